@@ -1,0 +1,1 @@
+"""CDS-Tree: clusters of any shape over a sliding window."""

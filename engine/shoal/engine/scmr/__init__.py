@@ -1,0 +1,1 @@
+"""SCMR: online entity resolution."""

@@ -1,0 +1,78 @@
+"""Where models keep their state: bytes by key, in memory or on disk."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Protocol, cast
+
+from rocksdict import BlockBasedOptions, DBCompressionType, Options, Rdict, WriteBatch
+
+Changes = Mapping[bytes, bytes | None]  # None deletes
+
+
+class Store(Protocol):
+    def get(self, key: bytes) -> bytes | None: ...
+
+    def scan(self, prefix: bytes) -> Iterator[tuple[bytes, bytes]]:
+        """The entries whose keys start with `prefix`, in key order. For loading, not look-ups."""
+
+    def write(self, changes: Changes) -> None: ...
+
+
+class MemoryStore:
+    def __init__(self) -> None:
+        self.entries: dict[bytes, bytes] = {}
+
+    def get(self, key: bytes) -> bytes | None:
+        return self.entries.get(key)
+
+    def scan(self, prefix: bytes) -> Iterator[tuple[bytes, bytes]]:
+        return iter(sorted(item for item in self.entries.items() if item[0].startswith(prefix)))
+
+    def write(self, changes: Changes) -> None:
+        for key, value in changes.items():
+            if value is None:
+                self.entries.pop(key, None)
+            else:
+                self.entries[key] = value
+
+
+class DiskStore:
+    """RocksDB. Each write is atomic."""
+
+    def __init__(self, folder: Path) -> None:
+        table = BlockBasedOptions()
+        table.set_bloom_filter(10, False)  # most look-ups are for records not seen before
+        options = Options(raw_mode=True)
+        options.create_if_missing(True)
+        options.set_block_based_table_factory(table)
+        options.set_compression_type(DBCompressionType.lz4())
+        options.set_write_buffer_size(32 * 2**20)
+        options.set_max_background_jobs(2)
+        options.set_keep_log_file_num(2)
+        folder.mkdir(parents=True, exist_ok=True)
+        self._db = Rdict(str(folder), options)
+
+    def get(self, key: bytes) -> bytes | None:
+        return cast("bytes | None", self._db.get(key))
+
+    def scan(self, prefix: bytes) -> Iterator[tuple[bytes, bytes]]:
+        for key, value in cast("Iterator[tuple[bytes, bytes]]", self._db.items(from_key=prefix)):
+            if not key.startswith(prefix):
+                return
+            yield key, value
+
+    def write(self, changes: Changes) -> None:
+        batch = WriteBatch(raw_mode=True)
+        for key, value in changes.items():
+            if value is None:
+                batch.delete(key)
+            else:
+                batch.put(key, value)
+        self._db.write(batch)
+
+    def erase_deleted(self) -> None:
+        """Rewrites the files, so that they no longer hold deleted or replaced values."""
+        self._db.compact_range(None, None)
+
+    def close(self) -> None:
+        self._db.close()

@@ -1,0 +1,1 @@
+"""What users write and read: the pipeline file, source formats, mapping and outputs."""

@@ -1,0 +1,1 @@
+"""The values that Shoal writes to its output topics."""

@@ -1,0 +1,91 @@
+"""Mapped rows: what mapping gives, the shuffle topic carries and the models take."""
+
+from collections.abc import Sequence
+from typing import Any, Literal, Protocol
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+
+class Message(Protocol):
+    """The part of confluent-kafka's message that mapping reads."""
+
+    def value(self) -> bytes | None: ...
+    def key(self) -> bytes | None: ...
+    def headers(self) -> Sequence[tuple[str, bytes | None]] | None: ...
+    def timestamp(self) -> tuple[int, int]: ...
+    def offset(self) -> int: ...
+
+
+class Batch(msgspec.Struct, kw_only=True, tag=True):
+    """Rows of one source partition for one model, in the order they were read."""
+
+    source: str
+    partition: int = 0
+    redriven: bool = False
+
+
+class Points(Batch):
+    values: NDArray[np.float64]  # (n, d), finite, in the order of the model's fields
+    offsets: NDArray[np.int64]
+    times_ms: NDArray[np.int64] | None = None  # for time windows
+    keys: list[str] | None = None  # one a row, for a model with a `key`
+    message_keys: list[bytes | None] | None = None  # one a row, for a model with `labels`
+
+
+class Record(msgspec.Struct, array_like=True, gc=False):
+    """An upsert, or a delete if `fields` is None. A Kafka tombstone may have only its `key`."""
+
+    id: str | None
+    fields: dict[str, Any] | None  # flat: JSON scalars and lists of them; no nulls
+    key: str | None = None  # the message's key, where it differs from the id
+    offset: int = 0
+    timestamp_ms: int = 0
+    unchanged: tuple[str, ...] = ()  # fields that the source left out because they still hold
+
+
+class Records(Batch):
+    rows: list[Record]
+
+
+class Member(msgspec.Struct, frozen=True, order=True, gc=False):
+    """Names one record."""
+
+    source: str
+    id: str
+
+
+class Decision(msgspec.Struct, forbid_unknown_fields=True):
+    """An operator's ruling on two records. `forget` withdraws an earlier one."""
+
+    type: Literal["must-link", "cannot-link", "forget"]
+    left: Member
+    right: Member
+
+
+class Decisions(Batch):
+    rows: list[Decision]
+
+
+Rows = Points | Records | Decisions
+Reason = Literal["decode", "field", "limit", "future", "late"]
+
+
+class Refusal(msgspec.Struct):
+    """Why a message, or a row of it, becomes a dead letter."""
+
+    offset: int
+    reason: Reason
+    cause: str  # names the field and the fault; holds no values, so it can be logged
+    field: str | None = None
+    model: str | None = None  # None if no model got it
+    row: bytes | None = None  # the mapped row as JSON, where a model refused it
+
+
+class Mapped(msgspec.Struct):
+    """What became of some messages of one source partition."""
+
+    rows: dict[str, Rows]  # by model; models with no rows are left out
+    refusals: list[Refusal] = []
+    notices: list[str] = []  # each new or retyped field, once

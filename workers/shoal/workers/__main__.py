@@ -1,0 +1,3 @@
+from shoal.workers.cli import main
+
+raise SystemExit(main())

@@ -5,7 +5,16 @@ from typing import Literal
 from shoal.schemas.settings.base import Duration, Settings
 
 Kind = Literal[
-    "text", "name", "identifier", "category", "number", "date", "duration", "location", "list"
+    "text",
+    "name",
+    "identifier",
+    "category",
+    "number",
+    "date",
+    "duration",
+    "location",
+    "list",
+    "embedding",
 ]
 
 
@@ -15,9 +24,32 @@ class EntityWindow(Settings, frozen=True, kw_only=True):
     records: int | None = None
     duration: Duration | None = None
 
+    def __post_init__(self) -> None:
+        if (self.records is None) == (self.duration is None):
+            raise ValueError("a window needs either `records` or `duration`")
+        if self.records is not None and self.records < 1:
+            raise ValueError("a window needs at least one record")
+        if self.duration is not None and self.duration < 1:
+            raise ValueError("a window needs a duration above zero")
+
 
 class EntitySettings(Settings, frozen=True, kw_only=True, tag_field="type", tag="entities"):
     fields: dict[str, Kind] = {}
     aliases: dict[str, list[str]] = {}
     scope: str | None = None
     window: EntityWindow = EntityWindow(records=300_000)
+    synonyms: dict[str, list[str]] = {}  # a word or phrase, and the others that mean the same
+    must_agree: list[str] = []  # records that differ in one of these fields never share an entity
+    priority: list[str] = []  # the sources whose values the merged record prefers, best first
+    embedding_model: str = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+
+    def __post_init__(self) -> None:
+        meanings: dict[str, str] = {}
+        for meaning, others in self.synonyms.items():
+            for phrase in (meaning, *others):
+                if not any(character.isalnum() for character in phrase):
+                    raise ValueError(f"the synonym {phrase!r} has no letter or digit")
+                if meanings.setdefault(phrase.casefold(), meaning) != meaning:
+                    raise ValueError(f"the synonym {phrase!r} is given two meanings")
+        if len(set(self.priority)) < len(self.priority):
+            raise ValueError("`priority` names a source twice")

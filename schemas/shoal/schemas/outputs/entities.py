@@ -1,0 +1,118 @@
+"""What an entity model publishes, and what its queries return."""
+
+from typing import Any, Literal
+
+import msgspec
+
+from shoal.schemas.rows import Member
+
+
+class Entity(msgspec.Struct, gc=False):
+    """One real thing: its records, and one record merged from them.
+
+    `sources` names the source of each merged value. `density` is the mean similarity of the
+    members to `center`, from 0 to 1. `size` counts every member: an entity too large for one
+    message lists only the first of them, and the links topic has them all.
+    """
+
+    id: str
+    version: int
+    size: int
+    members: list[Member]
+    record: dict[str, Any]
+    sources: dict[str, str]
+    density: float
+    center: Member
+
+
+class Link(msgspec.Struct, gc=False):
+    """The entity that one record belongs to."""
+
+    source: str
+    id: str
+    entity: str
+
+
+class EntityEvent(msgspec.Struct, gc=False, omit_defaults=True):
+    """A step in an entity's life, or a field newly aligned with another.
+
+    `merged`: the entities in `others` ended, and `entity` survives with their records.
+    `split`: `entity` keeps its id, and the entities in `others` are new parts of it.
+    `mapped`: `field` of `source` was found to hold what other sources call `to`.
+    """
+
+    type: Literal["born", "merged", "split", "ended", "solidified", "mapped"]
+    entity: str | None = None
+    others: tuple[str, ...] = ()
+    source: str | None = None
+    field: str | None = None
+    to: str | None = None
+
+
+class EntityMetrics(msgspec.Struct):
+    """Counts and sizes of an entity model.
+
+    `purity` is the mean density of the entities with several records. `capped_blocks` counts the
+    times that a block was too large to compare in full. `state_bytes` is the size of the arrays
+    in memory. `undecided` counts the records that wait to be decided again.
+    """
+
+    records: int
+    records_in_memory: int
+    entities: int
+    merges: int
+    splits: int
+    purity: float
+    largest_entity: int
+    capped_blocks: int
+    state_bytes: int
+    undecided: int = 0
+
+
+class StoredRecord(msgspec.Struct):
+    """One record as it last arrived."""
+
+    source: str
+    id: str
+    entity: str
+    fields: dict[str, Any]
+
+
+class Match(msgspec.Struct):
+    """An entity that a record might belong to.
+
+    `probability` is that of a match. `membership` is the entity's share of the record's similarity
+    to all its candidates. `matches` says whether the probability is enough to join it.
+    """
+
+    entity: Entity
+    probability: float
+    membership: float
+    matches: bool
+
+
+class FieldComparison(msgspec.Struct):
+    """One field of two records. `similarity` is null where either has no value.
+
+    `evidence` is what the field adds to the log-odds of a match: above zero is in favour.
+    """
+
+    field: str
+    kind: str
+    left: Any
+    right: Any
+    similarity: float | None
+    evidence: float
+
+
+class Explanation(msgspec.Struct):
+    """Why two records do or do not share an entity. `matched` is the verdict."""
+
+    left: Member
+    right: Member
+    matched: bool
+    reason: str
+    probability: float
+    threshold: float
+    similarity: float
+    fields: list[FieldComparison]

@@ -1,0 +1,1 @@
+"""Moves the bytes with confluent-kafka: fetching, transactions, recovery and admin."""

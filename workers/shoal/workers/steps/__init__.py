@@ -1,0 +1,1 @@
+"""The two steps of a message, map and model, with no Kafka client. Files drive them too."""

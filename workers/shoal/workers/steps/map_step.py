@@ -1,0 +1,54 @@
+"""The end of the map step: routes mapped rows, and each partition's progress, to their models."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+import numpy as np
+
+from shoal.schemas.rows import Mapped, Points, Rows
+from shoal.schemas.settings.pipeline import Pipeline
+from shoal.workers.steps.clock import timed_models
+from shoal.workers.steps.names import partition_of, partitions_of
+from shoal.workers.steps.parcels import Mark, Marks, Parcel, select
+
+
+class MapStep:
+    def __init__(self, pipeline: Pipeline) -> None:
+        self._pipeline = pipeline
+        self._timed = timed_models(pipeline)
+        self._parcels: list[tuple[int, Parcel]] = []
+        self._marks: dict[str, list[Mark]] = defaultdict(list)
+
+    def take(self, mapped: Mapped, source_partitions: int, sent_ms: int = 0) -> None:
+        for model, rows in mapped.rows.items():
+            for partition, part in self._route(model, rows):
+                self._parcels.append((partition, Parcel(model, part, sent_ms)))
+            if isinstance(rows, Points) and rows.times_ms is not None and not rows.redriven:
+                latest_ms = int(rows.times_ms.max())
+                self._marks[model].append(
+                    Mark(rows.source, rows.partition, source_partitions, latest_ms)
+                )
+
+    def mark(self, mark: Mark) -> None:
+        """Tells the time windows that a source feeds of a quiet or ended partition."""
+        for model, sources in self._timed.items():
+            if mark.source in sources:
+                self._marks[model].append(mark)
+
+    def parcels(self) -> list[tuple[int, Parcel]]:
+        """Hands over each parcel with its shuffle partition. Marks follow the rows they cover."""
+        parcels, self._parcels = self._parcels, []
+        for model, marks in self._marks.items():
+            parcel = Parcel(model, Marks(marks))
+            parcels += [(partition, parcel) for partition in partitions_of(self._pipeline, model)]
+        self._marks.clear()
+        return parcels
+
+    def _route(self, model: str, rows: Rows) -> Iterator[tuple[int, Rows]]:
+        if not isinstance(rows, Points) or rows.keys is None:
+            yield partition_of(self._pipeline, model), rows
+            return
+        homes = {key: partition_of(self._pipeline, model, key) for key in set(rows.keys)}
+        targets = np.fromiter(map(homes.__getitem__, rows.keys), np.int32, len(rows.keys))
+        for partition in set(homes.values()):
+            yield partition, select(rows, np.flatnonzero(targets == partition))

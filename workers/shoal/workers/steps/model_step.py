@@ -1,0 +1,123 @@
+"""The model step: gives parcels to the models of one partition, and collects what they say."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from shoal.engine.model import Model
+from shoal.engine.stores import Changes, Store
+from shoal.schemas.rows import Refusal
+from shoal.schemas.settings.clusters import ClusterSettings
+from shoal.schemas.settings.pipeline import Pipeline
+from shoal.workers.steps.clock import Clock, timed_models
+from shoal.workers.steps.names import Names, partitions_of
+from shoal.workers.steps.outgoing import (
+    MAX_LETTER_BYTES,
+    Outgoing,
+    dead_letters,
+    oversized_letter,
+)
+from shoal.workers.steps.parcels import Marks, Parcel
+
+_encode = msgspec.json.Encoder().encode
+
+
+def state_prefix(model: str) -> bytes:
+    return f"{model}/".encode()
+
+
+class _Section:
+    """The part of a store whose keys have one prefix."""
+
+    def __init__(self, store: Store, prefix: bytes) -> None:
+        self._store, self._prefix = store, prefix
+
+    def get(self, key: bytes) -> bytes | None:
+        return self._store.get(self._prefix + key)
+
+    def scan(self, prefix: bytes) -> Iterator[tuple[bytes, bytes]]:
+        cut = len(self._prefix)
+        return ((key[cut:], value) for key, value in self._store.scan(self._prefix + prefix))
+
+    def write(self, changes: Changes) -> None:
+        self._store.write({self._prefix + key: value for key, value in changes.items()})
+
+
+def _open_model(pipeline: Pipeline, name: str, store: Store) -> Model[Any]:
+    # Imported here, so that a pipeline loads only the kernels that it uses.
+    settings = pipeline.models[name]
+    if isinstance(settings, ClusterSettings):
+        from shoal.engine.cds.model import ClusterModel
+
+        return ClusterModel(settings, store)
+    from shoal.engine.scmr.model import EntityModel
+
+    unique = {source for source, found in pipeline.sources.items() if found.unique}
+    return EntityModel(settings, unique, store)
+
+
+class ModelStep:
+    def __init__(self, pipeline: Pipeline, store: Store, partition: int = 0) -> None:
+        self._pipeline, self._store, self._partition = pipeline, store, partition
+        self._names = Names(pipeline)
+        self._timed = timed_models(pipeline)
+        self.models = {
+            name: _open_model(pipeline, name, _Section(store, state_prefix(name) + b"m"))
+            for name in pipeline.models
+            if partition in partitions_of(pipeline, name)
+        }
+        self._clocks = {name: self._load_clock(name) for name in self.models if name in self._timed}
+        self._moved_clocks: set[str] = set()
+        self._letters: list[Outgoing] = []
+
+    def take(self, parcel: Parcel, now_ms: int) -> list[Refusal]:
+        model, content = self.models[parcel.model], parcel.content
+        if isinstance(content, Marks):
+            clock = self._clocks[parcel.model]
+            clock.take(content.marks, self._timed[parcel.model])
+            self._moved_clocks.add(parcel.model)
+            model.advance(now_ms, clock.watermark_ms)
+            return []
+        refusals = model.process(content, now_ms)
+        for refusal in refusals:
+            refusal.model = parcel.model
+        self._letters += dead_letters(self._pipeline, content.source, content.partition, refusals)
+        return refusals
+
+    def finish(self) -> None:
+        for model in self.models.values():
+            model.finish()
+
+    def flush(self, now_ms: int) -> list[Outgoing]:
+        """Writes changed state to the store, and returns the messages to publish with it."""
+        messages, self._letters = self._letters, []
+        watermarks = self.watermarks()
+        for name, model in self.models.items():
+            model.advance(now_ms, watermarks.get(name))
+            prefix = self._names.output(name, "")
+            for output in model.flush():
+                key = output.key.encode() if isinstance(output.key, str) else output.key
+                value = None if output.value is None else _encode(output.value)
+                message = Outgoing(prefix + output.topic, key, value)
+                fits = len(key or b"") + len(value or b"") <= MAX_LETTER_BYTES
+                messages.append(message if fits else oversized_letter(self._pipeline, message))
+        for name in self._moved_clocks:
+            self._store.write({_clock_key(name): msgspec.msgpack.encode(self._clocks[name])})
+        self._moved_clocks.clear()
+        return messages
+
+    def watermarks(self) -> dict[str, int | None]:
+        return {name: clock.watermark_ms for name, clock in self._clocks.items()}
+
+    def metrics_message(self, model: str, metrics: msgspec.Struct) -> Outgoing:
+        value = {"model": model, "partition": self._partition} | msgspec.to_builtins(metrics)
+        return Outgoing(self._names.metrics, model.encode(), _encode(value))
+
+    def _load_clock(self, model: str) -> Clock:
+        saved = self._store.get(_clock_key(model))
+        return msgspec.msgpack.decode(saved, type=Clock) if saved else Clock()
+
+
+def _clock_key(model: str) -> bytes:
+    return state_prefix(model) + b"clock"

@@ -1,0 +1,84 @@
+"""Messages on their way out, dead letters among them."""
+
+from collections.abc import Sequence
+
+import msgspec
+
+from shoal.schemas.rows import Message, Refusal
+from shoal.schemas.settings.pipeline import Pipeline
+from shoal.workers.steps.names import Names
+
+Headers = list[tuple[str, bytes | None]]
+CONNECT = "__connect.errors."
+SHOAL = "__shoal."
+MAX_LETTER_BYTES = 2_000_000  # any message that a default broker takes fits whole
+_KEPT_OF_HUGE = 100_000
+_STAGES = {"decode": "VALUE_CONVERTER", "limit": "VALUE_CONVERTER", "late": "TASK_PUT"}
+
+
+class Outgoing(msgspec.Struct, gc=False):
+    topic: str
+    key: bytes | None
+    value: bytes | None
+    partition: int = -1  # by key
+    headers: Headers | None = None
+
+
+def dead_letters(
+    pipeline: Pipeline,
+    source: str,
+    partition: int,
+    refusals: Sequence[Refusal],
+    messages: Sequence[Message] = (),
+) -> list[Outgoing]:
+    """Each refused message as it was received, or else the row that a model refused."""
+    if not refusals:
+        return []
+    topic = Names(pipeline).dead_letters
+    origin = pipeline.inputs.get(source)  # a source can be removed while its rows are in flight
+    by_offset = {message.offset(): message for message in messages}
+    letters = []
+    for refusal in refusals:
+        message = by_offset.get(refusal.offset)
+        context = {
+            CONNECT + "topic": origin and origin.topic,
+            CONNECT + "partition": partition,
+            CONNECT + "offset": refusal.offset,
+            CONNECT + "connector.name": pipeline.name,
+            CONNECT + "stage": _STAGES.get(refusal.reason, "TRANSFORMATION"),
+            CONNECT + "exception.class.name": refusal.reason,
+            CONNECT + "exception.message": refusal.cause[:2000],
+            SHOAL + "source": source,
+            SHOAL + "model": refusal.model,
+            SHOAL + "field": refusal.field and refusal.field[:2000],
+            SHOAL + "timestamp": message and message.timestamp()[1],
+        }
+        ours: Headers = [(k, str(v).encode()) for k, v in context.items() if v is not None]
+        if message is None:
+            letters.append(Outgoing(topic, None, refusal.row, headers=ours))
+        else:
+            letters.append(_as_received(topic, message, ours))
+    return letters
+
+
+def _as_received(topic: str, message: Message, ours: Headers) -> Outgoing:
+    key, value, theirs = message.key(), message.value(), list(message.headers() or ())
+    size = sum(len(part or b"") + 16 for part in (key, value, *(p for h in theirs for p in h)))
+    if size <= MAX_LETTER_BYTES:
+        return Outgoing(topic, key, value, headers=theirs + ours)
+    ours.append((SHOAL + "truncated", str(size).encode()))
+    return Outgoing(topic, key and key[:_KEPT_OF_HUGE], value and value[:_KEPT_OF_HUGE], -1, ours)
+
+
+def oversized_letter(pipeline: Pipeline, output: Outgoing) -> Outgoing:
+    """Stands in for an output that Kafka would refuse, which would abort its commit for ever."""
+    value = output.value or b""
+    context = {
+        CONNECT + "topic": output.topic,
+        CONNECT + "exception.class.name": "limit",
+        CONNECT + "exception.message": "The output is too large to publish",
+        SHOAL + "truncated": str(len(value)),
+    }
+    headers: Headers = [(name, text.encode()) for name, text in context.items()]
+    key = output.key and output.key[:_KEPT_OF_HUGE]
+    return Outgoing(Names(pipeline).dead_letters, key, value[:_KEPT_OF_HUGE], headers=headers)

@@ -1,0 +1,103 @@
+"""What the map step sends to the model step, and its bytes on the shuffle topic."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+import numpy as np
+from msgspec.structs import replace
+from numpy.typing import NDArray
+
+from shoal.schemas.errors import UsageError
+from shoal.schemas.outputs.output import MAX_VALUE_BYTES
+from shoal.schemas.rows import Points, Rows
+
+FORMAT = 1  # of the shuffle topic, the changelog, the ledger and the local store
+_MAX_RECORDS = 1000  # a parcel is never split between commits, so its work must be short
+
+
+class Mark(msgspec.Struct, tag=True):
+    """How far one source partition has come in a model's event time."""
+
+    source: str
+    partition: int
+    partitions: int  # how many the source has, so that the clock knows whom to wait for
+    time_ms: int | None = None  # the latest event time in the rows sent since the last mark
+    quiet_ms: int = 0  # since the last mark, it was seen to stay at its end for this long
+    ended: bool = False  # a file has no more rows
+
+
+class Marks(msgspec.Struct, tag=True):
+    marks: list[Mark]
+
+
+class Parcel(msgspec.Struct):
+    model: str
+    content: Rows | Marks
+    sent_ms: int = 0  # the Kafka timestamp of its first message, to measure end-to-end time
+
+
+def check_format(found: int, where: str) -> None:
+    if found != FORMAT:
+        raise UsageError(
+            f"{where} is in format {found}, and this Shoal reads format {FORMAT}. Upgrade Shoal."
+        )
+
+
+def _array_to_tuple(array: NDArray[Any]) -> tuple[str, tuple[int, ...], memoryview]:
+    return array.dtype.str, array.shape, np.ascontiguousarray(array).data
+
+
+def _array_from_tuple(_: type, packed: tuple[str, list[int], bytes]) -> NDArray[Any]:
+    dtype, shape, data = packed
+    return np.frombuffer(data, dtype).reshape(shape).copy()  # kernels take writable arrays
+
+
+_encode = msgspec.msgpack.Encoder(enc_hook=_array_to_tuple).encode
+_decode = msgspec.msgpack.Decoder(Parcel, dec_hook=_array_from_tuple).decode
+
+
+def pack(parcel: Parcel) -> Iterator[bytes]:
+    """The parcel as one or more messages, each small enough for Kafka."""
+    content = parcel.content
+    if isinstance(content, Marks):
+        count, pieces = len(content.marks), 1
+    elif isinstance(content, Points):
+        count, pieces = len(content.values), content.values.nbytes // MAX_VALUE_BYTES + 1
+    else:
+        count, pieces = len(content.rows), -(-len(content.rows) // _MAX_RECORDS)
+    if pieces == 1:
+        packed = bytes([FORMAT]) + _encode(parcel)
+        if len(packed) <= MAX_VALUE_BYTES or count == 1:
+            yield packed
+            return
+    step = max(1, count // (pieces + 1))
+    for start in range(0, count, step):
+        yield from pack(replace(parcel, content=_part(content, slice(start, start + step))))
+
+
+def unpack(packed: bytes) -> Parcel:
+    check_format(packed[0], "The shuffle topic")
+    return _decode(memoryview(packed)[1:])
+
+
+def _part(content: Rows | Marks, rows: slice) -> Rows | Marks:
+    if isinstance(content, Marks):
+        return Marks(content.marks[rows])
+    if isinstance(content, Points):
+        return select(content, np.arange(*rows.indices(len(content.values))))
+    return replace(content, rows=content.rows[rows])
+
+
+def select(points: Points, rows: NDArray[np.intp]) -> Points:
+    def listed(column: list[Any] | None) -> list[Any] | None:
+        return None if column is None else list(map(column.__getitem__, rows.tolist()))
+
+    return replace(
+        points,
+        values=points.values[rows],
+        offsets=points.offsets[rows],
+        times_ms=None if points.times_ms is None else points.times_ms[rows],
+        keys=listed(points.keys),
+        message_keys=listed(points.message_keys),
+    )

@@ -1,8 +1,12 @@
 """A model of `type: clusters`."""
 
+import math
 from typing import Literal
 
 from shoal.schemas.settings.base import Duration, Settings, Size
+
+MAX_FIELDS = 1000
+MAX_BUCKETS = 1000
 
 
 class ClusterWindow(Settings, frozen=True, kw_only=True):
@@ -13,6 +17,38 @@ class ClusterWindow(Settings, frozen=True, kw_only=True):
     buckets: int = 10
     time: str | None = None
     grace: Duration | None = None
+    idle: Duration | None = None
+
+    def __post_init__(self) -> None:
+        if (self.points is None) == (self.duration is None):
+            raise ValueError("a window needs either `points` or `duration`")
+        if not 1 <= self.buckets <= MAX_BUCKETS:
+            raise ValueError(f"`buckets` must be from 1 to {MAX_BUCKETS}")
+        if self.points is not None:
+            if self.points < 1:
+                raise ValueError("a window's `points` must be at least 1")
+            if self.time is not None or self.grace is not None:
+                raise ValueError("`time` and `grace` need a window with a `duration`")
+            if self.idle is not None and self.idle <= 0:
+                raise ValueError("`idle` must be longer than 0")
+        elif self.idle is not None:
+            raise ValueError("`idle` needs a window of `points`; a time window empties by itself")
+        elif self.bucket_ms < 1:
+            raise ValueError("`duration` must give each bucket at least a millisecond")
+
+    @property
+    def bucket_ms(self) -> int:
+        """The length of a time bucket, rounded down to a whole millisecond."""
+        return (self.duration or 0) // self.buckets
+
+    @property
+    def grace_ms(self) -> int:
+        return self.bucket_ms // 2 if self.grace is None else self.grace
+
+    @property
+    def idle_ms(self) -> int:
+        """How long a key with a count window lives without a point."""
+        return self.idle or Duration.units["d"]
 
 
 class Geo(Settings, frozen=True, kw_only=True):
@@ -32,3 +68,23 @@ class ClusterSettings(Settings, frozen=True, kw_only=True, tag_field="type", tag
     cell_size: float | None = None
     threshold: float | None = None
     labels: Literal["all", "outliers"] | None = None
+
+    def __post_init__(self) -> None:
+        if not 1 <= len(self.fields) <= MAX_FIELDS:
+            raise ValueError(f"`fields` must name from 1 to {MAX_FIELDS} fields")
+        if len(set(self.fields)) < len(self.fields):
+            raise ValueError("`fields` names a field twice")
+        if self.geo and len({self.geo.latitude, self.geo.longitude} & set(self.fields)) != 2:
+            raise ValueError("`geo` must name two of the model's `fields`")
+        if self.cell_size is not None and not 0 < self.cell_size < math.inf:
+            raise ValueError("`cell_size` must be a number above 0")
+        if self.threshold is not None and not 0 < self.threshold <= 1:
+            raise ValueError("`threshold` is a share of the window: above 0, and at most 1")
+        if self.threshold is not None and self.cell_size is None:
+            raise ValueError("`threshold` needs a `cell_size`")
+        # Enough for a few cells in every bucket, and for the objects around them.
+        least = 4096 + (self.window.buckets + 2) * (1024 + 128 * len(self.fields))
+        if self.memory < least:
+            raise ValueError(
+                f"`memory` must be at least {math.ceil(least / 1024)}KB for these fields and buckets"
+            )

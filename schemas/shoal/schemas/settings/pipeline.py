@@ -8,13 +8,31 @@ from shoal.schemas.settings.source import Source
 ModelSettings = ClusterSettings | EntitySettings
 
 
+class SchemaRegistry(Settings, frozen=True, kw_only=True):
+    """Where the schemas of framed messages are, and how to sign in."""
+
+    url: str  # one or several, separated by commas
+    username: str | None = None
+    password: str | None = None
+    token: str | None = None
+    ca_file: str | None = None
+    certificate_file: str | None = None
+    key_file: str | None = None
+
+
 class Pipeline(Settings, frozen=True, kw_only=True):
+    """Sources, the models that they feed, and where the worker runs."""
+
     name: str
     sources: dict[str, Source]
     models: dict[str, ModelSettings]
     kafka: dict[str, str | int | float | bool] = {}
     http: str = "127.0.0.1:6066"
+    http_token: str | None = None
+    advertise: str | None = None  # the URL at which other workers reach this one
+    schema_registry: SchemaRegistry | None = None
     partitions: int = 4
+    replication: int | None = None  # of Shoal's own topics; by default the broker's
     state_dir: str = "shoal-data"
     erase_within: Duration = Duration(7 * 86_400_000)
 
@@ -26,3 +44,11 @@ class Pipeline(Settings, frozen=True, kw_only=True):
             for name, model in self.models.items()
             if isinstance(model, EntitySettings)
         }
+
+    def fields_of(self, name: str) -> list[str]:
+        """The fields that a model reads; none if it takes whatever its sources hold."""
+        model = self.models[name]
+        if isinstance(model, ClusterSettings):
+            return [*model.fields, *filter(None, (model.key, model.window.time))]
+        others = filter(None, (model.scope, *model.must_agree))
+        return list(dict.fromkeys([*model.fields, *others])) if model.fields else []

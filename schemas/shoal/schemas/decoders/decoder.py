@@ -1,0 +1,140 @@
+"""What all formats share.
+
+Whatever the bytes, a message gives documents or is `Refused`; only `Unavailable` asks for another
+try. What a message gives never depends on the messages before it. A cause holds no values.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+
+from shoal.schemas import limits
+from shoal.schemas.rows import Message, Reason
+from shoal.schemas.settings.pipeline import SchemaRegistry
+from shoal.schemas.settings.source import Source
+
+Document = dict[str, Any]
+
+
+class Deletion(Document):
+    """A record is gone. Holds what is still known of it: nothing, for a null value."""
+
+
+class Refused(Exception):
+    """Bad input: the message becomes a dead letter."""
+
+    def __init__(self, cause: str, reason: Reason = "decode", field: str | None = None) -> None:
+        super().__init__(cause)
+        self.cause = cause
+        self.reason = reason
+        self.field = field
+
+
+def too_deep() -> Refused:
+    return Refused(f"the message is nested more than {limits.MAX_DEPTH} levels deep", "limit")
+
+
+def too_many_records() -> Refused:
+    return Refused(f"the message has more than {limits.MAX_RECORDS_PER_MESSAGE} records", "limit")
+
+
+class Decoder:
+    def __init__(self, source: Source, registry: SchemaRegistry | None) -> None:
+        self.source = source
+        self._encoding = source.encoding or "utf-8"
+
+    def documents(self, message: Message) -> list[Document]:
+        """The records of one message, as nested data. Raises `Refused`."""
+        return self.unwrap(self.parse_all([message])[0])
+
+    def parse(self, value: bytes, message: Message) -> object:
+        """A document, or a list of them, from a value that is neither empty nor too long."""
+        raise NotImplementedError
+
+    def parse_all(self, messages: Sequence[Message]) -> list[Any]:
+        """For each message, what `parse` gives, a `Deletion` or a `Refused`."""
+        return list(map(self.parse_guarded, messages))
+
+    def parse_guarded(self, message: Message) -> object:
+        value = message.value()
+        if not value:
+            return Deletion() if value is None else Refused("the message is empty")
+        if len(value) > limits.MAX_MESSAGE_BYTES:
+            return Refused(f"the message is over {limits.MAX_MESSAGE_BYTES} bytes", "limit")
+        try:
+            return self.parse(value, message)
+        except Refused as refused:
+            return Refused(refused.cause, refused.reason, refused.field)  # without its frames
+        except RecursionError:
+            return too_deep()
+
+    def are_records(self, parsed: Sequence[Any]) -> bool:
+        """Whether each message is one record as it stands, with nothing to unwrap."""
+        return not self.source.records and set(map(type, parsed)) == {dict}
+
+    def unwrap(self, parsed: object) -> list[Document]:
+        """The records in what was parsed. Raises `Refused`."""
+        if isinstance(parsed, Refused):
+            raise parsed
+        if isinstance(parsed, Deletion):
+            return [parsed]
+        items = parsed if isinstance(parsed, list) else [parsed]
+        if path := self.source.records:
+            items = _descend(items, path)
+        if len(items) > limits.MAX_RECORDS_PER_MESSAGE:
+            raise too_many_records()
+        if not all(isinstance(item, dict) for item in items):
+            raise Refused("the message holds a bare value where a record should be")
+        return items
+
+    def key(self, message: Message) -> object:
+        """The key as text, or as data if it is JSON or is framed with a schema."""
+        key = message.key()
+        if not key:
+            return None
+        if key[0] in b'{"':
+            try:
+                data = msgspec.json.decode(key)
+            except (msgspec.DecodeError, UnicodeError, RecursionError):
+                return printable(key)
+            wrapped = isinstance(data, dict) and data.keys() == {"schema", "payload"}
+            return data["payload"] if wrapped else data
+        return printable(key)
+
+    def text(self, value: bytes) -> str:
+        try:
+            return value.decode(self._encoding).removeprefix("\ufeff")
+        except UnicodeError:
+            raise Refused(f"the message is not {self._encoding} text; set `encoding`") from None
+
+
+def printable(raw: bytes) -> str:
+    """UTF-8 text as it is, and other bytes in hexadecimal."""
+    try:
+        text = raw.decode()
+    except UnicodeError:
+        return "0x" + raw.hex()
+    return "0x" + raw.hex() if "\0" in text else text
+
+
+def add_value(document: Document, name: str, value: object) -> None:
+    """Makes a list of the values of a name that comes more than once."""
+    if name not in document:
+        document[name] = value
+    elif isinstance(document[name], list):
+        document[name].append(value)
+    else:
+        document[name] = [document[name], value]
+
+
+def _descend(items: list[Any], path: str) -> list[Any]:
+    for name in path.replace("[*]", "").replace("[]", "").split("."):
+        found = [item[name] for item in items if isinstance(item, dict) and name in item]
+        if len(found) < len(items):
+            raise Refused(f"the message has no records at {path}", "field", path)
+        items = []
+        for value in found:
+            if value is not None:
+                items.extend(value if isinstance(value, list) else [value])
+    return items

@@ -1,0 +1,35 @@
+"""Confluent's framing: which schema wrote a key or value, by header or by prefix."""
+
+from typing import Literal
+from uuid import UUID
+
+from shoal.schemas.decoders.decoder import Refused
+from shoal.schemas.rows import Message
+
+SchemaId = int | UUID
+Part = Literal["key", "value"]
+_LENGTHS = {b"\0": 5, b"\1": 17}  # a version byte, then an id or a GUID
+
+
+def prefix_length(data: bytes) -> int:
+    """0 if the bytes do not start with a schema's id."""
+    length = _LENGTHS.get(data[:1], 0)
+    return length if len(data) >= length else 0
+
+
+def header(message: Message, part: Part) -> bytes | None:
+    """What a header holds in place of the prefix."""
+    headers = message.headers()
+    return dict(headers).get(f"__{part}_schema_id") if headers else None
+
+
+def split(framed: bytes) -> tuple[SchemaId, bytes]:
+    """The schema's id, and the bytes that follow it."""
+    length = prefix_length(framed)
+    if not length:
+        raise Refused(
+            "the message names no schema, by prefix or by header; "
+            "for messages without Confluent's framing, give a `schema` file"
+        )
+    name = framed[1:length]
+    return int.from_bytes(name) if length == 5 else UUID(bytes=name), framed[length:]

@@ -1,0 +1,129 @@
+"""The rows of some messages: their documents' columns, and what the messages themselves carry."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shoal.schemas.decoders.decoder import Decoder, Deletion, Document, Refused, printable
+from shoal.schemas.mapping.table import Cells, Table
+from shoal.schemas.rows import Message
+
+T = TypeVar("T")
+Faults = dict[int, Refused]  # by row
+
+
+class Batch:
+    def __init__(
+        self,
+        decoder: Decoder,
+        messages: Sequence[Message],
+        documents: Sequence[Document],
+        origins: list[int] | None,
+        partition: int | None,
+        now_ms: int,
+    ) -> None:
+        """`origins` gives each document's message; None if they pair off. A file has no partition."""
+        self.table = Table(documents)
+        self.size = len(documents)
+        self.documents = documents
+        self.messages = messages if origins is None else [messages[index] for index in origins]
+        self.origins = range(self.size) if origins is None else origins
+        self.partition = partition
+        self.now_ms = now_ms
+        self.deletions = (
+            set()
+            if origins is None
+            else {row for row, document in enumerate(documents) if type(document) is Deletion}
+        )
+        self._decoder = decoder
+
+    def find(self, path: str) -> list[str]:
+        """The columns that a path may mean, best first."""
+        if not path.startswith("$"):
+            return self.table.find(path)
+        if path not in self.table.columns:
+            self.table.columns[path] = self._carried(path)
+        return [path]
+
+    def cells(self, path: str) -> Cells:
+        return self.table.first_of(self.find(path))
+
+    @cached_property
+    def offsets(self) -> list[int]:
+        return [message.offset() for message in self.messages]
+
+    @cached_property
+    def timestamps_ms(self) -> list[int]:
+        """The messages' own, or the present for those that have none."""
+        times_ms = [message.timestamp()[1] for message in self.messages]
+        if min(times_ms, default=0) < 0:
+            return [self.now_ms if time_ms < 0 else time_ms for time_ms in times_ms]
+        return times_ms
+
+    def rows_left(self, faults: Faults, dropped: set[int]) -> NDArray[np.intp] | None:
+        """The rows that are not dropped and whose messages have no fault; None for all rows."""
+        if not faults and not dropped:
+            return None
+        origins = np.array(self.origins)
+        left = ~np.isin(origins, origins[list(faults)])
+        left[list(dropped)] = False
+        return np.flatnonzero(left)
+
+    @cached_property
+    def _keys(self) -> list[object]:
+        if self.partition is None:
+            return [None] * self.size
+        if isinstance(self.origins, range):
+            return list(map(self._decoder.key, self.messages))
+        distinct = dict(zip(self.origins, self.messages, strict=True))
+        keys = {origin: self._decoder.key(message) for origin, message in distinct.items()}
+        return [keys[origin] for origin in self.origins]
+
+    def _carried(self, path: str) -> Cells:
+        part, _, name = path.partition(".")
+        if part == "$key":
+            keys = self._keys
+            if name:
+                return [_in_key(key, name) for key in keys]
+            return [key if key is None or type(key) is str else _key_text(key) for key in keys]
+        if part == "$header":
+            values = (dict(message.headers() or ()).get(name) for message in self.messages)
+            return [printable(value) if value else None for value in values]
+        if part == "$partition":
+            return [self.partition] * self.size
+        return self.timestamps_ms if part == "$timestamp" else self.offsets
+
+
+def take(items: list[T], rows: NDArray[np.intp] | None) -> list[T]:
+    return items if rows is None else [items[row] for row in rows.tolist()]
+
+
+def as_text(value: object) -> str:
+    """A scalar as text, the same whether its format had types or not: 17.0 is `17`."""
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
+
+
+def join_id(parts: Sequence[object]) -> str:
+    """One id from several values, such that different values never give the same id."""
+    if len(parts) == 1:
+        return as_text(parts[0])
+    return "|".join(as_text(part).replace("\\", "\\\\").replace("|", "\\|") for part in parts)
+
+
+def _key_text(key: object) -> str | None:
+    if not isinstance(key, dict):
+        return as_text(key)
+    return join_id([key[name] for name in sorted(key)]) or None
+
+
+def _in_key(key: Any, path: str) -> object:
+    try:
+        table = Table([key if isinstance(key, dict) else {}])
+    except Refused:
+        return None
+    return table.first_of(table.find(path))[0]

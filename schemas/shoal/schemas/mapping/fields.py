@@ -1,0 +1,132 @@
+"""One field of a model: where a source holds it, and how its rule turns it into a value."""
+
+import re
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
+from zoneinfo import ZoneInfo
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shoal.schemas import units
+from shoal.schemas.decoders.connect import UNAVAILABLE, read_decimal
+from shoal.schemas.decoders.decoder import Refused
+from shoal.schemas.mapping import columns
+from shoal.schemas.mapping.batch import Batch, Faults, as_text
+from shoal.schemas.mapping.table import Cells
+from shoal.schemas.settings.source import FieldRule, Source
+from shoal.schemas.values import parse_number, parse_time_ms
+
+_BASE64 = re.compile(r"(?:[\w+/]{4}){0,16}(?:[\w+/]{4}|[\w+/]{3}=|[\w+/]{2}==)", re.ASCII)
+
+
+class Field:
+    def __init__(self, name: str, source: Source, aliases: Sequence[str] = ()) -> None:
+        self.name = name
+        self.rule = source.rules.get(name, FieldRule())
+        self.wanted = [self.rule.path] if self.rule.path else [name, *aliases]
+        self.found_at: str | None = None  # only to show; mapping never reads it
+        self.counts_days = source.format == "debezium"  # in a date that is a small number
+        self._source = source
+        self._zone = ZoneInfo(self.rule.timezone) if self.rule.timezone else UTC
+
+    def paths(self, batch: Batch) -> list[str]:
+        return list(dict.fromkeys(path for wanted in self.wanted for path in batch.find(wanted)))
+
+    def cells(self, batch: Batch) -> Cells:
+        """The values as the source wrote them."""
+        paths = self.paths(batch)
+        if paths:
+            self.found_at = paths[0]
+        return batch.table.first_of(paths)
+
+    def numbers(self, cells: Cells) -> NDArray[np.float64]:
+        """In the model's unit. What is not finite is not a number."""
+        rule = self.rule
+        numbers = self._plain_numbers(cells)
+        with np.errstate(over="ignore", invalid="ignore"):
+            if rule.unit:
+                numbers = _scaled(numbers, units.factor(rule.unit, rule.to_unit))
+            return numbers if rule.multiply is None else _scaled(numbers, rule.multiply)
+
+    def times_ms(self, cells: Cells) -> NDArray[np.float64]:
+        """NaN for what is not a time."""
+        unit = self.rule.unit
+        if self.rule.format:
+            return columns.each(self._read_formatted, cells)
+        if unit and units.MEASURES[unit] == "time":
+            times_ms = columns.epoch_ms(self._plain_numbers(cells), 1 / units.factor(unit, None))
+            for row in np.flatnonzero(np.isnan(times_ms)):  # ISO 8601 needs no unit
+                if isinstance(cells[row], str) and parse_number(cells[row]) is None:
+                    times_ms[row] = parse_time_ms(cells[row], self._zone)
+            return times_ms
+        return columns.times_ms(cells, self._zone)
+
+    def settle(
+        self,
+        cells: Cells,
+        read: Callable[[Cells], NDArray[np.float64]],
+        default: float | None,
+        expected: str,
+        faults: Faults,
+    ) -> NDArray[np.float64]:
+        """Reads a value that every row needs, and notes a fault for each row without one."""
+        values = read(cells)
+        for row in np.flatnonzero(~np.isfinite(values)).tolist():
+            if default is not None and cells[row] in (None, ""):
+                values[row] = default
+            elif row not in faults:
+                faults[row] = self.fault(cells[row], expected)
+        return values
+
+    def fault(self, cell: object, expected: str) -> Refused:
+        name = self.name
+        label = f"{name} (at {self.rule.path})" if self.rule.path not in (None, name) else name
+        if cell is None or cell == "":
+            problem = "is missing"
+        elif cell == UNAVAILABLE:
+            problem = "was left out by Debezium as unchanged"
+        elif expected == "a number" and self.lacks_scale(cell):
+            problem = (
+                "looks like a Debezium decimal, but no scale is known; give the field a `scale`, "
+                "or set the connector's decimal.handling.mode to string"
+            )
+        elif expected == "a number" and isinstance(cell, str) and parse_number(cell, ","):
+            problem = "has a comma that may be a decimal mark; set the source's `decimal`"
+        elif expected == "a time":
+            hint = "its `format`" if self.rule.format else "ISO 8601; give it a `format`"
+            problem = f"is not a time in {hint}"
+        else:
+            problem = f"is not {expected.replace('a number', 'a finite number')}"
+        return Refused(f"{label} {problem}", "field", name)
+
+    def lacks_scale(self, cell: object) -> bool:
+        if self._source.format != "debezium" or self.rule.scale is not None:
+            return False
+        return isinstance(cell, str) and bool(_BASE64.fullmatch(cell))
+
+    def _plain_numbers(self, cells: Cells) -> NDArray[np.float64]:
+        if self.rule.scale is not None:
+            return columns.each(self._read_decimal, cells)
+        return columns.numbers(cells, self._source.decimal)
+
+    def _read_decimal(self, cell: object) -> float | None:
+        with suppress(ValueError):
+            if isinstance(cell, str):
+                return read_decimal(cell, self.rule.scale or 0)
+        return parse_number(cell)
+
+    def _read_formatted(self, cell: object) -> int | None:
+        try:
+            moment = datetime.strptime(as_text(cell).strip(), self.rule.format or "")
+        except ValueError:
+            return None
+        return parse_time_ms(moment, self._zone)
+
+
+def _scaled(numbers: NDArray[np.float64], factor: float) -> NDArray[np.float64]:
+    # 1999 / 100 is exactly the 19.99 that another source writes; 1999 * 0.01 is not.
+    divisor = 1 / factor if 1e-30 < factor < 1 else 0.5
+    whole = abs(divisor - round(divisor)) < 1e-12 * divisor
+    return numbers / round(divisor) if whole else numbers * factor

@@ -1,0 +1,58 @@
+"""A source's `where`. Values compare as text or as numbers, so every format filters alike."""
+
+from collections.abc import Callable
+
+from shoal.schemas.mapping.batch import Batch, as_text
+from shoal.schemas.settings.source import Condition, Scalar, Source
+from shoal.schemas.values import parse_number
+
+
+def rows_left_out(source: Source, batch: Batch) -> set[int]:
+    """A deletion always passes: it no longer has the values that a condition asks about."""
+    dropped: set[int] = set()
+    for path, written in source.where.items():
+        holds = _test(written, source.decimal)
+        dropped.update(row for row, cell in enumerate(batch.cells(path)) if not holds(cell))
+    return dropped - batch.deletions
+
+
+def _test(
+    written: Scalar | list[Scalar] | Condition, decimal: str | None
+) -> Callable[[object], bool]:
+    rule = written if isinstance(written, Condition) else Condition(one_of=_listed(written))
+    is_wanted = None if rule.one_of is None else _among(rule.one_of, decimal)
+    is_unwanted = None if rule.none_of is None else _among(_listed(rule.none_of), decimal)
+    low = float("-inf") if rule.min is None else rule.min
+    high = float("inf") if rule.max is None else rule.max
+
+    def holds(cell: object) -> bool:
+        if rule.exists is not None and rule.exists == (cell is None or cell == ""):
+            return False
+        if (is_wanted and not is_wanted(cell)) or (is_unwanted and is_unwanted(cell)):
+            return False
+        if rule.min is None and rule.max is None:
+            return True
+        number = parse_number(cell, decimal)
+        return number is not None and low <= number <= high
+
+    return holds
+
+
+def _listed(written: Scalar | list[Scalar]) -> list[Scalar]:
+    return written if isinstance(written, list) else [written]
+
+
+def _among(choices: list[Scalar], decimal: str | None) -> Callable[[object], bool]:
+    texts = set(map(as_text, choices))
+    truths = {as_text(choice) for choice in choices if isinstance(choice, bool)}
+    numbers = {c for c in choices if type(c) in (int, float) and abs(float(c)) < 2**53}
+
+    def is_among(cell: object) -> bool:
+        if cell is None or isinstance(cell, list):
+            return any(map(is_among, cell or ()))
+        text = cell if isinstance(cell, str) else as_text(cell)
+        if text in texts or (truths and text.lower() in truths):
+            return True
+        return bool(numbers) and parse_number(cell, decimal) in numbers
+
+    return is_among

@@ -1,0 +1,133 @@
+"""Spells a record's values by their field's kind, so that every format gives the same record.
+
+A value that does not fit its kind stays as written, and the model does without it. One that a
+declared unit or format cannot read is a fault, since it would be taken in the wrong unit.
+"""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shoal.schemas.decoders.connect import UNAVAILABLE
+from shoal.schemas.mapping.batch import Batch, Faults, as_text
+from shoal.schemas.mapping.fields import Field
+from shoal.schemas.mapping.table import Cells, coalesce
+from shoal.schemas.settings.entities import Kind
+from shoal.schemas.values import (
+    EARLIEST_MS,
+    LATEST_MS,
+    format_time,
+    is_placeholder,
+    parse_duration_s,
+    parse_number,
+)
+
+_SMALLEST_EPOCH = 1e8  # below it, a date's number is a year, or YYYYMMDD, or Debezium's days
+_COORDINATES = (("lat", "latitude"), ("lon", "lng", "longitude"))
+
+
+def spell(field: Field, kind: Kind | None, cells: Cells, batch: Batch, faults: Faults) -> Cells:
+    rule = field.rule
+    converts = bool(rule.unit) or rule.multiply is not None or rule.scale is not None
+    if rule.format or rule.timezone or kind == "date":
+        cells = _dates(field, cells, faults)
+    elif converts or kind in ("number", "duration"):
+        cells = _numbers(field, kind, cells, converts, faults)
+    elif kind == "location":
+        cells = coalesce([cells, _coordinates(field, batch)])
+    if rule.default is not None:
+        cells = [rule.default if cell is None or cell == "" else cell for cell in cells]
+    types = set(map(type, cells)) - {type(None)}
+    if kind == "list":
+        return [None if cell is None or cell == "" else _texts(cell) for cell in cells]
+    if types <= {str, bool} and (bool not in types or kind is None):
+        return cells
+    if kind in ("text", "name", "identifier", "category"):
+        return [_text(cell) for cell in cells]
+    return [cell if type(cell) is float and cell - cell == 0 else _storable(cell) for cell in cells]
+
+
+def _numbers(
+    field: Field, kind: Kind | None, cells: Cells, converts: bool, faults: Faults
+) -> Cells:
+    numbers = field.numbers(cells)
+    spelled: Cells = numbers.tolist()
+    for row in np.flatnonzero(np.abs(numbers) < 2**53).tolist():
+        if spelled[row].is_integer():
+            spelled[row] = int(spelled[row])
+    for row in _unread(numbers, cells, spelled):
+        seconds = parse_duration_s(cells[row]) if kind == "duration" else None
+        if seconds is not None:
+            spelled[row] = int(seconds) if seconds.is_integer() else seconds
+        elif converts or field.lacks_scale(cells[row]):
+            faults.setdefault(row, field.fault(cells[row], "a number"))
+    return spelled
+
+
+def _dates(field: Field, cells: Cells, faults: Faults) -> Cells:
+    times_ms = field.times_ms(cells)
+    declared = field.rule.format or field.rule.unit
+    if not declared:
+        for row in np.flatnonzero(np.abs(times_ms) < _SMALLEST_EPOCH * 1000).tolist():
+            if (number := parse_number(cells[row])) is not None:
+                in_days = field.counts_days and EARLIEST_MS <= number * 86_400_000 <= LATEST_MS
+                times_ms[row] = number * 86_400_000 if in_days else math.nan
+    spelled: Cells = [None if ms != ms else format_time(int(ms)) for ms in times_ms.tolist()]
+    for row in _unread(times_ms, cells, spelled):
+        spelled[row] = _text(cells[row])
+        if declared:
+            faults.setdefault(row, field.fault(cells[row], "a time"))
+    return spelled
+
+
+def _unread(read: NDArray[np.float64], cells: Cells, spelled: Cells) -> list[int]:
+    """The rows whose value was there but could not be read. Puts those values back."""
+    rows = []
+    for row in np.flatnonzero(~np.isfinite(read)).tolist():
+        cell = cells[row]
+        if is_placeholder(cell) or cell == UNAVAILABLE or cell != cell:
+            spelled[row] = None
+        else:
+            spelled[row] = cell
+            rows.append(row)
+    return rows
+
+
+def _coordinates(field: Field, batch: Batch) -> Cells:
+    """`[latitude, longitude]`, from an object that names the two."""
+    latitudes, longitudes = (
+        batch.table.first_of(
+            path
+            for wanted in field.wanted
+            for end in ends
+            for path in batch.find(f"{wanted}.{end}")
+        )
+        for ends in _COORDINATES
+    )
+    pairs = zip(map(parse_number, latitudes), map(parse_number, longitudes), strict=True)
+    return [None if None in pair else list(pair) for pair in pairs]
+
+
+def _each(cell: list[object], spell_one: Callable[[object], object]) -> list[object] | None:
+    return [item for item in map(spell_one, cell) if item is not None and item != ""] or None
+
+
+def _text(cell: object) -> object:
+    if isinstance(cell, list):
+        return _each(cell, _text)
+    return cell if cell is None or type(cell) is str else None if cell != cell else as_text(cell)
+
+
+def _texts(cell: object) -> object:
+    return _each(cell if isinstance(cell, list) else [cell], _text)
+
+
+def _storable(cell: object) -> object:
+    """JSON has no NaN, and MessagePack no integers past 64 bits."""
+    if isinstance(cell, int):
+        return cell if -(2**63) <= cell < 2**63 else str(cell)
+    if isinstance(cell, float):
+        return cell if math.isfinite(cell) else None
+    return _each(cell, _storable) if isinstance(cell, list) else cell

@@ -1,0 +1,144 @@
+"""Messages of one source to rows for its models.
+
+- What a message becomes depends on that message alone, never on its batch or on earlier ones.
+- A model gets all of a message's rows, or none and one refusal. So a redrive counts nothing twice.
+- Nothing is changed by a call that raises `Unavailable`: the same messages can be given again.
+"""
+
+from collections.abc import Iterator, Sequence
+from itertools import chain
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from shoal.schemas.decoders import Document, Refused, make_decoder
+from shoal.schemas.mapping.batch import Batch
+from shoal.schemas.mapping.decisions import DecisionMapping
+from shoal.schemas.mapping.filters import rows_left_out
+from shoal.schemas.mapping.points import PointMapping
+from shoal.schemas.mapping.records import RecordMapping
+from shoal.schemas.mapping.survey import Survey
+from shoal.schemas.messages import PlainMessage
+from shoal.schemas.rows import Mapped, Message, Refusal, Rows
+from shoal.schemas.settings.clusters import ClusterSettings
+from shoal.schemas.settings.entities import Kind
+from shoal.schemas.settings.pipeline import Pipeline
+
+
+class SourceView(msgspec.Struct):
+    """What a mapper has seen of its source so far."""
+
+    paths: dict[str, dict[str, str | None]]  # model, then field: its path, or None if not yet found
+    kinds: dict[str, Kind]  # inferred, by the source's path
+
+
+class Mapper:
+    def __init__(self, pipeline: Pipeline, source_name: str) -> None:
+        self.source = source = pipeline.inputs[source_name]
+        self.decoder = make_decoder(source, pipeline.schema_registry)
+        self._survey = Survey(has_lists_of_one=source.format not in ("xml", "form", "text"))
+        self._mappings: dict[str, PointMapping | RecordMapping | DecisionMapping] = {}
+        for name in source.models:
+            model = pipeline.models[name]
+            if source_name not in pipeline.sources:
+                self._mappings[name] = DecisionMapping(source_name)
+            elif isinstance(model, ClusterSettings):
+                self._mappings[name] = PointMapping(source_name, source, model)
+            else:
+                self._mappings[name] = RecordMapping(pipeline, source_name, name, model)
+
+    def map(self, messages: Sequence[Message], partition: int, now_ms: int) -> Mapped:
+        """Maps messages of one partition. Raises `Unavailable` while Schema Registry is away."""
+        return self._map(messages, self.decoder.parse_all(messages), partition, now_ms)
+
+    def map_documents(
+        self, documents: Sequence[Document], first_offset: int, now_ms: int
+    ) -> Mapped:
+        """Maps what was parsed out of a file, each document as if it were one message."""
+        offsets = range(first_offset, first_offset + len(documents))
+        messages = [PlainMessage(None, None, None, None, offset) for offset in offsets]
+        return self._map(messages, documents, None, now_ms)
+
+    def view(self) -> SourceView:
+        paths = {}
+        for name, mapping in self._mappings.items():
+            paths[name] = {field.name: field.found_at for field in mapping.fields}
+            if isinstance(mapping, RecordMapping):
+                paths[name] |= mapping.other_paths
+        return SourceView(paths, self._survey.kinds)
+
+    def _map(
+        self, messages: Sequence[Message], parsed: Sequence[Any], partition: int | None, now_ms: int
+    ) -> Mapped:
+        refusals: list[Refusal] = []
+        parts: dict[str, list[Rows]] = {}
+        batches = list(self._batches(messages, parsed, partition, now_ms, refusals))
+        for batch in batches:
+            left_out = rows_left_out(self.source, batch)
+            faults: dict[int, dict[str, Refused]] = {}  # by message, then model
+            for model, mapping in self._mappings.items():
+                rows, faults_by_row = mapping.map(batch, left_out)
+                if rows is not None:
+                    parts.setdefault(model, []).append(rows)
+                for row in sorted(faults_by_row):
+                    faults.setdefault(batch.offsets[row], {}).setdefault(model, faults_by_row[row])
+            for offset, by_model in faults.items():
+                if len(by_model) == len(self._mappings):
+                    refusals.append(_refusal(offset, next(iter(by_model.values()))))
+                else:
+                    refusals += [_refusal(offset, why, model) for model, why in by_model.items()]
+        return Mapped(
+            {model: _join(rows) for model, rows in parts.items()},
+            sorted(refusals, key=lambda refusal: refusal.offset),
+            [notice for batch in batches for notice in self._survey.observe(batch.table)],
+        )
+
+    def _batches(
+        self,
+        messages: Sequence[Message],
+        parsed: Sequence[Any],
+        partition: int | None,
+        now_ms: int,
+        refusals: list[Refusal],
+    ) -> Iterator[Batch]:
+        """One batch; or, if that is past a limit, halves of it, down to the message at fault."""
+        documents, origins, refused = parsed, None, []
+        if not self.decoder.are_records(parsed):
+            documents, origins = [], []
+            for index, item in enumerate(parsed):
+                try:
+                    found = self.decoder.unwrap(item)
+                except Refused as why:
+                    refused.append(_refusal(messages[index].offset(), why))
+                else:
+                    documents += found
+                    origins += [index] * len(found)
+        try:
+            batch = Batch(self.decoder, messages, documents, origins, partition, now_ms)
+        except Refused as why:
+            if len(messages) == 1:
+                refusals.append(_refusal(messages[0].offset(), why))
+                return
+        else:
+            refusals += refused
+            if documents:
+                yield batch
+            return
+        for half in (slice(len(messages) // 2), slice(len(messages) // 2, None)):
+            yield from self._batches(messages[half], parsed[half], partition, now_ms, refusals)
+
+
+def _refusal(offset: int, why: Refused, model: str | None = None) -> Refusal:
+    return Refusal(offset, why.reason, why.cause, why.field, model)
+
+
+def _join(parts: list[Rows]) -> Rows:
+    joined: dict[str, object] = {}
+    for name in parts[0].__struct_fields__ if len(parts) > 1 else ():
+        pieces = [getattr(part, name) for part in parts]
+        if isinstance(pieces[0], np.ndarray):
+            joined[name] = np.concatenate(pieces)
+        elif isinstance(pieces[0], list):
+            joined[name] = list(chain.from_iterable(pieces))
+    return msgspec.structs.replace(parts[0], **joined)

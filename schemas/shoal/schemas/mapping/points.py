@@ -1,0 +1,100 @@
+"""Rows for a model of clusters: every field a finite number, or the message is refused."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shoal.schemas import limits
+from shoal.schemas.decoders.decoder import Refused
+from shoal.schemas.mapping.batch import Batch, Faults, as_text, take
+from shoal.schemas.mapping.fields import Field
+from shoal.schemas.rows import Points
+from shoal.schemas.settings.clusters import ClusterSettings
+from shoal.schemas.settings.source import Source
+from shoal.schemas.values import parse_number, parse_time_ms
+
+
+class PointMapping:
+    def __init__(self, source_name: str, source: Source, model: ClusterSettings) -> None:
+        def field(name: str) -> Field:
+            return Field(name, source, model.aliases.get(name, ()))
+
+        self._source_name = source_name
+        self._max_ahead_ms = source.max_ahead
+        self._model = model
+        self._axes = [field(name) for name in model.fields]
+        self._key = field(model.key) if model.key else None
+        self._time = field(model.window.time) if model.window.time else None
+        self.fields = [*self._axes, *filter(None, (self._key, self._time))]
+
+    def map(self, batch: Batch, left_out: set[int]) -> tuple[Points | None, Faults]:
+        faults: Faults = {}
+        values = np.empty((batch.size, len(self._axes)))
+        for index, axis in enumerate(self._axes):
+            default = parse_number(axis.rule.default)
+            values[:, index] = axis.settle(
+                axis.cells(batch), axis.numbers, default, "a number", faults
+            )
+        times_ms = self._times_ms(batch, faults) if self._model.window.duration else None
+        keys = _keys(self._key, batch, faults) if self._key else None
+        message_keys = self._message_keys(batch, faults) if self._model.labels else None
+
+        dropped = left_out | batch.deletions  # a point that was counted cannot be taken back
+        faults = {row: fault for row, fault in faults.items() if row not in dropped}
+        rows = batch.rows_left(faults, dropped)
+        if rows is not None and not len(rows):
+            return None, faults
+        left = slice(None) if rows is None else rows
+        return Points(
+            values[left],
+            np.fromiter(batch.offsets, np.int64, batch.size)[left],
+            None if times_ms is None else times_ms[left].astype(np.int64),
+            keys and take(keys, rows),
+            message_keys and take(message_keys, rows),
+            source=self._source_name,
+            partition=batch.partition or 0,
+        ), faults
+
+    def _times_ms(self, batch: Batch, faults: Faults) -> NDArray[np.float64]:
+        time = self._time
+        if time:
+            default = parse_time_ms(time.rule.default)
+            times_ms = time.settle(time.cells(batch), time.times_ms, default, "a time", faults)
+        else:
+            times_ms = np.fromiter(batch.timestamps_ms, np.float64, batch.size)
+        future = Refused(
+            f"{time.name if time else 'the timestamp'} is in the future, "
+            f"more than {self._max_ahead_ms // 1000} s ahead of the clock",
+            "future",
+            time.name if time else None,
+        )
+        for row in np.flatnonzero(times_ms > batch.now_ms + self._max_ahead_ms).tolist():
+            faults.setdefault(row, future)
+        return times_ms
+
+    def _message_keys(self, batch: Batch, faults: Faults) -> list[bytes | None]:
+        keys = [message.key() for message in batch.messages]
+        for row, key in enumerate(keys):
+            if key and len(key) > limits.MAX_ID_CHARS:
+                cause = f"the message's key is over {limits.MAX_ID_CHARS} bytes"
+                faults.setdefault(row, Refused(cause, "limit"))
+        return keys
+
+
+def _keys(field: Field, batch: Batch, faults: Faults) -> list[str]:
+    cells = field.cells(batch)
+    keys = cells
+    if set(map(type, cells)) != {str}:
+        keys = ["" if cell is None or type(cell) is list else as_text(cell) for cell in cells]
+    distinct = set(keys)
+    if "" not in distinct and max(map(len, distinct)) <= limits.MAX_ID_CHARS:
+        return keys
+    keys = list(keys)
+    for row, key in enumerate(keys):
+        if len(key) > limits.MAX_ID_CHARS:
+            cause = f"{field.name} is over {limits.MAX_ID_CHARS} characters"
+            faults.setdefault(row, Refused(cause, "limit", field.name))
+        elif not cells[row] and not key and field.rule.default is not None:
+            keys[row] = as_text(field.rule.default)
+        elif not key:
+            faults.setdefault(row, field.fault(cells[row], "a single value"))
+    return keys

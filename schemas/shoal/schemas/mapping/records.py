@@ -1,0 +1,123 @@
+"""Rows for a model of entities: flat records, with each value spelled as its kind asks."""
+
+import math
+from itertools import repeat
+from typing import Any
+
+import msgspec
+
+from shoal.schemas import limits
+from shoal.schemas.decoders.connect import UNAVAILABLE
+from shoal.schemas.decoders.decoder import Refused
+from shoal.schemas.mapping.batch import Batch, Faults, take
+from shoal.schemas.mapping.fields import Field
+from shoal.schemas.mapping.identity import identify
+from shoal.schemas.mapping.kinds import spell
+from shoal.schemas.mapping.table import Cells
+from shoal.schemas.names import snake_case
+from shoal.schemas.rows import Record, Records
+from shoal.schemas.settings.entities import EntitySettings
+from shoal.schemas.settings.pipeline import Pipeline
+
+_encode = msgspec.json.Encoder().encode
+
+
+class RecordMapping:
+    def __init__(
+        self, pipeline: Pipeline, source_name: str, model_name: str, model: EntitySettings
+    ) -> None:
+        self._source_name = source_name
+        self._source = pipeline.sources[source_name]
+        self._model = model
+        names = pipeline.fields_of(model_name)
+        self._takes_all = not names
+        if self._takes_all:  # a name that the pipeline spells anywhere keeps that spelling
+            feeding = [other for other in pipeline.sources.values() if model_name in other.models]
+            names = [name for other in feeding for name in other.fields]
+            names += [*model.aliases, *model.must_agree, *filter(None, [model.scope])]
+        self.fields = [
+            Field(name, self._source, model.aliases.get(name, ())) for name in dict.fromkeys(names)
+        ]
+        self.other_paths: dict[str, str] = {}  # only to show
+
+    def map(self, batch: Batch, left_out: set[int]) -> tuple[Records | None, Faults]:
+        faults: Faults = {}
+        ids, keys = identify(self._source, batch, faults)
+        unnamed = set(faults)
+        columns, unchanged = self._columns(batch, faults)
+        records = _records(columns, batch.size)
+        self._check(records, unchanged, faults)
+
+        # A table's row that no longer passes the filter has left the source.
+        deleted = batch.deletions | (left_out - unnamed if self._is_table else set())
+        dropped = left_out - deleted
+        for row in deleted:
+            records[row], unchanged[row] = None, ()
+        for row in dropped | (deleted - unnamed):
+            faults.pop(row, None)
+        rows = list(map(Record, ids, records, keys, batch.offsets, batch.timestamps_ms, unchanged))
+        rows = take(rows, batch.rows_left(faults, dropped))
+        mapped = Records(rows, source=self._source_name, partition=batch.partition or 0)
+        return mapped if rows else None, faults
+
+    @property
+    def _is_table(self) -> bool:
+        return self._source.format == "debezium"
+
+    def _columns(
+        self, batch: Batch, faults: Faults
+    ) -> tuple[dict[str, Cells], list[tuple[str, ...]]]:
+        written = [(field, field.cells(batch)) for field in self.fields]
+        if self._takes_all:
+            written += self._other_fields(batch)
+        columns = {}
+        unchanged: list[tuple[str, ...]] = [()] * batch.size
+        for field, cells in written:
+            column = spell(field, self._model.fields.get(field.name), cells, batch, faults)
+            if self._is_table and UNAVAILABLE in cells:
+                column = list(column)
+                for row in [row for row, cell in enumerate(cells) if cell == UNAVAILABLE]:
+                    column[row] = None
+                    unchanged[row] += (field.name,)
+            columns[field.name] = column
+        return columns, unchanged
+
+    def _other_fields(self, batch: Batch) -> list[tuple[Field, Cells]]:
+        """Every column that is neither the id nor read by a named field."""
+        taken = {path for field in self.fields for path in field.paths(batch)}
+        taken.update(path for wanted in self._source.id_paths for path in batch.find(wanted))
+        named = {snake_case(field.name) for field in self.fields}
+        paths: dict[str, list[str]] = {}
+        for path in sorted(batch.table.types.keys() - taken):
+            if (name := snake_case(path)) not in named:
+                paths.setdefault(name, []).append(path)
+                if len(self.other_paths) < limits.MAX_FIELDS:
+                    self.other_paths[name] = path
+        return [
+            (Field(name, self._source), batch.table.first_of(paths[name])) for name in sorted(paths)
+        ]
+
+    def _check(self, records: list[Any], unchanged: list[tuple[str, ...]], faults: Faults) -> None:
+        sizes = list(map(len, map(_encode, records)))
+        if all(records) and max(sizes, default=-math.inf) <= limits.MAX_ROW_BYTES:
+            return
+        names = ", ".join(self._model.fields)
+        empty = Refused(
+            f"the record has none of the fields {names}" if names else "the record has no values",
+            "field",
+        )
+        for row, record in enumerate(records):
+            if sizes[row] > limits.MAX_ROW_BYTES:
+                cause = f"the mapped record is over {limits.MAX_ROW_BYTES} bytes"
+                faults.setdefault(row, Refused(cause, "limit"))
+            elif not record and not unchanged[row]:
+                faults.setdefault(row, empty)
+
+
+def _records(columns: dict[str, Cells], size: int) -> list[Any]:
+    records = list(map(dict, repeat((), size)))
+    for name, cells in columns.items():
+        for record, cell in zip(records, cells, strict=True):
+            if cell is not None and cell != "":
+                record[name] = cell
+    return records

@@ -1,0 +1,29 @@
+"""Field names, compared and written without regard to case or separators."""
+
+import re
+from collections.abc import Iterable
+from difflib import get_close_matches
+from functools import lru_cache
+
+_SEPARATORS = re.compile(r"[\s_\-./:@()\[\]\ufeff]+")
+_HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z][a-z])|(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
+
+
+@lru_cache(maxsize=4096)
+def fold(name: str) -> str:
+    """`Unit Price`, `unitPrice` and `unit.price` all give `unitprice`."""
+    return _SEPARATORS.sub("", name).casefold() or name
+
+
+@lru_cache(maxsize=4096)
+def snake_case(name: str) -> str:
+    """`Unit Price`, `unitPrice` and `unit.price` all give `unit_price`."""
+    return _SEPARATORS.sub("_", _HUMP.sub("_", name)).strip("_").lower() or name
+
+
+def suggest(written: str, choices: Iterable[str]) -> str:
+    """The end of an error message: the nearest choice, or all of them."""
+    choices = list(choices)
+    if close := get_close_matches(written.lower(), choices, n=1):
+        return f"did you mean {close[0]!r}?"
+    return f"choose from {', '.join(choices)}"

@@ -42,7 +42,7 @@ _SECONDS = {
 
 
 def parse_number(value: object, decimal: str | None = None) -> float | None:
-    """A finite number. `1,5` and `1,234.5` are read; `1,234` only if the `decimal` mark is given."""
+    """A finite number. `1,5` and `1,234.5` are read; `1,234` needs the `decimal` mark."""
     if isinstance(value, bool) or not isinstance(value, str | int | float):
         return None
     if isinstance(value, str):

@@ -52,18 +52,21 @@ class Decoder:
         """A document, or a list of them, from a value that is neither empty nor too long."""
         raise NotImplementedError
 
+    def parse_empty(self, message: Message) -> object:
+        raise Refused("the message is empty")
+
     def parse_all(self, messages: Sequence[Message]) -> list[Any]:
         """For each message, what `parse` gives, a `Deletion` or a `Refused`."""
         return list(map(self.parse_guarded, messages))
 
     def parse_guarded(self, message: Message) -> object:
         value = message.value()
-        if not value:
-            return Deletion() if value is None else Refused("the message is empty")
+        if value is None:
+            return Deletion()
         if len(value) > limits.MAX_MESSAGE_BYTES:
             return Refused(f"the message is over {limits.MAX_MESSAGE_BYTES} bytes", "limit")
         try:
-            return self.parse(value, message)
+            return self.parse(value, message) if value else self.parse_empty(message)
         except Refused as refused:
             return Refused(refused.cause, refused.reason, refused.field)  # without its frames
         except RecursionError:

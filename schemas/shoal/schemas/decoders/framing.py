@@ -1,11 +1,17 @@
 """Confluent's framing: which schema wrote a key or value, by header or by prefix."""
 
-from typing import Literal
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TYPE_CHECKING, Literal, TypeVar
 from uuid import UUID
 
 from shoal.schemas.decoders.decoder import Refused
 from shoal.schemas.rows import Message
 
+if TYPE_CHECKING:
+    from shoal.schemas.decoders.registry import Registry
+
+T = TypeVar("T")
 SchemaId = int | UUID
 Part = Literal["key", "value"]
 _LENGTHS = {b"\0": 5, b"\1": 17}  # a version byte, then an id or a GUID
@@ -33,3 +39,16 @@ def split(framed: bytes) -> tuple[SchemaId, bytes]:
         )
     name = framed[1:length]
     return int.from_bytes(name) if length == 5 else UUID(bytes=name), framed[length:]
+
+
+def read_key(
+    message: Message, registry: "Registry[T]", read: Callable[[T, bytes], object]
+) -> list[object]:
+    """The key's data, as a list of one; empty if the key is not framed with a known schema."""
+    framed = (header(message, "key") or b"") + (message.key() or b"")
+    # A plain 64-bit integer also starts with zeros, and no schema has the id 0.
+    if registry and prefix_length(framed) and any(framed[1:5]):
+        with suppress(Refused):
+            schema_id, data = split(framed)
+            return [read(registry.get(schema_id), data)]
+    return []

@@ -11,8 +11,8 @@ from shoal.schemas.settings.source import Source
 
 NAMED_PATTERNS = {
     "access-log": (  # Apache's and nginx's common and combined formats
-        r'(?P<client>\S++) \S++ (?P<user>\S++) \[(?P<time>[^]]++)\] "(?P<method>\S++) (?P<path>\S++)'
-        r' (?P<protocol>[^"]*+)" (?P<status>\d++) (?P<bytes>\S++)'
+        r'(?P<client>\S++) \S++ (?P<user>\S++) \[(?P<time>[^]]++)\] "(?P<method>\S++)'
+        r' (?P<path>\S++) (?P<protocol>[^"]*+)" (?P<status>\d++) (?P<bytes>\S++)'
         r'(?: "(?P<referrer>(?:[^"\\]|\\.)*+)" "(?P<agent>(?:[^"\\]|\\.)*+)")?.*'
     ),
     "syslog": (  # RFC 5424

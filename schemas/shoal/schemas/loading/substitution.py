@@ -52,7 +52,8 @@ class Substitution:
                 raise UsageError(f"{path}: cannot read the file {file}: {why}") from None
         if not variable:
             raise UsageError(
-                f"{path}: write ${{VAR}}, ${{VAR:-default}} or ${{file:PATH}}, or $${{ for a plain ${{"
+                f"{path}: write ${{VAR}}, ${{VAR:-default}} or ${{file:PATH}}; "
+                "a plain ${ is written $${"
             )
         if default is not None:
             return os.environ.get(variable) or default

@@ -25,13 +25,13 @@ class Batch:
         partition: int | None,
         now_ms: int,
     ) -> None:
-        """`origins` gives each document's message; None if they pair off. A file has no partition."""
+        """`origins` gives each document's message; None if they pair off."""
         self.table = Table(documents)
         self.size = len(documents)
         self.documents = documents
         self.messages = messages if origins is None else [messages[index] for index in origins]
         self.origins = range(self.size) if origins is None else origins
-        self.partition = partition
+        self.partition = partition  # None for a file
         self.now_ms = now_ms
         self.deletions = (
             set()

@@ -36,7 +36,7 @@ class Table:
         self._add_children("", documents, 1)
 
     def find(self, path: str) -> list[str]:
-        """The columns that a path may mean: its own, then those that differ in case or separators."""
+        """The columns that a path may mean: its own, then any in another case or spacing."""
         path = path.replace("[*]", "").replace("[]", "")
         if path not in self.columns and (indexed := _INDEXED.fullmatch(path)):
             self.columns[path] = self._pick(indexed[1], int(indexed[2]), indexed[3])

@@ -15,6 +15,8 @@ class SchemaRegistry(Settings, frozen=True, kw_only=True):
     username: str | None = None
     password: str | None = None
     token: str | None = None
+    logical_cluster: str = ""  # with a token, for Confluent Cloud
+    identity_pool: str = ""
     ca_file: str | None = None
     certificate_file: str | None = None
     key_file: str | None = None

@@ -1,0 +1,115 @@
+"""Protobuf. After the schema's id, indexes say which of the schema's messages follows."""
+
+from pathlib import Path
+from typing import Any
+
+from google.protobuf import message_factory
+from google.protobuf.descriptor_pb2 import FileDescriptorProto
+from google.protobuf.message import DecodeError
+
+from shoal.schemas import limits
+from shoal.schemas.decoders import framing, proto_schema
+from shoal.schemas.decoders.decoder import Decoder, Refused
+from shoal.schemas.decoders.proto_values import converter
+from shoal.schemas.decoders.registry import Registry
+from shoal.schemas.errors import UsageError
+from shoal.schemas.names import suggest
+from shoal.schemas.rows import Message
+from shoal.schemas.settings.pipeline import SchemaRegistry
+from shoal.schemas.settings.source import Source
+
+Indexes = tuple[int, ...]
+
+
+class Reader:
+    """Reads the messages of one schema."""
+
+    def __init__(self, file: Any) -> None:
+        self.indexes: dict[str, Indexes] = {}  # by full name
+        self._types: dict[Indexes, tuple[Any, Any]] = {}
+        declared = FileDescriptorProto.FromString(file.serialized_pb).message_type
+        self._add(declared, file.message_types_by_name, ())
+
+    def _add(self, declared: Any, descriptors: Any, outer: Indexes) -> None:
+        for index, message in enumerate(declared):
+            descriptor = descriptors[message.name]
+            self.indexes[descriptor.full_name] = indexes = (*outer, index)
+            parse = message_factory.GetMessageClass(descriptor).FromString
+            self._types[indexes] = (parse, converter(descriptor))
+            self._add(message.nested_type, descriptor.nested_types_by_name, indexes)
+
+    def read_indexed(self, data: bytes) -> object:
+        if data[:1] == b"\0":  # short for [0]
+            return self.read((0,), data[1:])
+        count, position = _zigzag(data, 0)
+        indexes = []
+        for _ in range(min(count, limits.MAX_DEPTH)):
+            index, position = _zigzag(data, position)
+            indexes.append(index)
+        return self.read(tuple(indexes), data[position:])
+
+    def read(self, indexes: Indexes, data: bytes) -> object:
+        if indexes not in self._types:
+            raise Refused("the message's indexes name no message of its Protobuf schema")
+        parse, convert = self._types[indexes]
+        try:
+            return convert(parse(data))
+        except (DecodeError, ValueError, OverflowError):
+            raise Refused("the bytes do not fit their Protobuf schema") from None
+
+
+def _zigzag(data: bytes, position: int) -> tuple[int, int]:
+    """A signed varint, and the position after it."""
+    number = 0
+    for length, byte in enumerate(data[position : position + 5]):
+        number |= (byte & 0x7F) << (7 * length)
+        if byte < 0x80:
+            return (number >> 1) ^ -(number & 1), position + length + 1
+    raise Refused("the message's indexes are cut short")
+
+
+class ProtobufDecoder(Decoder):
+    def __init__(self, source: Source, registry: SchemaRegistry | None) -> None:
+        super().__init__(source, registry)
+        self._registry = Registry(
+            registry, "PROTOBUF", lambda schema: Reader(proto_schema.from_registry(schema))
+        )
+        self._local = None
+        if source.schema:
+            try:
+                self._local = Reader(proto_schema.from_file(Path(source.schema)))
+                self._local_indexes = _choose(self._local.indexes, source.message)
+            except (Refused, OSError) as error:
+                raise UsageError(f"the `schema` file of topic {source.topic}: {error}") from None
+
+    def parse_empty(self, message: Message) -> object:
+        """Without a prefix, a message whose fields are all zero has no bytes."""
+        if self._local or framing.header(message, "value"):
+            return self.parse(b"", message)
+        return super().parse_empty(message)
+
+    def parse(self, value: bytes, message: Message) -> object:
+        header = framing.header(message, "value")
+        # No Protobuf message starts with the byte that a prefix starts with.
+        if self._local and not header and not framing.prefix_length(value):
+            return self._local.read(self._local_indexes, value)
+        schema_id, data = framing.split(header + value if header else value)
+        if self._local and not self._registry:
+            return self._local.read_indexed(data)
+        return self._registry.get(schema_id).read_indexed(data)
+
+    def key(self, message: Message) -> object:
+        framed = framing.read_key(message, self._registry, Reader.read_indexed)
+        return framed[0] if framed else super().key(message)
+
+
+def _choose(indexes: dict[str, Indexes], wanted: str | None) -> Indexes:
+    if wanted is None:
+        outermost = [name for name, place in indexes.items() if len(place) == 1]
+        if len(outermost) != 1:
+            raise Refused(f"say which `message` the topic holds: {', '.join(outermost)}")
+        return (0,)
+    for name in sorted(indexes, key=len):
+        if f".{name}".endswith(f".{wanted}"):
+            return indexes[name]
+    raise Refused(f"it has no such `message`; {suggest(wanted, indexes)}")

@@ -1,11 +1,6 @@
 """One `kafka` block for both clients. A setting that either cannot honour is refused."""
 
-import asyncio
-import base64
-import json
 import ssl
-import urllib.parse
-import urllib.request
 from collections.abc import Mapping
 from difflib import get_close_matches
 from typing import Any
@@ -74,6 +69,8 @@ def timing_ms(block: Block, name: str) -> int:
 
 def member_settings(block: Block) -> dict[str, Any]:
     """The same settings for aiokafka, through which Faust joins the group."""
+    from shoal.workers.kafka.tokens import Tokens  # loads aiokafka, which only a worker needs
+
     found = client_settings(block)
     protocol = found.get("security.protocol", "PLAINTEXT")
     mechanism = found.get("sasl.mechanism", "PLAIN")
@@ -91,7 +88,7 @@ def member_settings(block: Block) -> dict[str, Any]:
         "sasl_mechanism": mechanism,
         "sasl_plain_username": found.get("sasl.username"),
         "sasl_plain_password": found.get("sasl.password"),
-        "sasl_oauth_token_provider": _Tokens(found) if mechanism == "OAUTHBEARER" else None,
+        "sasl_oauth_token_provider": Tokens(found) if mechanism == "OAUTHBEARER" else None,
     }
 
 
@@ -145,30 +142,3 @@ def _tls_context(found: dict[str, Any]) -> ssl.SSLContext:
     context.check_hostname = verify and found.get("ssl.endpoint.identification.algorithm") != "none"
     context.verify_mode = ssl.CERT_REQUIRED if verify else ssl.CERT_NONE
     return context
-
-
-class _Tokens:
-    """OAuth's client-credentials grant, which librdkafka has built in and aiokafka lacks."""
-
-    def __init__(self, found: dict[str, Any]) -> None:
-        self._oauth = {name.removeprefix(_OAUTH): value for name, value in found.items()}
-
-    async def token(self) -> str:
-        return await asyncio.to_thread(self._fetch)
-
-    def extensions(self) -> dict[str, str]:
-        pairs = self._oauth.get("extensions", "").split(",")
-        return dict(pair.strip().split("=", 1) for pair in pairs if "=" in pair)
-
-    def _fetch(self) -> str:
-        form = {"grant_type": "client_credentials", "scope": self._oauth.get("scope")}
-        login = f"{self._oauth['client.id']}:{self._oauth['client.secret']}".encode()
-        request = urllib.request.Request(
-            self._oauth["token.endpoint.url"],
-            urllib.parse.urlencode({name: value for name, value in form.items() if value}).encode(),
-        )
-        request.add_unredirected_header(
-            "Authorization", f"Basic {base64.b64encode(login).decode()}"
-        )
-        with urllib.request.urlopen(request, timeout=10) as reply:
-            return str(json.load(reply)["access_token"])

@@ -8,8 +8,9 @@ import numpy as np
 from shoal.schemas.rows import Mapped, Points, Rows
 from shoal.schemas.settings.pipeline import Pipeline
 from shoal.workers.steps.clock import timed_models
-from shoal.workers.steps.names import partition_of, partitions_of
-from shoal.workers.steps.parcels import Mark, Marks, Parcel, select
+from shoal.workers.steps.names import Names, partition_of, partitions_of
+from shoal.workers.steps.outgoing import Outgoing
+from shoal.workers.steps.parcels import Mark, Marks, Parcel, pack, select
 
 
 class MapStep:
@@ -43,6 +44,15 @@ class MapStep:
             parcels += [(partition, parcel) for partition in partitions_of(self._pipeline, model)]
         self._marks.clear()
         return parcels
+
+    def messages(self) -> list[Outgoing]:
+        """Hands over the parcels, packed for the shuffle topic."""
+        topic = Names(self._pipeline).shuffle
+        return [
+            Outgoing(topic, None, packed, index)
+            for index, parcel in self.parcels()
+            for packed in pack(parcel)
+        ]
 
     def _route(self, model: str, rows: Rows) -> Iterator[tuple[int, Rows]]:
         if not isinstance(rows, Points) or rows.keys is None:

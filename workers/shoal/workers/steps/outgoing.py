@@ -12,6 +12,7 @@ Headers = list[tuple[str, bytes | None]]
 CONNECT = "__connect.errors."
 SHOAL = "__shoal."
 MAX_LETTER_BYTES = 2_000_000  # any message that a default broker takes fits whole
+MAX_MESSAGE_BYTES = MAX_LETTER_BYTES + 100_000  # of Shoal's own topics, with room for headers
 _KEPT_OF_HUGE = 100_000
 _STAGES = {"decode": "VALUE_CONVERTER", "limit": "VALUE_CONVERTER", "late": "TASK_PUT"}
 
@@ -68,6 +69,42 @@ def _as_received(topic: str, message: Message, ours: Headers) -> Outgoing:
         return Outgoing(topic, key, value, headers=theirs + ours)
     ours.append((SHOAL + "truncated", str(size).encode()))
     return Outgoing(topic, key and key[:_KEPT_OF_HUGE], value and value[:_KEPT_OF_HUGE], -1, ours)
+
+
+class Letter:
+    """A dead letter, read back as the message that it was."""
+
+    def __init__(self, letter: Message) -> None:
+        self._letter = letter
+        self._headers = list(letter.headers() or ())
+        # Ours come last, after any of the same names that the message had.
+        names = [name for name, _ in self._headers]
+        first = max(
+            (at for at, name in enumerate(names) if name == CONNECT + "topic"), default=len(names)
+        )
+        self._ours = {name: (value or b"").decode() for name, value in self._headers[first:]}
+        del self._headers[first:]
+        self.source = self._ours.get(SHOAL + "source", "")
+        self.model = self._ours.get(SHOAL + "model")
+        self.partition = int(self._ours.get(CONNECT + "partition", 0))
+        self.as_received = (
+            SHOAL + "timestamp" in self._ours and SHOAL + "truncated" not in self._ours
+        )
+
+    def key(self) -> bytes | None:
+        return self._letter.key()
+
+    def value(self) -> bytes | None:
+        return self._letter.value()
+
+    def headers(self) -> Headers:
+        return self._headers
+
+    def offset(self) -> int:
+        return int(self._ours[CONNECT + "offset"])
+
+    def timestamp(self) -> tuple[int, int]:
+        return 1, int(self._ours[SHOAL + "timestamp"])
 
 
 def oversized_letter(pipeline: Pipeline, output: Outgoing) -> Outgoing:

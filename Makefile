@@ -1,0 +1,46 @@
+PYTHON ?= python3
+KAFKA_PORT ?= 9092
+BIN := .venv/bin
+BENCH := .venv-bench/bin
+
+.PHONY: demo test lint broker bench lock
+
+demo: .venv/.runtime
+	$(BIN)/shoal demo $(ARGS)
+
+test: .venv/.dev
+	$(BIN)/pytest $(ARGS)
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+broker:
+	@exec $(PYTHON) deploy/broker.py $(KAFKA_PORT)
+
+# DATA names a folder with the public sets, and ONLY some of the benchmarks.
+bench: .venv-bench/.peers
+	$(BENCH)/python -m benchmarks $(if $(DATA),--data $(DATA)) $(ONLY)
+
+lock: .venv/.dev
+	$(BIN)/uv pip compile pyproject.toml --group dev --universal --python-version 3.11 \
+		--no-header --no-annotate --quiet --output-file requirements.lock
+
+# The lock file pins versions; what is installed is what pyproject.toml asks for.
+.venv/.runtime: pyproject.toml requirements.lock
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint requirements.lock uv
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --constraint requirements.lock --editable .
+	touch $@
+
+.venv/.dev: .venv/.runtime
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --constraint requirements.lock --group dev
+	touch $@
+
+.venv-bench/.peers: .venv/.runtime benchmarks/requirements.txt
+	$(PYTHON) -m venv .venv-bench
+	$(BIN)/uv pip install --quiet --python $(BENCH)/python --editable '.[plot]' \
+		--requirement benchmarks/requirements.txt
+	touch $@

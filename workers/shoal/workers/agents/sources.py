@@ -1,0 +1,221 @@
+"""The map agents' side: the source partitions that this worker reads, and where it is in each."""
+
+import logging
+import time
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable, Mapping
+from functools import partial
+
+from confluent_kafka import OFFSET_BEGINNING, TopicPartition
+
+from shoal.schemas.errors import Unavailable
+from shoal.schemas.mapping import Mapper
+from shoal.schemas.rows import Mapped, Points, Refusal
+from shoal.workers import metrics
+from shoal.workers.agents.holds import Lead, Tally
+from shoal.workers.agents.probe import Sighting
+from shoal.workers.agents.work import Work, now_ms
+from shoal.workers.kafka.broker import Broker, Partition
+from shoal.workers.kafka.ledger import Ledger, position_entry
+from shoal.workers.kafka.reading import Fetched, fetch, stable_offsets
+from shoal.workers.steps.clock import timed_models
+from shoal.workers.steps.map_step import MapStep
+from shoal.workers.steps.outgoing import Outgoing, dead_letters
+from shoal.workers.steps.parcels import Mark
+
+log = logging.getLogger("shoal")
+_RETRY_S = {"unavailable": 2.0, "failing": 30.0, "offsets_gone": 300.0}
+
+
+class Sources:
+    most_a_fetch = 10_000
+
+    def __init__(self, broker: Broker) -> None:
+        self._broker, self._pipeline = broker, broker.pipeline
+        self._consumer = broker.consumer(prefetch_mb=32)
+        self._inputs = self._pipeline.inputs
+        self.mappers = {name: Mapper(self._pipeline, name) for name in self._inputs}
+        self._readers: dict[str, list[str]] = defaultdict(list)
+        for name, source in self._inputs.items():
+            self._readers[source.topic].append(name)
+        self._timed = timed_models(self._pipeline)
+        self._tallies: dict[str, Tally] = defaultdict(Tally)
+        self.refused: dict[str, deque[tuple[int, int, Refusal]]] = {  # time, partition, why
+            name: deque(maxlen=20) for name in self._inputs
+        }
+        self.paused: dict[str, str] = {}  # why, by source
+        self.release()
+
+    def release(self) -> None:
+        """Forgets every partition, and all work not yet committed."""
+        self._consumer.unassign()
+        self.positions: dict[Partition, int] = {}
+        self._reading: set[Partition] = set()
+        self._held: dict[Partition, tuple[str, float]] = {}  # the cause, and until when
+        self._ends: dict[Partition, tuple[int, int]] = {}  # an end to reach, and the quiet then
+        self._lead = Lead(self._pipeline)
+        self._step = MapStep(self._pipeline)
+        self._letters: list[Outgoing] = []
+        self._acted: set[Partition] = set()
+        self._counts: list[Callable[[], None]] = []
+        self.paused.clear()
+        metrics.SOURCE_PAUSED.clear()
+        metrics.SOURCE_LAG.clear()
+
+    def own(
+        self, assigned: set[Partition], counts: Mapping[str, int], ledger: Callable[[], Ledger]
+    ) -> None:
+        self.release()
+        self._partition_counts = counts
+        mine = [partition for partition in assigned if partition[0] in self._readers]
+        offsets = stable_offsets(self._broker, self._consumer, mine)
+        recorded = ledger().positions if len(offsets) < len(mine) else {}
+        self.positions = {
+            p: offsets[p].offset if p in offsets else recorded.get(p, OFFSET_BEGINNING)
+            for p in mine
+        }
+        self._committed = {partition: offset.offset for partition, offset in offsets.items()}
+
+    @property
+    def needs_watermarks(self) -> bool:
+        return self._lead.bytes > 0
+
+    def fetch(self, timeout_s: float) -> list[Fetched]:
+        now = time.monotonic()
+        held = {partition for partition, (_, until) in self._held.items() if until > now}
+        self._read(self.positions.keys() - held - self._lead.too_far())
+        return fetch(self._broker, self._consumer, self.most_a_fetch, timeout_s)
+
+    def take(self, batch: Fetched) -> None:
+        """Maps a batch for every source on its topic, or for none."""
+        if batch.partition not in self._reading:
+            return
+        topic, index = batch.partition
+        if batch.gone:
+            why = (
+                f"offset {self.positions[batch.partition]} of {topic}[{index}] no longer exists. "
+                "To accept the loss, stop the workers and reset the group's offset for it"
+            )
+            self._hold(batch.partition, "offsets_gone", why)
+            return
+        if batch.messages:
+            results = self._map(batch)
+            if results is None:
+                return
+            for source, mapped in results.items():
+                self._accept(source, batch, mapped)
+            self._resume(batch.partition)
+        self.positions[batch.partition] = max(batch.next_offset, self.positions[batch.partition])
+        if self.positions[batch.partition] != self._committed.get(batch.partition):
+            self._acted.add(batch.partition)
+
+    def see(self, sighting: Sighting) -> None:
+        self._lead.catch_up(sighting.watermarks_ms)
+        lag: Counter[str] = Counter()
+        for partition in sighting.ends.keys() & self.positions.keys():
+            end = sighting.ends[partition]
+            self._ends[partition] = (end, sighting.since_last_ms)
+            lag[partition[0]] += max(0, end - max(0, self.positions[partition]))
+        for name, source in self._pipeline.sources.items():
+            metrics.SOURCE_LAG.labels(name).set(lag[source.topic])
+
+    def add_to(self, work: Work) -> None:
+        self._mark_quiet()
+        work.messages += self._step.messages()
+        for partition in self._acted:
+            position = self.positions[partition]
+            work.offsets[partition] = TopicPartition(*partition, position)
+            if position != self._committed.get(partition):
+                work.messages.append(position_entry(self._pipeline, partition, position))
+                self._committed[partition] = position
+        work.messages += self._letters
+        work.when_committed += self._counts
+        self._letters, self._acted, self._counts = [], set(), []
+
+    def close(self) -> None:
+        self._consumer.close()
+
+    def _map(self, batch: Fetched) -> dict[str, Mapped] | None:
+        topic, index = batch.partition
+        results, tallies = {}, {}
+        for name in self._readers[topic]:
+            try:
+                mapped = results[name] = self.mappers[name].map(batch.messages, index, now_ms())
+            except Unavailable as error:
+                self._hold(batch.partition, "unavailable", str(error))
+                return None
+            for notice in mapped.notices:
+                log.info("Source %s: %s", name, notice)
+                metrics.FIELD_CHANGES.labels(name).inc()
+            failed = len({refusal.offset for refusal in mapped.refusals})
+            tallies[name] = self._tallies[name].plus(len(batch.messages), failed)
+            if failed and tallies[name].exceeds(self._inputs[name].pause_above):
+                cause = Counter(refusal.cause for refusal in mapped.refusals).most_common(1)[0][0]
+                why = (
+                    f"most messages of {name} fail ({cause}). Mend the pipeline, or set "
+                    f"sources.{name}.pause_above to 1 to make them dead letters"
+                )
+                self._hold(batch.partition, "failing", why)
+                return None
+        self._tallies |= tallies
+        return results
+
+    def _accept(self, source: str, batch: Fetched, mapped: Mapped) -> None:
+        topic, index = batch.partition
+        self._step.take(mapped, self._partition_counts[topic], batch.messages[0].timestamp()[1])
+        for model, rows in mapped.rows.items():
+            if isinstance(rows, Points):
+                self._lead.add(batch.partition, model, rows)
+        self._letters += dead_letters(
+            self._pipeline, source, index, mapped.refusals, batch.messages
+        )
+        self._counts += [
+            partial(metrics.MESSAGES.labels(source).inc, len(batch.messages)),
+            partial(self.count_refused, source, index, mapped.refusals),
+        ]
+
+    def count_refused(self, source: str, partition: int, refusals: list[Refusal]) -> None:
+        for reason, count in Counter(refusal.reason for refusal in refusals).items():
+            metrics.DEAD_LETTERS.labels(source, reason).inc(count)
+        if source in self.refused:
+            self.refused[source] += [(now_ms(), partition, refusal) for refusal in refusals[-20:]]
+
+    def _mark_quiet(self) -> None:
+        timed_sources = {source for sources in self._timed.values() for source in sources}
+        for partition, (end, quiet_ms) in list(self._ends.items()):
+            if self.positions[partition] >= end:
+                del self._ends[partition]
+                topic, index = partition
+                for source in timed_sources.intersection(self._readers[topic]):
+                    count = self._partition_counts[topic]
+                    self._step.mark(Mark(source, index, count, quiet_ms=quiet_ms))
+                    self._acted.add(partition)
+
+    def _read(self, wanted: set[Partition]) -> None:
+        """Dropping a partition also drops what was fetched ahead for it."""
+        if dropped := self._reading - wanted:
+            self._consumer.incremental_unassign([TopicPartition(*p) for p in dropped])
+        if added := wanted - self._reading:
+            self._consumer.incremental_assign(
+                [TopicPartition(*p, self.positions[p]) for p in added]
+            )
+        self._reading = wanted
+
+    def _hold(self, partition: Partition, cause: str, why: str) -> None:
+        self._held[partition] = (cause, time.monotonic() + _RETRY_S[cause])
+        self._read(self._reading - {partition})
+        for source in self._readers[partition[0]]:
+            waiting = ", ".join(model for model, fed in self._timed.items() if source in fed)
+            self.paused[source] = why + (
+                f". Time windows wait for it: {waiting}" if waiting else ""
+            )
+            self._broker.complain(f"Source {source} is paused: {self.paused[source]}", source)
+            metrics.SOURCE_PAUSED.labels(source, cause).set(1)
+
+    def _resume(self, partition: Partition) -> None:
+        if self._held.pop(partition, None) and all(p[0] != partition[0] for p in self._held):
+            for source in self._readers[partition[0]]:
+                log.info("Source %s goes on", source)
+                del self.paused[source]
+                for cause in _RETRY_S:
+                    metrics.SOURCE_PAUSED.labels(source, cause).set(0)

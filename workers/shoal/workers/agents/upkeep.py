@@ -1,0 +1,66 @@
+"""Sees that used and deleted data really leaves: the shuffle topic, old segments, local files."""
+
+import shutil
+import time
+from collections.abc import Mapping
+
+from confluent_kafka import TopicPartition
+
+from shoal.schemas.settings.entities import EntitySettings
+from shoal.schemas.settings.pipeline import Pipeline
+from shoal.workers.agents.models import Held
+from shoal.workers.home import Home
+from shoal.workers.kafka.topics import COMPACTED_OUTPUTS, Topics, erase_period_ms
+from shoal.workers.kafka.transactions import Transactions
+from shoal.workers.steps.names import Names, partition_of
+
+_PURGE_EVERY_S = 10.0
+
+
+class Upkeep:
+    def __init__(
+        self, pipeline: Pipeline, topics: Topics, transactions: Transactions, home: Home
+    ) -> None:
+        self._pipeline, self._names, self._home = pipeline, Names(pipeline), home
+        self._topics, self._transactions = topics, transactions
+        self._period_s = erase_period_ms(pipeline) / 1000
+        self._purge_at = 0.0
+        self._purged: dict[int, int] = {}
+        # The time is kept on disk, so that frequent restarts cannot put erasing off.
+        self._stamp = home.folder / "erased"
+        self._erase_at = self._stamp.stat().st_mtime + self._period_s if self._stamp.exists() else 0
+
+    def run_if_due(self, table: Mapping[int, Held]) -> None:
+        """Call between transactions."""
+        now = time.time()
+        if now >= self._purge_at:
+            self._purge_at = now + min(_PURGE_EVERY_S, self._period_s)
+            self._purge({index: held.state.head.position for index, held in table.items()})
+        if now >= self._erase_at:
+            self._erase_at = now + self._period_s
+            self._erase(table)
+            self._stamp.touch()
+
+    def _purge(self, positions: dict[int, int]) -> None:
+        moved = [item for item in positions.items() if item[1] != self._purged.get(item[0], 0)]
+        if moved:
+            self._topics.purge([TopicPartition(self._names.shuffle, *item) for item in moved])
+        self._purged = positions
+
+    def _erase(self, table: Mapping[int, Held]) -> None:
+        names = self._names
+        partitions = [(topic, i) for i in table for topic in (names.shuffle, names.changelog)]
+        counts = self._topics.partition_counts()
+        for model, settings in self._pipeline.models.items():
+            if (
+                isinstance(settings, EntitySettings)
+                and partition_of(self._pipeline, model) in table
+            ):
+                for topic in (names.output(model, kind) for kind in COMPACTED_OUTPUTS):
+                    partitions += [(topic, index) for index in range(counts.get(topic, 0))]
+        self._topics.roll(self._transactions, partitions)
+        for index in range(self._pipeline.partitions):
+            if index in table:
+                table[index].state.erase_deleted()
+            elif self._home.store(index).exists():
+                shutil.rmtree(self._home.store(index))

@@ -1,0 +1,22 @@
+"""What one transaction will hold."""
+
+import time
+from collections.abc import Callable
+
+import msgspec
+from confluent_kafka import TopicPartition
+
+from shoal.workers.kafka.broker import Partition
+from shoal.workers.steps.outgoing import Outgoing
+
+
+def now_ms() -> int:
+    return time.time_ns() // 1_000_000
+
+
+class Work(msgspec.Struct):
+    messages: list[Outgoing] = []
+    heads: list[Outgoing] = []  # sent last, and their offsets kept
+    # One for each partition acted for, even unchanged: fencing happens where offsets are sent.
+    offsets: dict[Partition, TopicPartition] = {}
+    when_committed: list[Callable[[], object]] = []

@@ -1,0 +1,125 @@
+"""`shoal reset`: deletes what a pipeline has stored, so that it starts over."""
+
+import argparse
+import shutil
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+from confluent_kafka import OFFSET_BEGINNING, ConsumerGroupState, KafkaError, KafkaException
+
+from shoal.schemas.errors import UsageError
+from shoal.schemas.loading import load_pipeline
+from shoal.workers.home import pipeline_folder
+from shoal.workers.kafka.broker import Broker, giving_up
+from shoal.workers.kafka.ledger import Ledger
+from shoal.workers.kafka.reading import read_to_end
+from shoal.workers.kafka.topics import OUTPUTS, Topics
+from shoal.workers.kafka.transactions import Transactions
+from shoal.workers.steps.model_step import state_prefix
+from shoal.workers.steps.names import Names
+from shoal.workers.steps.outgoing import Outgoing
+
+Step = tuple[str, Callable[[], object]]
+_TOMBSTONES_A_COMMIT = 50_000
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("pipeline", type=Path, help="the pipeline file")
+    parser.add_argument("--model", help="only this model, which the pipeline no longer has")
+    mode = parser.add_mutually_exclusive_group()
+    mode.add_argument("--dry-run", action="store_true", help="only list what would go (default)")
+    mode.add_argument("--yes", action="store_true", help="delete it")
+
+
+def run(args: argparse.Namespace) -> None:
+    broker = Broker(load_pipeline(args.pipeline), giving_up())
+    reset = _Reset(broker)
+    steps = list(reset.one_model(args.model) if args.model else reset.everything())
+    if args.yes and reset.workers:
+        raise UsageError(f"{reset.workers} worker(s) of this pipeline still run. Stop them first.")
+    for what, delete in steps:
+        if args.yes:
+            delete()
+        print(f"{'Deleted' if args.yes else 'Would delete'} {what}")
+    if not steps:
+        print("Nothing to delete")
+    elif not args.yes:
+        print("This was a dry run. Add --yes to delete.")
+
+
+class _Reset:
+    def __init__(self, broker: Broker) -> None:
+        self._broker, self._pipeline, self._names = broker, broker.pipeline, Names(broker.pipeline)
+        self._existing = Topics(broker).partition_counts()
+        self.workers = self._count_workers()
+        self._ledger = None
+        if self._names.ledger in self._existing:
+            self._transactions = Transactions(broker, f"{self._pipeline.name}.reset")
+            self._ledger = Ledger(broker, self._transactions)
+        self._stored = self._ledger.manifest.fingerprints if self._ledger else {}
+
+    def everything(self) -> Iterator[Step]:
+        """Operators' decisions are input, so they stay and are applied again."""
+        names, group = self._names, self._pipeline.name
+        if self.workers is not None:
+            delete = self._broker.admin.delete_consumer_groups
+            yield (
+                f"the consumer group {group}",
+                lambda: self._ask(lambda: delete([group])[group].result()),
+            )
+        for model in sorted({*self._pipeline.models, *self._stored}):
+            yield from self._topics(*(names.output(model, kind) for kind in OUTPUTS))
+        # The ledger goes last: it names the removed models, should this have to run again.
+        yield from self._topics(
+            names.metrics, names.dead_letters, names.shuffle, names.changelog, names.ledger
+        )
+        for store in sorted(pipeline_folder(self._pipeline).glob("worker-*/partition-*")):
+            yield f"the local store {store}", partial(shutil.rmtree, store)
+
+    def one_model(self, model: str) -> Iterator[Step]:
+        if model in self._pipeline.models:
+            raise UsageError(f"--model: remove {model} from the pipeline file first")
+        if model not in self._stored:
+            raise UsageError(f"--model: there is no state of a model {model}")
+        yield from self._topics(
+            *(self._names.output(model, kind) for kind in (*OUTPUTS, "decisions"))
+        )
+        yield f"the state of {model} in {self._names.changelog}", partial(self._erase, model)
+
+    def _topics(self, *topics: str) -> Iterator[Step]:
+        def delete(topic: str) -> None:
+            self._ask(lambda: self._broker.admin.delete_topics([topic])[topic].result())
+
+        return ((f"the topic {t}", partial(delete, t)) for t in topics if t in self._existing)
+
+    def _erase(self, model: str) -> None:
+        assert self._ledger
+        topic, prefix = self._names.changelog, state_prefix(model)
+        starts = {(topic, index): OFFSET_BEGINNING for index in range(self._existing[topic])}
+        keys = {
+            (batch.partition[1], key)
+            for batch in read_to_end(self._broker, self._transactions, starts)
+            for message in batch.messages
+            if (key := message.key()).startswith(prefix)
+        }
+        tombstones = [Outgoing(topic, key, None, index) for index, key in keys]
+        for start in range(0, len(tombstones), _TOMBSTONES_A_COMMIT):
+            self._transactions.commit(tombstones[start : start + _TOMBSTONES_A_COMMIT])
+        self._ledger.write(self._ledger.manifest.without(model))
+
+    def _count_workers(self) -> int | None:
+        """None if there is no such group."""
+        name, describe = self._pipeline.name, self._broker.admin.describe_consumer_groups
+        try:
+            group = self._broker.patiently(
+                "describe the group", lambda: describe([name])[name].result()
+            )
+        except KafkaException as exception:
+            if exception.args[0].code() == KafkaError.GROUP_ID_NOT_FOUND:
+                return None
+            raise
+        return None if group.state == ConsumerGroupState.DEAD else len(group.members)
+
+    def _ask(self, call: Callable[[], object]) -> None:
+        self._broker.patiently("delete", call)

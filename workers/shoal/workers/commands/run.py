@@ -1,0 +1,25 @@
+"""`shoal run`: the worker."""
+
+import argparse
+import asyncio
+import signal
+import sys
+from pathlib import Path
+
+from shoal.schemas.loading import load_pipeline
+from shoal.workers.kafka.settings import client_settings
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("pipeline", type=Path, help="the pipeline file")
+
+
+def run(args: argparse.Namespace) -> None:
+    # Until the worker listens for it, there is nothing to commit.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    pipeline = load_pipeline(args.pipeline)
+    client_settings(pipeline.kafka)
+    from shoal.workers.agents.worker import Worker  # a bad pipeline is refused before Faust loads
+    from shoal.workers.web.server import work_and_serve
+
+    asyncio.run(work_and_serve(Worker(pipeline)))

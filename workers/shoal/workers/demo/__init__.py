@@ -1,0 +1,1 @@
+"""`shoal demo`: generated feeds, an embedded broker, and what comes out."""

@@ -1,0 +1,49 @@
+"""A worker's folder. Workers that share a state directory each lock a folder of their own."""
+
+import fcntl
+import itertools
+import socket
+import uuid
+from pathlib import Path
+from typing import IO
+
+from shoal.schemas.errors import UsageError
+from shoal.schemas.settings.pipeline import Pipeline
+
+
+def pipeline_folder(pipeline: Pipeline) -> Path:
+    return Path(pipeline.state_dir) / pipeline.name
+
+
+def lock(folder: Path) -> IO[str] | None:
+    """The folder's id file, locked for as long as it stays open. None if a worker has it."""
+    file = (folder / "id").open("a+")
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        file.close()
+        return None
+    return file
+
+
+class Home:
+    def __init__(self, pipeline: Pipeline) -> None:
+        for slot in itertools.count():
+            self.folder = pipeline_folder(pipeline) / f"worker-{slot}"
+            try:
+                self.folder.mkdir(0o700, parents=True, exist_ok=True)
+                file = lock(self.folder)
+            except OSError as error:
+                raise UsageError(f"state_dir: cannot use {self.folder}: {error.strerror}") from None
+            if file:
+                self._file = file
+                break
+        if not self._file.tell():
+            print(uuid.uuid4().hex, end="", file=self._file, flush=True)
+        self._file.seek(0)
+        # The same after a restart, which then ends its own open transaction at once. The host
+        # name keeps copies of one volume from fencing each other.
+        self.transactional_id = f"{pipeline.name}.{socket.gethostname()}.{self._file.read()}"
+
+    def store(self, partition: int) -> Path:
+        return self.folder / f"partition-{partition}"

@@ -1,0 +1,132 @@
+"""Makes a pipeline's Kafka clients, and waits for the broker when it is away."""
+
+import logging
+import time
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from confluent_kafka import Consumer, KafkaError, KafkaException, Producer
+from confluent_kafka.admin import AdminClient
+
+from shoal.schemas.errors import UsageError
+from shoal.schemas.settings.pipeline import Pipeline
+from shoal.workers.kafka.settings import client_settings, timing_ms
+from shoal.workers.steps.outgoing import MAX_MESSAGE_BYTES
+
+log = logging.getLogger("shoal")
+T = TypeVar("T")
+Partition = tuple[str, int]
+CALL_TIMEOUT_S = 3.0
+_COMPLAIN_EVERY_S = 10.0
+_PASSING = {
+    KafkaError._TIMED_OUT,
+    KafkaError._TIMED_OUT_QUEUE,
+    KafkaError._TRANSPORT,
+    KafkaError._ALL_BROKERS_DOWN,
+    KafkaError._WAIT_COORD,
+    KafkaError.COORDINATOR_LOAD_IN_PROGRESS,
+    KafkaError.COORDINATOR_NOT_AVAILABLE,
+    KafkaError.LEADER_NOT_AVAILABLE,
+    KafkaError.NOT_COORDINATOR,
+    KafkaError.NOT_LEADER_FOR_PARTITION,
+    KafkaError.REQUEST_TIMED_OUT,
+    KafkaError.UNKNOWN_TOPIC_OR_PART,
+    KafkaError.UNSTABLE_OFFSET_COMMIT,
+}
+
+
+def giving_up(after_s: float = 30.0) -> Callable[[], None]:
+    """An `on_wait` for commands, which end when they have waited so long at a stretch."""
+    since = last = time.monotonic()
+
+    def on_wait() -> None:
+        nonlocal since, last
+        now = time.monotonic()
+        since, last = (now if now - last > 2 * CALL_TIMEOUT_S else since), now
+        if now - since > after_s:
+            raise UsageError(f"Gave up on Kafka after {after_s:.0f} s. The log above says why.")
+
+    return on_wait
+
+
+class Broker:
+    """`on_wait` is called while waiting, and may raise to give up. `on_work` is called in long jobs."""
+
+    def __init__(
+        self,
+        pipeline: Pipeline,
+        on_wait: Callable[[], None] = lambda: None,
+        on_work: Callable[[], None] = lambda: None,
+    ) -> None:
+        self.pipeline = pipeline
+        self._on_wait, self.on_work = on_wait, on_work
+        self._settings = client_settings(pipeline.kafka)
+        self._compression = self._settings.pop("compression.type", "lz4")
+        self.address = self._settings["bootstrap.servers"]
+        # Faults reach the log through `error_cb`, at a rate that can be read.
+        self._settings |= {
+            "log_level": 0,
+            "error_cb": self._on_error,
+            "reconnect.backoff.max.ms": 2000,
+        }
+        self._complained_at: dict[str, float] = {}
+        self.admin = AdminClient(self._settings | {"allow.auto.create.topics": False})
+
+    def consumer(self, group: str | None = None, prefetch_mb: int = 16) -> Consumer:
+        """Reads committed messages of the partitions that it is assigned, and joins no group."""
+        fetching: dict[str, Any] = {
+            "group.id": group or self.pipeline.name,
+            "isolation.level": "read_committed",
+            "enable.auto.commit": False,
+            "enable.auto.offset.store": False,
+            "enable.partition.eof": True,
+            "auto.offset.reset": "error",
+            "fetch.queue.backoff.ms": 10,
+            "fetch.wait.max.ms": 100,
+            "fetch.max.bytes": prefetch_mb * 2**19,
+            "queued.max.messages.kbytes": prefetch_mb * 1024,
+        }
+        return Consumer(self._settings | fetching)
+
+    def producer(self, transactional_id: str) -> Producer:
+        producing: dict[str, Any] = {
+            "transactional.id": transactional_id,
+            "transaction.timeout.ms": timing_ms(self.pipeline.kafka, "transaction.timeout.ms"),
+            "partitioner": "murmur2_random",  # as Java's
+            "compression.type": self._compression,
+            "message.max.bytes": MAX_MESSAGE_BYTES,
+            "queue.buffering.max.kbytes": 65_536,
+            "linger.ms": 20,  # a commit flushes at once
+            "retry.backoff.ms": 20,
+        }
+        return Producer(self._settings | producing)
+
+    def patiently(self, purpose: str, call: Callable[[], T]) -> T:
+        """Repeats a call until it ends with something other than a passing fault."""
+        while True:
+            try:
+                return call()
+            except KafkaException as exception:
+                error = exception.args[0]
+                if "AUTHORIZATION_FAILED" in error.name():
+                    raise UsageError(f"Kafka refused to {purpose}: {error.str()}") from None
+                if error.txn_requires_abort() or not (
+                    error.retriable() or error.code() in _PASSING
+                ):
+                    raise
+                self.wait(f"Kafka at {self.address}, to {purpose} ({error.name()})")
+
+    def wait(self, for_what: str) -> None:
+        self.admin.poll(0)
+        self.complain(f"Waiting for {for_what}")
+        self._on_wait()
+        time.sleep(0.2)
+
+    def complain(self, text: str, kind: str | None = None) -> None:
+        now = time.monotonic()
+        if now >= self._complained_at.get(kind or text, -_COMPLAIN_EVERY_S) + _COMPLAIN_EVERY_S:
+            self._complained_at[kind or text] = now
+            log.warning(text)
+
+    def _on_error(self, error: KafkaError) -> None:
+        self.complain(f"Kafka at {self.address}: {error.str()}", error.name())

@@ -1,0 +1,175 @@
+"""Shoal's own topics: which they are, their settings, and looking after them."""
+
+import logging
+from concurrent.futures import Future
+
+from confluent_kafka import KafkaError, KafkaException, TopicCollection, TopicPartition
+from confluent_kafka.admin import (
+    AlterConfigOpType,
+    ConfigEntry,
+    ConfigResource,
+    OffsetSpec,
+    ResourceType,
+)
+from confluent_kafka.cimpl import NewTopic
+
+from shoal.schemas.errors import UsageError
+from shoal.schemas.settings.clusters import ClusterSettings
+from shoal.schemas.settings.pipeline import Pipeline
+from shoal.workers.kafka.broker import CALL_TIMEOUT_S, Broker, Partition
+from shoal.workers.kafka.transactions import Transactions
+from shoal.workers.steps.names import Names
+from shoal.workers.steps.outgoing import MAX_MESSAGE_BYTES, Outgoing
+
+log = logging.getLogger("shoal")
+COMPACTED_OUTPUTS = ("entities", "links")
+OUTPUTS = (*COMPACTED_OUTPUTS, "clusters", "events", "labels")
+
+
+def erase_period_ms(pipeline: Pipeline) -> int:
+    """The unit of every deadline below. No chain of them is longer than `erase_within`."""
+    return pipeline.erase_within // 8
+
+
+def own_topics(pipeline: Pipeline) -> dict[str, dict[str, str]]:
+    """Each topic that Shoal creates, with the settings that its guarantees rest on."""
+    names, period_ms = Names(pipeline), erase_period_ms(pipeline)
+    compacted = {
+        "cleanup.policy": "compact",
+        "segment.ms": period_ms,
+        "segment.bytes": 2**27,
+        "min.compaction.lag.ms": 0,
+        "max.compaction.lag.ms": 2 * period_ms,
+        "delete.retention.ms": 2 * period_ms,
+    }
+    expiring = {"cleanup.policy": "delete", "segment.ms": period_ms, "retention.ms": 6 * period_ms}
+    kept = {"cleanup.policy": "delete", "retention.ms": -1, "retention.bytes": -1}
+    topics: dict[str, dict[str, object]] = {
+        names.shuffle: {**kept, "segment.ms": period_ms, "segment.bytes": 2**27},
+        names.changelog: compacted,
+        names.ledger: {**compacted, "segment.bytes": 2**23},  # read whole at each start
+        names.dead_letters: expiring,
+        names.metrics: {},
+    }
+    for name, model in pipeline.models.items():
+        if isinstance(model, ClusterSettings):
+            kinds = ["clusters", "events", *(["labels"] if model.labels else [])]
+            topics |= {names.output(name, kind): {} for kind in kinds}
+        else:
+            topics |= {names.output(name, kind): compacted for kind in COMPACTED_OUTPUTS}
+            topics |= {
+                names.output(name, "events"): expiring,
+                names.output(name, "decisions"): kept,
+            }
+    common = {"max.message.bytes": MAX_MESSAGE_BYTES + 2**16}
+    return {
+        topic: {key: str(value) for key, value in (config | common).items()}
+        for topic, config in topics.items()
+    }
+
+
+class Topics:
+    def __init__(self, broker: Broker) -> None:
+        self._broker, self._admin, self._pipeline = broker, broker.admin, broker.pipeline
+        self._names = Names(broker.pipeline)
+
+    def partition_counts(self) -> dict[str, int]:
+        found = self._broker.patiently(
+            "list its topics", lambda: self._admin.list_topics(timeout=CALL_TIMEOUT_S)
+        )
+        return {name: len(topic.partitions) for name, topic in found.topics.items()}
+
+    def prepare(self) -> None:
+        """Waits for the sources, then creates Shoal's topics or corrects their settings."""
+        self._wait_for({source.topic for source in self._pipeline.sources.values()})
+        wanted, counts = own_topics(self._pipeline), self.partition_counts()
+        for topic in (self._names.shuffle, self._names.changelog):
+            if counts.get(topic, self._pipeline.partitions) != self._pipeline.partitions:
+                raise UsageError(
+                    f"partitions: is {self._pipeline.partitions}, but {topic} has {counts[topic]}, "
+                    "and its state cannot move. Set it back, or start over with `shoal reset`."
+                )
+        for topic, config in wanted.items():
+            if topic in counts:
+                self._correct(topic, config)
+            else:
+                self._create(topic, config)
+        self._wait_for(set(wanted))
+
+    def identity(self, topic: str) -> str:
+        """Tells a topic from an earlier one of the same name."""
+
+        def describe() -> str:
+            asked = TopicCollection([topic])
+            found = self._admin.describe_topics(asked, request_timeout=CALL_TIMEOUT_S)
+            return str(found[topic].result().topic_id)
+
+        return self._broker.patiently(f"describe {topic}", describe)
+
+    def spans(self, topic: str) -> dict[Partition, tuple[int, int]]:
+        """Each partition's first offset, and the offset after its last."""
+        count = self.partition_counts().get(topic)
+        if not count:
+            raise UsageError(f"There is no topic {topic} at {self._broker.address}")
+
+        def offset(index: int, which: OffsetSpec) -> int:
+            asked = {TopicPartition(topic, index): which}
+            (found,) = self._admin.list_offsets(asked, request_timeout=CALL_TIMEOUT_S).values()
+            return int(found.result().offset)
+
+        def ask() -> dict[Partition, tuple[int, int]]:
+            first, end = OffsetSpec.earliest(), OffsetSpec.latest()
+            return {(topic, i): (offset(i, first), offset(i, end)) for i in range(count)}
+
+        return self._broker.patiently(f"list the offsets of {topic}", ask)
+
+    def purge(self, before: list[TopicPartition]) -> None:
+        """Drops shuffle rows whose effects are committed, without waiting for the answer."""
+
+        def report(done: Future[object]) -> None:
+            if error := done.exception():
+                self._broker.complain(f"Cannot purge {self._names.shuffle}: {error}")
+
+        for future in self._admin.delete_records(before).values():
+            future.add_done_callback(report)
+
+    def roll(self, transactions: Transactions, partitions: list[Partition]) -> None:
+        """Appends to each partition something that no committed read sees.
+
+        Kafka closes a segment only when it appends, and erases nothing from an open one.
+        """
+        transactions.send_and_abort([Outgoing(topic, b"", None, i) for topic, i in partitions])
+
+    def _wait_for(self, topics: set[str]) -> None:
+        while missing := sorted(topics - {t for t, n in self.partition_counts().items() if n}):
+            self._broker.wait(f"topics that are missing, or hidden by ACLs: {', '.join(missing)}")
+
+    def _create(self, topic: str, config: dict[str, str]) -> None:
+        # One partition keeps rulings in order, and the ledger in one place.
+        single = topic == self._names.ledger or topic.endswith(".decisions")
+        count = 1 if single else self._pipeline.partitions
+        new = NewTopic(topic, count, self._pipeline.replication or -1, config=config)
+        try:
+            self._broker.patiently(
+                f"create {topic}", lambda: self._admin.create_topics([new])[topic].result()
+            )
+        except KafkaException as exception:
+            if exception.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
+                raise UsageError(f"Cannot create {topic}: {exception.args[0].str()}") from None
+
+    def _correct(self, topic: str, config: dict[str, str]) -> None:
+        resource = ConfigResource(ResourceType.TOPIC, topic)
+        found = self._broker.patiently(
+            f"describe {topic}", lambda: self._admin.describe_configs([resource])[resource].result()
+        )
+        wrong = [key for key in config if key in found and found[key].value != config[key]]
+        if not wrong:
+            return
+        log.info("Setting %s of %s", ", ".join(wrong), topic)
+        for key in wrong:
+            entry = ConfigEntry(key, config[key], incremental_operation=AlterConfigOpType.SET)
+            resource.add_incremental_config(entry)
+        self._broker.patiently(
+            f"configure {topic}",
+            lambda: self._admin.incremental_alter_configs([resource])[resource].result(),
+        )

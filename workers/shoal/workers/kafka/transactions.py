@@ -1,0 +1,130 @@
+"""One Kafka transaction holds a step's outputs, its state changes and its input offsets.
+
+- Offsets go with the member's generation, so the broker refuses a superseded owner (KIP-447).
+- A transaction is sent again only if its commit was never asked for. After any other failure
+  its fate is unknown, and the caller must learn it from Kafka.
+"""
+
+import logging
+import struct
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
+
+from shoal.workers.kafka.broker import CALL_TIMEOUT_S, Broker, Partition
+from shoal.workers.steps.outgoing import Outgoing
+
+log = logging.getLogger("shoal")
+_ATTEMPTS = 3
+_FENCED = {KafkaError.ILLEGAL_GENERATION, KafkaError.UNKNOWN_MEMBER_ID}
+
+
+class Member(NamedTuple):
+    """A place in a consumer group. The defaults are those of a reader that has joined none."""
+
+    group: str
+    generation: int = -1
+    id: str = ""
+
+    def metadata(self) -> bytes:
+        """What librdkafka's `consumer_group_metadata()` would give for this member."""
+        names = f"{self.group}\0{self.id}\0".encode()
+        return b"CGMDv2:" + struct.pack("=i", self.generation) + names + b"\x01"
+
+
+class CommitFailed(Exception):
+    """What is in memory can no longer be trusted."""
+
+
+class Transactions:
+    def __init__(self, broker: Broker, transactional_id: str) -> None:
+        self._broker, self._id = broker, transactional_id
+        self._open()
+
+    def commit(
+        self,
+        messages: Sequence[Outgoing],
+        offsets: Sequence[TopicPartition] = (),
+        member: Member | None = None,
+        last: Sequence[Outgoing] = (),
+    ) -> dict[Partition, int]:
+        """Publishes all or nothing. Returns the offset that each of the `last` messages got."""
+        attempt = 1
+        while True:
+            asked = False
+            try:
+                receipts = self._send(messages, last)  # 1. outputs and state
+                if offsets and member:  # 2. offsets, which is where the generation is checked
+                    self._send_offsets(list(offsets), member)
+                asked = True
+                self._broker.patiently(  # 3. a commit that timed out is asked for again
+                    "commit", lambda: self._producer.commit_transaction(CALL_TIMEOUT_S)
+                )
+                return receipts
+            except KafkaException as exception:
+                error = exception.args[0]
+                aborted = self._abort()
+                if asked or not aborted or error.code() in _FENCED or attempt == _ATTEMPTS:
+                    raise CommitFailed(error.str()) from None
+                log.warning("Sending a transaction again: %s", error.str())
+                attempt += 1
+
+    def send_and_abort(self, messages: Sequence[Outgoing]) -> None:
+        try:
+            self._send(messages, ())
+        except KafkaException as exception:
+            log.warning("Could not publish: %s", exception.args[0].str())
+        self._abort()
+
+    def _open(self) -> None:
+        """Also settles whatever an earlier producer with this id left open."""
+        self._producer = self._broker.producer(self._id)
+        self._broker.patiently(
+            "start transactions", lambda: self._producer.init_transactions(CALL_TIMEOUT_S)
+        )
+
+    def _send(self, messages: Sequence[Outgoing], last: Sequence[Outgoing]) -> dict[Partition, int]:
+        receipts: dict[Partition, int] = {}
+        failures: list[KafkaError] = []
+
+        def receive(error: KafkaError | None, message: Message) -> None:
+            if error:
+                failures.append(error)
+            else:
+                receipts[message.topic() or "", message.partition() or 0] = message.offset() or 0
+
+        self._producer.begin_transaction()
+        produce: Callable[..., None] = self._producer.produce
+        for group, callback in ((messages, None), (last, receive)):
+            for m in group:
+                while True:
+                    try:
+                        produce(m.topic, m.value, m.key, m.partition, callback, headers=m.headers)
+                        break
+                    except BufferError:
+                        self._broker.on_work()
+                        self._producer.poll(0.05)
+        while self._producer.flush(CALL_TIMEOUT_S):
+            self._broker.wait(f"Kafka at {self._broker.address}, to publish")
+        if failures:
+            raise KafkaException(failures[0])
+        return receipts
+
+    def _send_offsets(self, offsets: list[TopicPartition], member: Member) -> None:
+        self._broker.patiently(
+            "commit offsets",
+            lambda: self._producer.send_offsets_to_transaction(
+                offsets, member.metadata(), CALL_TIMEOUT_S
+            ),
+        )
+
+    def _abort(self) -> bool:
+        try:
+            self._broker.patiently(
+                "abort a transaction", lambda: self._producer.abort_transaction(CALL_TIMEOUT_S)
+            )
+        except KafkaException:
+            self._open()
+            return False
+        return True

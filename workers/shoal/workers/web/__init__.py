@@ -1,0 +1,1 @@
+"""HTTP: metrics, probes, the live page and its API."""

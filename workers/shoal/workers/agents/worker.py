@@ -63,15 +63,17 @@ class Worker:
         return self._assigned is not None and self._assigned[0] == self._owning_as
 
     async def ask(self, model: str, key: str, question: Callable[[Any], T]) -> T:
-        """Puts a question to the model that holds `key`, between cycles: on committed state."""
-        if self.ready:
-            async with self._in_cycle:
-                if self.ready and self.models:
-                    index = partition_of(self.pipeline, model, key)
-                    if index not in self.models.table:
-                        raise NotHere(self._app.owner_url(index))
-                    return await self._do(question, self.models.table[index].step.models[model])
-        raise NotHere(None)
+        """Puts a question to the model that holds `key`."""
+        return await self.ask_partition(model, partition_of(self.pipeline, model, key), question)
+
+    async def ask_partition(self, model: str, index: int, question: Callable[[Any], T]) -> T:
+        """Asks between cycles, so the answer is of committed state."""
+        async with self._in_cycle:
+            if not (self.ready and self.models):
+                raise NotHere(None)
+            if index not in self.models.table:
+                raise NotHere(self._app.owner_url(index))
+            return await self._do(question, self.models.table[index].step.models[model])
 
     async def run(self, url: str) -> None:
         """Works until `watchdog.stop()`. Other workers reach this one at `url`."""

@@ -1,4 +1,4 @@
-"""librdkafka's in-process broker. It needs no install, serves one worker and proves no guarantee."""
+"""librdkafka's in-process broker: needs no install, and serves one worker with no guarantee."""
 
 from confluent_kafka import Producer, TopicPartition
 

@@ -19,7 +19,7 @@ class Listing(NamedTuple):
     source: str
     id: str
     value: bytes
-    song: int  # which song it truly is
+    fields: dict[str, object]  # what `value` was written from
 
 
 def ride(rng: random.Random, time_s: float) -> bytes:
@@ -41,13 +41,12 @@ def ride(rng: random.Random, time_s: float) -> bytes:
 
 def catalogue(seed: int = 0) -> Iterator[Listing]:
     """An endless catalogue. Most songs are in several shops, each with its own shape and slips."""
-    rng, song = random.Random(seed), 0
+    rng = random.Random(seed)
     while True:
         listings = []
         for _ in range(10):
             artist, album, year = _words(rng, 2), _words(rng, 2), rng.randint(1960, 2025)
             for _ in range(rng.randint(1, 6)):
-                song += 1
                 facts = _Song(
                     _words(rng, rng.randint(2, 4)), artist, album, year, rng.randint(95, 420)
                 )
@@ -57,7 +56,7 @@ def catalogue(seed: int = 0) -> Iterator[Listing]:
                         slipped = facts._replace(
                             title=_slip(rng, facts.title), artist=_slip(rng, artist)
                         )
-                        listings.append(Listing(source, key, shape(key, slipped).encode(), song))
+                        listings.append(Listing(source, key, shape(key, slipped).encode(), slipped._asdict()))
         rng.shuffle(listings)
         yield from listings
 

@@ -50,7 +50,7 @@ def giving_up(after_s: float = 30.0) -> Callable[[], None]:
 
 
 class Broker:
-    """`on_wait` is called while waiting, and may raise to give up. `on_work` is called in long jobs."""
+    """`on_wait` is called while waiting and `on_work` in long jobs. Either may raise to stop."""
 
     def __init__(
         self,

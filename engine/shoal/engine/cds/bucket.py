@@ -1,0 +1,108 @@
+"""One bucket's points, kept as finely as its share of memory allows.
+
+- The finest granularity is that of the numbers themselves: points wait as they came. Whenever
+  they fill the bucket's share, they are counted into cells, on a grid that Algorithm 3 chooses.
+- So what a bucket holds depends only on its own points and their order, never on batches.
+- Its counts always add up to `points`.
+"""
+
+import msgspec
+import numpy as np
+
+from shoal.engine.cds.arrays import Floats, Ints
+from shoal.engine.cds.granularity import is_crowded, may_refine
+from shoal.engine.cds.grid import COARSEST, levels_for, snap, tally, thin
+from shoal.engine.cds.plan import SAMPLE_ROWS, Plan
+
+# The golden ratio spreads any number of picks evenly, and is in step with no periodic stream.
+PICKS = np.arange(1, SAMPLE_ROWS + 1) * 0.6180339887498949 % 1
+_MOST_HALVINGS = 20
+_LEAST_HALVINGS = 4  # a coarser grid would lose the shapes; a sample of the cells loses less
+
+
+class Counted(msgspec.Struct, array_like=True, gc=False):
+    """Cells and their counts, as the bytes of arrays."""
+
+    cells: bytes
+    counts: bytes
+    levels: bytes
+    halvings: int  # of each field's spread, to give the cells' width
+    grain: int
+
+
+class Bucket:
+    __slots__ = ("counted", "points", "waiting")
+
+    def __init__(self) -> None:
+        self.points = 0
+        self.waiting = bytearray()
+        self.counted: Counted | None = None
+
+    @property
+    def nbytes(self) -> int:
+        counted = self.counted
+        held = len(counted.cells) + len(counted.counts) + len(counted.levels) if counted else 0
+        return held + len(self.waiting) * 9 // 8  # a bytearray takes up to an eighth more
+
+    def add(self, rows: bytes | memoryview, plan: Plan) -> None:
+        while True:
+            free = plan.bucket_bytes // (1 + (self.counted is not None)) * 8 // 9
+            room = max(free - free % plan.row_bytes, plan.row_bytes) - len(self.waiting)
+            self.waiting += rows[:room]
+            self.points += min(len(rows), room) // plan.row_bytes
+            if len(rows) <= room:
+                return
+            rows = rows[room:]
+            self.compact(plan, plan.bucket_bytes // 2)
+
+    def contents(self, plan: Plan) -> tuple[Floats, Ints]:
+        """Rows, and how many points each stands for. Drop them before the next `add`."""
+        rows = np.frombuffer(self.waiting).reshape(-1, plan.dimensions)
+        weights = np.ones(len(rows), np.int64)
+        if self.counted is None:
+            return rows, weights
+        cells = np.frombuffer(self.counted.cells).reshape(-1, plan.dimensions)
+        counts = np.frombuffer(self.counted.counts, np.int64)
+        return np.concatenate((cells, rows)), np.concatenate((counts, weights))
+
+    def sample(self, plan: Plan, size: int) -> Floats:
+        if self.counted is None:
+            rows = np.frombuffer(self.waiting).reshape(-1, plan.dimensions)
+            if size >= len(rows):
+                return rows
+            return rows.take((PICKS[:size] * len(rows)).astype(np.int64), axis=0)
+        rows, weights = self.contents(plan)
+        return rows[np.searchsorted(weights.cumsum(), PICKS[:size] * self.points, "right")]
+
+    def compact(self, plan: Plan, room_bytes: int) -> None:
+        """Counts the waiting points into cells that fit in `room_bytes`."""
+        room = max(room_bytes // (plan.row_bytes + 8), 4)
+        rows, weights = self.contents(plan)
+        before = self.counted
+        if plan.fixed:
+            spreads, halvings, least, most = np.ones(plan.dimensions), 0, -COARSEST, 0
+        else:
+            spreads = plan.measure(self.sample(plan, SAMPLE_ROWS))[1]
+            halvings, least, most = 6, _LEAST_HALVINGS, _MOST_HALVINGS
+        levels = levels_for(spreads / 2.0**halvings)
+        grain = 1
+        if before:
+            halvings, grain = before.halvings, before.grain
+            levels = levels_for(spreads * 2.0**-halvings)
+            levels = np.maximum(levels, np.frombuffer(before.levels, np.int64))
+        cells, counts = tally(snap(rows, levels), weights)
+        while not before and halvings < most and may_refine(cells, counts, levels, room):
+            halvings += 1
+            levels = levels_for(spreads / 2.0**halvings)
+            cells, counts = tally(snap(rows, levels), weights)
+        while is_crowded(len(cells), room) and halvings > least:
+            halvings -= 1
+            levels = np.maximum(levels, levels_for(spreads * 2.0**-halvings))
+            cells, counts = tally(snap(cells, levels), counts)
+        if grain > 1:
+            cells, counts = thin(cells, counts, grain, self.points)
+        while is_crowded(len(cells), room):
+            grain *= 2
+            cells, counts = thin(cells, counts, grain, self.points)
+        self.counted = Counted(cells.tobytes(), counts.tobytes(), levels.tobytes(), halvings, grain)
+        self.waiting = bytearray()

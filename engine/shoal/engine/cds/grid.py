@@ -1,0 +1,187 @@
+"""Nested grids with no bounds, and counting points into their cells (Algorithm 1).
+
+- A grid is one level a dimension. At level e, intervals are 2**e wide.
+- A cell is written as its interval numbers times their widths. That is a point inside the cell,
+  so coarsening is counting cells as points, and is exact.
+- Borders lie a third of a width off the multiples of the width, to one side at even levels and
+  to the other at odd ones. Each level's borders are then among those of the level below, yet no
+  border lasts through all levels: enough halving joins any two cells, wherever the data lies.
+"""
+
+import math
+
+import numpy as np
+
+from shoal.engine.cds.arrays import Floats, Ints
+from shoal.engine.compiled import kernel
+
+FINEST = -1000
+COARSEST = 1023
+_FEW = 12  # rows that insertion sorts faster than another pass
+
+
+def levels_for(widths: Floats) -> Ints:
+    """The coarsest grid whose intervals are no wider than these."""
+    exponents = np.frexp(np.maximum(widths, 2.0**FINEST))[1]
+    return exponents.astype(np.int64) - 1
+
+
+def widths_of(levels: Ints) -> Floats:
+    return np.ldexp(1.0, levels)
+
+
+def centres(cells: Floats, levels: Ints) -> Floats:
+    return cells + np.ldexp(np.where(levels & 1, -1 / 6, 1 / 6), levels)
+
+
+@kernel
+def snap(points: Floats, levels: Ints) -> Floats:
+    """The cell of each point."""
+    n, d = points.shape
+    width, inverse, offset = np.empty(d), np.empty(d), np.empty(d)
+    for j in range(d):
+        level = min(levels[j], COARSEST)
+        width[j] = math.ldexp(1.0, level)
+        inverse[j] = 1 / width[j]
+        offset[j] = 2 / 3 if level & 1 else 1 / 3
+    cells = np.empty((n, d))
+    for i in range(n):
+        for j in range(d):
+            scaled = points[i, j] * inverse[j]
+            cell = np.floor(scaled + offset[j]) * width[j]
+            # Far out, floats are spaced wider than the grid, and each is a cell of its own.
+            cell = cell if abs(scaled) < 2.0**50 else points[i, j]
+            cells[i, j] = cell if abs(cell) < np.inf else points[i, j]
+    return cells
+
+
+@kernel
+def tally(rows: Floats, weights: Ints) -> tuple[Floats, Ints]:
+    """The distinct rows in tree order, and the total weight of each.
+
+    Sorts a dimension at a time, by spreading each unsorted run over bins between its extremes.
+    """
+    n, d = rows.shape
+    order, moved, bins = np.empty(n, np.int64), np.empty(n, np.int64), np.empty(n, np.int64)
+    values, ends = np.empty(n), np.empty(n + 2, np.int64)
+    repeats = np.zeros(n, np.bool_)  # whether a place in `order` equals the one before
+    runs = np.empty((n // _FEW + 2, 3), np.int64)
+    size = 0
+    for i in range(n):
+        # Streams often repeat a row many times over, which then needs no sorting.
+        if size == 0 or compare(rows, i, rows, i - 1, 0) != 0:
+            order[size] = i
+            size += 1
+    merged = np.zeros(n, np.int64)
+    for place in range(size):
+        for i in range(order[place], order[place + 1] if place + 1 < size else n):
+            merged[order[place]] += weights[i]
+    runs[0, 0], runs[0, 1], runs[0, 2] = 0, size, 0
+    pending = 1 if size else 0
+    while pending:
+        pending -= 1
+        start, end, j = runs[pending, 0], runs[pending, 1], runs[pending, 2]
+        low = high = 0.0
+        while j < d:
+            low, high = np.inf, -np.inf
+            for i in range(start, end):
+                values[i] = rows[order[i], j]
+                low, high = min(low, values[i]), max(high, values[i])
+            if low < high:
+                break
+            j += 1
+        if j == d:
+            for i in range(start + 1, end):
+                repeats[i] = True
+            continue
+        last = end - start
+        factor = last / (high / 2 - low / 2) / 2
+        for b in range(last + 2):
+            ends[b] = 0
+        for i in range(start, end):
+            if 0 < factor < np.inf:
+                bins[i] = np.int64(min(values[i] / 2 - low / 2, 8e307) * factor * 2)
+            else:
+                bins[i] = values[i] > low
+            bins[i] = min(bins[i], last)
+            ends[bins[i] + 1] += 1
+        for b in range(last + 1):
+            ends[b + 1] += ends[b]
+        for i in range(start, end):
+            moved[start + ends[bins[i]]] = order[i]
+            ends[bins[i]] += 1
+        for i in range(start, end):
+            order[i] = moved[i]
+        first = start
+        for b in range(last + 1):
+            after = start + ends[b]
+            if after - first > _FEW:
+                runs[pending, 0], runs[pending, 1], runs[pending, 2] = first, after, j
+                pending += 1
+            elif after - first > 1:
+                for i in range(first + 1, after):
+                    row, place, sign = order[i], i, 1
+                    while place > first:
+                        sign = compare(rows, row, rows, order[place - 1], j)
+                        if sign >= 0:
+                            break
+                        order[place], repeats[place] = order[place - 1], repeats[place - 1]
+                        place -= 1
+                    order[place], repeats[place] = row, sign == 0
+            first = after
+    distinct = size
+    for i in range(size):
+        distinct -= repeats[i]
+    cells, counts = np.empty((distinct, d)), np.zeros(distinct, np.int64)
+    cell = -1
+    for i in range(size):
+        cell += not repeats[i]
+        for j in range(d):
+            cells[cell, j] = rows[order[i], j]
+        counts[cell] += merged[order[i]]
+    return cells, counts
+
+
+@kernel
+def compare(left: Floats, i: int, right: Floats, k: int, start: int) -> int:
+    """The sign of one row against another in tree order, from dimension `start` on."""
+    for j in range(start, left.shape[1]):
+        if left[i, j] != right[k, j]:
+            return -1 if left[i, j] < right[k, j] else 1
+    return 0
+
+
+@kernel
+def thin(cells: Floats, counts: Ints, grain: int, phase: int) -> tuple[Floats, Ints]:
+    """Among cells of under `grain` points, lets every grain-th point stand for those around it.
+
+    The total is kept. Taking them in tree order spreads the sample evenly over the space.
+    """
+    shares = np.zeros(len(counts), np.int64)
+    carried, owed, last = phase % grain, 0, -1
+    for i in range(len(counts)):
+        if counts[i] >= grain:
+            shares[i] = counts[i]
+            continue
+        carried += counts[i]
+        owed += counts[i]
+        if carried >= grain:
+            carried -= grain
+            owed -= grain
+            shares[i] = grain
+        if shares[i] or last < 0:
+            last = i
+    if last >= 0:
+        shares[last] += owed
+    size = 0
+    for share in shares:
+        size += share > 0
+    kept, weights = np.empty((size, cells.shape[1])), np.empty(size, np.int64)
+    size = 0
+    for i in range(len(counts)):
+        if shares[i]:
+            for j in range(cells.shape[1]):
+                kept[size, j] = cells[i, j]
+            weights[size] = shares[i]
+            size += 1
+    return kept, weights

@@ -1,0 +1,80 @@
+"""The space in which points are counted, and the way back to the model's fields."""
+
+import numpy as np
+
+from shoal.engine.cds.arrays import Floats
+from shoal.schemas.settings.clusters import ClusterSettings
+
+EARTH_RADIUS_M = 6_371_008.8
+_LARGEST = np.finfo(np.float64).max
+
+
+class Space:
+    """Latitude and longitude become three axes in metres from the Earth's centre, which have no
+    seam at longitude 180 or at the poles. With a `cell_size`, values become interval numbers."""
+
+    def __init__(self, settings: ClusterSettings) -> None:
+        fields, geo = settings.fields, settings.geo
+        self.fields = fields
+        self.cell_size = settings.cell_size
+        self.geo = [fields.index(geo.latitude), fields.index(geo.longitude)] if geo else []
+        self.plain = [j for j in range(len(fields)) if j not in self.geo]
+        self.dimensions = len(fields) + bool(geo)
+
+    def off_globe(self, values: Floats) -> list[tuple[int, str]]:
+        """The rows whose degrees name no place, each with the field at fault."""
+        faults: dict[int, str] = {}
+        for column, limit in zip(self.geo, (90, 360), strict=False):
+            rows = np.flatnonzero(np.abs(values[:, column]) > limit).tolist()
+            faults.update(dict.fromkeys(rows, self.fields[column]))
+        return sorted(faults.items())
+
+    def checked(self, values: Floats) -> Floats:
+        """The points of values that come straight from a caller."""
+        if values.shape[:1] == (0,):
+            return np.empty((0, self.dimensions))
+        if values.ndim != 2:
+            raise ValueError(f"points must be rows of numbers, not of shape {values.shape}")
+        if values.shape[1] != len(self.fields):
+            raise ValueError(f"a point must have {len(self.fields)} values, not {values.shape[1]}")
+        if not np.isfinite(values).all():
+            row, column = np.argwhere(~np.isfinite(values))[0]
+            raise ValueError(f"{self.fields[column]} is not a finite number in row {row}")
+        if faults := self.off_globe(values):
+            raise ValueError(f"{faults[0][1]} is out of range for degrees in row {faults[0][0]}")
+        return self.points_of(values)
+
+    def points_of(self, values: Floats) -> Floats:
+        if self.geo:
+            latitude, longitude = np.radians(values[:, self.geo].T)
+            across = EARTH_RADIUS_M * np.cos(latitude)
+            axes = across * np.cos(longitude), across * np.sin(longitude)
+            values = np.column_stack(
+                (*axes, EARTH_RADIUS_M * np.sin(latitude), values[:, self.plain])
+            )
+        if self.cell_size:
+            with np.errstate(over="ignore"):
+                values = np.floor(values / self.cell_size).clip(-_LARGEST, _LARGEST)
+        return np.require(values, np.float64, "CWA")
+
+    def values_of(self, points: Floats) -> Floats:
+        if self.cell_size:
+            with np.errstate(over="ignore"):
+                points = ((points + 0.5) * self.cell_size).clip(-_LARGEST, _LARGEST)
+        if not self.geo:
+            return points
+        x, y, z = points[:, :3].T
+        values = np.empty((len(points), len(self.fields)))
+        values[:, self.geo[0]] = np.degrees(np.arctan2(z, np.hypot(x, y)))
+        values[:, self.geo[1]] = np.degrees(np.arctan2(y, x))
+        values[:, self.plain] = points[:, 3:]
+        return values
+
+    def sizes_of(self, widths: Floats) -> Floats:
+        """Lengths along each field: in metres for latitude and longitude."""
+        sizes = widths * (self.cell_size or 1.0)
+        if not self.geo:
+            return sizes
+        by_field = np.full(len(self.fields), sizes[:3].max())
+        by_field[self.plain] = sizes[3:]
+        return by_field

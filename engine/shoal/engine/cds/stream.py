@@ -1,0 +1,171 @@
+"""One key's stream: open buckets, the window of closed ones, and its clusters.
+
+- Buckets close in the order of their indexes, and clusters change only when one closes.
+- Ids only ever count up, and `points_seen` holds every point of every closed bucket.
+"""
+
+import math
+
+import numpy as np
+
+from shoal.engine.cds.arrays import Floats, Ints
+from shoal.engine.cds.bucket import Bucket
+from shoal.engine.cds.clustering import Clustering, cluster
+from shoal.engine.cds.grid import widths_of
+from shoal.engine.cds.plan import BUCKET_BYTES, KEY_BYTES, Plan
+from shoal.engine.cds.shapes import describe
+from shoal.engine.cds.tracking import Change, track
+from shoal.engine.cds.tree import log_box, skew
+from shoal.engine.cds.window import Window
+from shoal.schemas.outputs.clusters import NOISE, ClusterEvent, Snapshot, WindowSpan
+
+_NO_LABELS = np.zeros(0, np.int64)
+
+
+class Stream:
+    __slots__ = (
+        "bucket_bytes",
+        "clustering",
+        "earlier",
+        "key",
+        "next_id",
+        "next_index",
+        "open",
+        "plan",
+        "points_seen",
+        "sizes",
+        "window",
+    )
+
+    def __init__(self, plan: Plan, key: str = "") -> None:
+        self.plan, self.key = plan, key
+        self.open: dict[int, Bucket] = {}
+        self.window = Window(plan)
+        self.next_index = 0  # of the first bucket that has not closed
+        self.points_seen = 0
+        self.next_id = 0
+        self.clustering: Clustering | None = None
+        self.earlier = _NO_LABELS  # the clusters that its cells lay in before
+        self.sizes: dict[int, int] = {}  # of the clusters by id, largest first
+        self.bucket_bytes = 0
+
+    @property
+    def memory_bytes(self) -> int:
+        objects = KEY_BYTES + BUCKET_BYTES * (len(self.open) + len(self.window.buckets))
+        clustering = self.clustering.nbytes if self.clustering else 0
+        return objects + self.bucket_bytes + clustering + self.earlier.nbytes
+
+    @property
+    def room(self) -> int:
+        """The points that the open bucket of a count window still takes."""
+        bucket = self.open.get(self.next_index)
+        return self.plan.bucket_points(self.next_index) - (bucket.points if bucket else 0)
+
+    def add(self, index: int, rows: bytes | memoryview) -> None:
+        bucket = self.open.get(index)
+        if bucket is None:
+            bucket = self.open[index] = Bucket()
+        else:
+            self.bucket_bytes -= bucket.nbytes
+        bucket.add(rows, self.plan)
+        self.bucket_bytes += bucket.nbytes
+
+    def squeeze(self) -> list[int]:
+        """Coarsens the open buckets if a backlog has opened more than fit, and names them."""
+        if len(self.open) <= 2:
+            return []
+        plan, spare_bytes = self.plan, (len(self.open) - 2) * BUCKET_BYTES
+        if self.bucket_bytes + spare_bytes <= plan.pool_bytes:
+            return []
+        closed_bytes = sum(bucket.nbytes for bucket in self.window.buckets.values())
+        each_bytes = (plan.pool_bytes - closed_bytes - spare_bytes) // len(self.open)
+        large = [i for i, b in self.open.items() if b.nbytes > max(each_bytes, plan.least_bytes)]
+        for index in large:
+            bucket = self.open[index]
+            self.bucket_bytes -= bucket.nbytes
+            bucket.compact(plan, each_bytes // 2)
+            self.bucket_bytes += bucket.nbytes
+        return large
+
+    def close(self) -> list[ClusterEvent]:
+        """Closes the next bucket, and clusters the window that ends with it."""
+        window, index = self.window, self.next_index
+        bucket = self.open.pop(index, None)
+        self.next_index += 1
+        self.points_seen += bucket.points if bucket else 0
+        if expired := window.slide(index, bucket):
+            self.bucket_bytes -= expired.nbytes
+        before, tree = self.clustering, window.tree
+        if tree is None or window.resolution is None:
+            return self.clear()
+        if before and before.tree is tree:
+            return []
+        earlier = before.labels_in(tree) if before else np.full(len(tree.cells), NOISE)
+        found = cluster(window, tree, window.resolution, earlier)
+        labels, self.sizes, changes, self.next_id = track(
+            found.labels, earlier, tree.totals, self.sizes, self.next_id
+        )
+        self.clustering, self.earlier = found._replace(labels=labels), earlier
+        events = [self._event(change) for change in changes]
+        if before and before.tree.levels is not tree.levels:
+            cell_size = self.plan.space.sizes_of(widths_of(tree.levels)).tolist()
+            events.append(self._event(None, cell_size))
+        return events
+
+    def clear(self) -> list[ClusterEvent]:
+        """Empties the window, which ends its clusters."""
+        ended = [self._event(Change("ended", id, [])) for id in sorted(self.sizes)]
+        self.bucket_bytes -= sum(bucket.nbytes for bucket in self.window.buckets.values())
+        self.window = Window(self.plan)
+        self.clustering, self.earlier, self.sizes = None, _NO_LABELS, {}
+        return ended
+
+    def label(self, points: Floats) -> tuple[Ints, Floats]:
+        """The cluster and the outlier score of each point."""
+        if self.clustering is None:
+            return np.full(len(points), NOISE), np.zeros(len(points))
+        return self.clustering.label(points)
+
+    def snapshot(self) -> Snapshot:
+        clusters = describe(self.plan, self.clustering, self.sizes) if self.clustering else []
+        clustered, end = sum(self.sizes.values()), self._end_ms
+        length_ms = self.plan.buckets * self.plan.settings.window.bucket_ms
+        return Snapshot(
+            key=self.key,
+            fields=self.plan.space.fields,
+            points_seen=self.points_seen,
+            window=WindowSpan(self.window.points, None if end is None else end - length_ms, end),
+            noise=self.window.points - clustered,
+            clusters=clusters,
+            omitted_clusters=len(self.sizes) - len(clusters),
+            omitted_points=clustered - sum(cluster.points for cluster in clusters),
+        )
+
+    def grid_figures(self) -> tuple[int, float, float]:
+        """The tree's cells, the cells across a field's spread, and the data skew factor."""
+        tree, resolution = self.window.tree, self.window.resolution
+        if tree is None or resolution is None:
+            return 0, 0.0, 0.0
+        log_cells = log_box(tree.cells, tree.levels)
+        if self.plan.fixed:
+            across = math.exp(min(log_cells / self.plan.dimensions, 100))
+        else:
+            halvings = (np.log2(resolution.scale) - tree.levels) @ resolution.varying
+            across = 2 ** min(halvings / max(resolution.varying.sum(), 1), 100)
+        return len(tree.cells), float(across), skew(tree.totals, log_cells)
+
+    @property
+    def _end_ms(self) -> int | None:
+        bucket_ms = self.plan.settings.window.bucket_ms
+        return self.next_index * bucket_ms if bucket_ms else None
+
+    def _event(self, change: Change | None, cell_size: list[float] | None = None) -> ClusterEvent:
+        return ClusterEvent(
+            type=change.type if change else "regridded",
+            key=self.key,
+            cluster=change.cluster if change else None,
+            others=change.others if change else [],
+            cell_size=cell_size,
+            points_seen=self.points_seen,
+            time=self._end_ms,
+        )

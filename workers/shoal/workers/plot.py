@@ -1,0 +1,143 @@
+"""The picture that `shoal cluster --plot` draws."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from matplotlib import patheffects
+from matplotlib.axes import Axes
+from matplotlib.colors import hsv_to_rgb, to_rgb
+from matplotlib.figure import Figure
+from numpy.typing import ArrayLike, NDArray
+
+from shoal.schemas.outputs.clusters import NOISE
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+
+_PALETTE = "#2f6fde #f08c1a #1fa67a #e0445b #8a5cd6 #17a9c9 #c9a400 #e066b3 #7aa82b #9a6240".split()
+_NOISE_COLOUR, _INK, _FAINT = "#b4bac4", "#1d2433", "#667085"
+_MOST_POINTS = 60_000  # more only hide each other
+_MOST_NAMED = 25
+_MOST_STRIPS = 16
+
+
+def draw(points: ArrayLike, labels: ArrayLike, field_names: Sequence[str], path: Path | str) -> None:
+    """Saves a histogram of one field, a scatter of two, or a projection and profiles of more."""
+    values, found = np.asarray(points, np.float64), np.asarray(labels, np.int64)
+    ids, sizes = np.unique(found[found != NOISE], return_counts=True)
+    ids = ids[np.argsort(-sizes, stable=True)]
+    title = f"{len(ids):,} cluster{'s' * (len(ids) != 1)} in {len(values):,} points"
+    notes = [f"{(found == NOISE).sum() / max(len(found), 1):.1%} noise, in grey"]
+    if len(values) > _MOST_POINTS:
+        shown = np.random.default_rng(0).choice(len(values), _MOST_POINTS, replace=False)
+        values, found = values[shown], found[shown]
+        notes.append(f"a sample of {_MOST_POINTS:,} is drawn")
+    inside = _near(values, found)
+    if not inside.all():
+        notes.append(f"{(~inside).sum():,} far outside the picture")
+    values, found = values[inside], found[inside]
+    colours = {id: _colour(rank) for rank, id in enumerate(ids.tolist())}
+    names = [name.replace("$", r"\$") for name in field_names]  # never read as mathematics
+
+    wide = len(names) > 2
+    figure = Figure(figsize=(13 if wide else 10, 4.8 if len(names) == 1 else 6.6), dpi=140)
+    figure.text(0.06, 0.95, title, size=17, weight="bold", color=_INK, va="center")
+    figure.text(0.06, 0.895, " · ".join(notes), size=10.5, color=_FAINT, va="center")
+    axes = _styled(figure.add_axes((0.075, 0.11, 0.5 if wide else 0.9, 0.74)))
+    if len(values) and len(names) == 1:
+        _histogram(axes, values[:, 0], found, colours, names[0])
+    elif len(values) and not wide:
+        _scatter(axes, values, found, colours, names)
+    elif len(values):
+        low, high = values.min(axis=0), values.max(axis=0)
+        shares = (values - low) / np.where(high > low, high - low, 1)
+        directions = [f"{nth} principal direction of {len(names)} fields" for nth in ("1st", "2nd")]
+        _scatter(axes, _projected(shares), found, colours, directions)
+        axes.set(xticks=[], yticks=[])
+        _profiles(_styled(figure.add_axes((0.69, 0.11, 0.28, 0.74))), shares, found, colours, names)
+    figure.savefig(path, facecolor="white")
+
+
+def _near(values: Floats, found: Ints) -> NDArray[np.bool_]:
+    """Leaves out noise that lies so far away that it would shrink the rest to a dot."""
+    if not len(values):
+        return np.zeros(0, np.bool_)
+    low, high = np.quantile(values, [0.01, 0.99], axis=0, method="nearest")
+    within = (values >= low - (high - low)) & (values <= high + (high - low))
+    return np.asarray(within.all(axis=1) | (found != NOISE))
+
+
+def _colour(rank: int) -> tuple[float, ...]:
+    if rank < len(_PALETTE):
+        return to_rgb(_PALETTE[rank])
+    return tuple(hsv_to_rgb((rank * 0.618 % 1, 0.55 + rank % 3 * 0.15, 0.9 - rank % 4 * 0.1)))
+
+
+def _styled(axes: Axes) -> Axes:
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.spines[["left", "bottom"]].set_color("#d0d5dd")
+    axes.tick_params(color="#d0d5dd", labelcolor=_FAINT, labelsize=9)
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.label.set_color(_FAINT)
+    return axes
+
+
+def _name(axes: Axes, id: int, x: float, y: float) -> None:
+    halo = [patheffects.withStroke(linewidth=3.5, foreground="white")]
+    axes.text(x, y, str(id), size=11, weight="bold", color=_INK, ha="center", path_effects=halo)
+
+
+def _histogram(
+    axes: Axes, values: Floats, found: Ints, colours: dict[int, tuple[float, ...]], name: str
+) -> None:
+    edges = np.histogram_bin_edges(values, int(np.clip(2 * len(values) ** 0.5, 10, 160)))
+    floor = np.zeros(len(edges) - 1)
+    for rank, (id, colour) in enumerate([*colours.items(), (NOISE, to_rgb(_NOISE_COLOUR))]):
+        counts = np.histogram(values[found == id], edges)[0]
+        axes.stairs(floor + counts, edges, baseline=floor, fill=True, color=colour, linewidth=0)
+        floor = floor + counts
+        if id != NOISE and rank < _MOST_NAMED:
+            top = counts.argmax()
+            _name(axes, id, edges[top : top + 2].mean(), floor[top] * 1.02)
+    axes.set(xlabel=name, ylabel="points")
+
+
+def _scatter(
+    axes: Axes, xy: Floats, found: Ints, colours: dict[int, tuple[float, ...]], names: list[str]
+) -> None:
+    size, noise = float(np.clip(55_000 / len(xy), 1.5, 40)), found == NOISE
+    axes.scatter(xy[noise, 0], xy[noise, 1], s=size * 0.8, color=_NOISE_COLOUR, linewidths=0)
+    shades = [colours[id] for id in found[~noise].tolist()]
+    axes.scatter(xy[~noise, 0], xy[~noise, 1], s=size, c=shades or None, alpha=0.85, linewidths=0)
+    for id in list(colours) if len(colours) <= _MOST_NAMED else []:
+        if len(own := xy[found == id]):
+            # The member nearest the middle, since the middle of a ring lies outside it.
+            offsets = (own - np.median(own, axis=0)) / np.maximum(np.ptp(xy, axis=0), 1e-300)
+            _name(axes, id, *own[(offsets**2).sum(axis=1).argmin()])
+    axes.set(xlabel=names[0], ylabel=names[1])
+
+
+def _projected(shares: Floats) -> Floats:
+    centred = shares - shares.mean(axis=0)
+    return centred @ np.linalg.eigh(centred.T @ centred)[1][:, [-1, -2]]
+
+
+def _profiles(
+    axes: Axes, shares: Floats, found: Ints, colours: dict[int, tuple[float, ...]], names: list[str]
+) -> None:
+    """Each large cluster's median and middle half, in the fields where the clusters differ most."""
+    ids = [id for id in list(colours)[: len(_PALETTE)] if (found == id).any()] or [NOISE]
+    quartiles = np.array([np.quantile(shares[found == id], [0.25, 0.5, 0.75], 0) for id in ids])
+    fields = np.sort(np.argsort(-quartiles[:, 1].std(axis=0), stable=True)[:_MOST_STRIPS])
+    for rank, (id, (low, middle, high)) in enumerate(zip(ids, quartiles[:, :, fields], strict=True)):
+        rows = np.arange(len(fields)) + (rank - (len(ids) - 1) / 2) * 0.5 / len(ids)
+        colour = colours.get(id, _NOISE_COLOUR)
+        axes.hlines(rows, low, high, color=colour, linewidth=2, alpha=0.55)
+        axes.scatter(middle, rows, s=20, color=colour, linewidths=0, zorder=3)
+    for row in range(0, len(fields), 2):
+        axes.axhspan(row - 0.5, row + 0.5, color="#f2f4f7", linewidth=0, zorder=0)
+    axes.set_yticks(range(len(fields)), [names[j][:18] for j in fields])
+    axes.set_xticks([0, 1], ["lowest", "highest"])
+    axes.set(xlim=(-0.03, 1.03), ylim=(len(fields) - 0.5, -0.5))
+    axes.set_xlabel("each cluster's median and middle half")

@@ -1,0 +1,70 @@
+"""Tells the format of a file or a message, and where an envelope keeps its records."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from shoal.schemas.decoders.connect import split_wrapper
+from shoal.schemas.settings.source import Format
+
+BY_SUFFIX: dict[str, Format] = {
+    ".csv": "csv",
+    ".tsv": "csv",  # the separator is found in the same way
+    ".json": "json",
+    ".jsonl": "json",
+    ".ndjson": "json",
+    ".geojson": "json",
+    ".xml": "xml",
+    ".form": "form",
+    ".pb": "protobuf",
+    ".binpb": "protobuf",
+}
+_FORM = re.compile(r"[^\s=&,]+=[^\s&]*(&[^\s=&]+=[^\s&]*)+")
+_PAIRS = re.compile(r"(^|\s)[\w.-]+=\S")
+_ENVELOPE_NAMES = re.compile(r"data|results?|records|rows|items|features|hits|value|entries|docs")
+
+
+def format_of(head: str) -> Format:
+    """From the first characters alone."""
+    head = head.lstrip()
+    lines = head.splitlines()[:5]
+    if re.match(r"\{|\[\s*([\[\]{]|$)", head):
+        return "json"
+    if re.match(r"<[^\d\s]", head):
+        return "xml"
+    if lines and all(_FORM.fullmatch(line.strip()) for line in lines if line.strip()):
+        return "form"
+    if lines and not lines[0].lower().startswith("sep=") and _PAIRS.search(lines[0]):
+        pairs = [len(_PAIRS.findall(line)) for line in lines if line.strip()]
+        return "text" if min(pairs) > 0 else "csv"
+    return "csv"
+
+
+def is_debezium(parsed: object) -> bool:
+    event = split_wrapper(parsed)[1]
+    return isinstance(event, dict) and "op" in event and ("after" in event or "before" in event)
+
+
+def envelope_path(documents: Sequence[object]) -> str | None:
+    """The path of the records, if these documents are envelopes rather than records.
+
+    A lone document is taken for an envelope if it lists objects. Among many, an order with its
+    `lines` looks just the same, so there the list needs a usual name, and no id beside it.
+    """
+    first = split_wrapper(documents[0])[1] if documents else None
+    if not isinstance(first, dict) or not (lists := dict(_lists(first, "", 4))):
+        return None
+    path = max(lists, key=lambda path: lists[path])
+    has_id = any(re.search(r"(?i)(^|_)(id|sku)$|[a-z]Id$", name) for name in first)
+    is_usual = _ENVELOPE_NAMES.fullmatch(path.rpartition(".")[2].lower())
+    if len(documents) == 1:
+        return path if is_usual or not has_id or lists[path] > 1 else None
+    only_counts = all(not isinstance(value, str) for value in first.values())
+    return path if (is_usual or only_counts) and not has_id else None
+
+
+def _lists(document: dict[str, object], prefix: str, depth: int) -> Iterator[tuple[str, int]]:
+    for name, value in document.items():
+        if isinstance(value, list) and value and isinstance(value[0], dict):
+            yield prefix + name, len(value)
+        elif isinstance(value, dict) and depth:
+            yield from _lists(value, f"{prefix}{name}.", depth - 1)

@@ -1,0 +1,166 @@
+"""Where the table is in a delimited file: its separator and its header."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import islice
+from typing import TYPE_CHECKING, NamedTuple
+
+import msgspec
+
+from shoal.schemas.errors import UsageError
+from shoal.schemas.files.spelling import is_number
+from shoal.schemas.limits import MAX_FIELDS
+from shoal.schemas.names import fold
+from shoal.schemas.values import is_placeholder
+
+if TYPE_CHECKING:
+    from _csv import Reader
+
+ONE_COLUMN = "\x1f"  # as a separator, it parts nothing
+_SEPARATORS = "\t;|,# "  # a tie goes to the one that is rarer inside values
+_ROWS_LOOKED_AT = 200
+_MAX_TITLE_ROWS = 30
+
+
+class Layout(msgspec.Struct):
+    delimiter: str
+    columns: list[str]
+    has_header: bool
+    lines_before_data: int
+    title_rows: int  # rows that hold something, and stand above the header
+    least_cells: int  # fewer than the columns where rows habitually leave out empty last cells
+
+
+class _Row(NamedTuple):
+    cells: list[str]
+    start: int  # lines before it
+    end: int
+
+    @property
+    def filled(self) -> int:
+        return sum(map(bool, self.cells))
+
+
+def split_rows(lines: Iterable[str], delimiter: str, strict: bool = False) -> "Reader":
+    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
+
+
+def find_layout(head: str, delimiter: str | None, columns: list[str] | None) -> Layout:
+    """Reads the first lines of a file. What the pipeline declares is taken as given."""
+    hint = re.match(r'"?sep=(.)"?[,;]*(?=[\r\n])', head, re.IGNORECASE)  # Excel's first line
+    if hint:
+        head, delimiter = head[hint.end() :], hint[1]
+    delimiter = delimiter or max([ONE_COLUMN, *_SEPARATORS], key=lambda mark: _fit(head, mark))
+    rows = list(_rows(head, delimiter))
+    if not rows:
+        return Layout(delimiter, columns or [], False, int(bool(hint)), 0, 0)
+    top, has_header = _declared_top(rows, columns) if columns else _top(rows)
+    if has_header:
+        columns = _named(rows[top].cells)
+    elif not columns:
+        columns = _named([""] * len(rows[top].cells))
+    if len(columns) > MAX_FIELDS:
+        raise UsageError(f"it has {len(columns)} columns, and the limit is {MAX_FIELDS}")
+    first = rows[top].end if has_header else rows[top].start
+    short = sum(1 < len(row.cells) < len(columns) for row in rows[top:-1])
+    named = max((at for at, cell in enumerate(rows[top].cells, 1) if cell), default=0)
+    least_cells = 1 if short > 1 + len(rows) // 20 else named if has_header else len(columns)
+    return Layout(delimiter, columns, has_header, first, top, least_cells)
+
+
+def _rows(head: str, delimiter: str) -> Iterator[_Row]:
+    reader, start = split_rows(io.StringIO(head, newline=""), delimiter), 0
+    with suppress(csv.Error):  # reading the table reports it, with its line
+        for cells in islice(reader, _ROWS_LOOKED_AT):
+            row = _Row([cell.strip() for cell in cells], start, reader.line_num)
+            start = reader.line_num
+            if row.filled:
+                yield row
+
+
+def _usual_width(rows: list[_Row]) -> int:
+    widths = Counter(len(row.cells) for row in rows if len(row.cells) > 1)
+    return max(widths, key=lambda width: (widths[width], width), default=1)
+
+
+def _fit(head: str, delimiter: str) -> tuple[float, bool]:
+    """The share of rows that this separator cuts into the same number of cells."""
+    if delimiter == ONE_COLUMN:
+        return 0.3, True
+    rows = list(_rows(head, delimiter)) if delimiter in head else []
+    if (width := _usual_width(rows)) == 1:
+        return 0, False
+    share = sum(len(row.cells) == width for row in rows) / len(rows)
+    if delimiter == " ":  # it parts words too, so it counts only between numbers
+        numeric = all(is_number(cell) for row in rows[1:] for cell in row.cells if cell)
+        return numeric * share, False
+    top, has_header = _top(rows)
+    if top and (delimiter == "#" or (width == 2 and rows[top].start == rows[top - 1].end)):
+        # One column, some of whose values hold the mark: `Smith, J.`, `Flat #2` or `1,5`.
+        return share * (share > 0.8 and has_header and _has_numbers(rows[top + 1 :])), False
+    # Rows that leave out their last empty cells still speak for a separator that the header holds.
+    return (max(share, 0.5) if len(rows[0].cells) >= width else share), top == 0
+
+
+def _top(rows: list[_Row]) -> tuple[int, bool]:
+    """The table's first row, and whether it holds names."""
+    used = len({index for row in rows for index, cell in enumerate(row.cells) if cell})
+    used = min(used, _usual_width(rows))
+    top = 0
+    for index, row in enumerate(rows[:_MAX_TITLE_ROWS]):
+        set_apart = index + 1 < len(rows) and rows[index + 1].start > row.end
+        is_title = row.filled < used and (set_apart or row.filled <= max(2, (used + 1) // 2))
+        if not is_title and not row.cells[0].startswith("# "):
+            top = index
+            break
+    if top and not _holds_names(rows[top], rows[top + 1 :]):
+        above = rows[top - 1]  # a header with unnamed columns looks like a title
+        top -= len(above.cells) >= used and not above.cells[0].startswith("# ")
+    return top, _holds_names(rows[top], rows[top + 1 :])
+
+
+def _declared_top(rows: list[_Row], columns: list[str]) -> tuple[int, bool]:
+    """A file need not repeat the names that the pipeline gives, and may order them otherwise."""
+    wanted = set(map(fold, columns))
+    for index, row in enumerate(rows[:_MAX_TITLE_ROWS]):
+        if 2 * len(wanted & set(map(fold, row.cells))) > len(wanted):
+            return index, True
+    return 0, False
+
+
+def _holds_names(row: _Row, below: list[_Row]) -> bool:
+    numbers = [cell for cell in row.cells if is_number(cell)]
+    if not numbers:
+        return True
+    if len(numbers) > 1 and all(map(str.isdecimal, numbers)):
+        first, counted = int(numbers[0]), [int(number) for number in numbers[:5]]
+        fractions = any("." in cell for other in below[:5] for cell in other.cells[:5])
+        counts_up = counted == list(range(first, first + len(counted)))
+        if counts_up and (1900 < first < 2100 or (first < 2 and fractions and len(counted) > 2)):
+            return True  # years, or the positions that pandas writes
+    # A word above a column of numbers is its name.
+    return any(
+        not is_number(cell)
+        and not is_placeholder(cell)
+        and _has_numbers([_Row(other.cells[index : index + 1], 0, 0) for other in below])
+        for index, cell in enumerate(row.cells)
+    )
+
+
+def _has_numbers(rows: list[_Row]) -> bool:
+    return 2 * sum(any(map(is_number, row.cells)) for row in rows) > len(rows)
+
+
+def _named(header: list[str]) -> list[str]:
+    """Gives each column a name of its own, so that none hides another."""
+    names: dict[str, str] = {}
+    for position, cell in enumerate(header, 1):
+        name = " ".join(cell.split()) or f"column_{position}"
+        while name in names:
+            name += f"_{position}"
+        names[name] = name
+    return list(names)

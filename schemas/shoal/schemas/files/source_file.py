@@ -1,0 +1,189 @@
+"""One file as a source: numbered rows, in chunks that mapping takes.
+
+- Rows count from 1, and leave out headers and blank lines, so a row has one number in every format.
+- A chunk's size is the same in every format, so several files always interleave in one order.
+- A bad row is a `Refused` in its place. A fault that hides the rest of the file is a `UsageError`.
+"""
+
+import codecs
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from itertools import chain, islice
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from shoal.schemas.decoders import Refused, make_decoder
+from shoal.schemas.errors import UsageError
+from shoal.schemas.files import binary
+from shoal.schemas.files.formats import BY_SUFFIX, format_of
+from shoal.schemas.files.json_file import JsonItems, is_json_lines
+from shoal.schemas.files.opening import HEAD_BYTES, Input
+from shoal.schemas.files.table import TableFile
+from shoal.schemas.limits import MAX_MESSAGE_BYTES
+from shoal.schemas.messages import PlainMessage
+from shoal.schemas.settings.pipeline import SchemaRegistry
+from shoal.schemas.settings.source import Source
+
+CHUNK_ROWS = 1000
+Part = tuple[list[Any], list[Any]]  # rows as parsed, and as written
+
+
+def _as_bytes(row: object) -> bytes:
+    if isinstance(row, bytes | Refused):
+        return row if isinstance(row, bytes) else b""
+    return msgspec.json.encode(row, enc_hook=str)
+
+
+class Chunk(msgspec.Struct):
+    first_row: int
+    parsed: list[Any]  # what `Mapper.map_documents` takes
+    written: list[Any]
+    as_bytes: Callable[[Any], bytes] = _as_bytes
+
+    def message(self, row: int) -> PlainMessage:
+        """The row as a dead letter shows it."""
+        return PlainMessage(self.as_bytes(self.written[row - self.first_row]), offset=row)
+
+
+@contextmanager
+def naming(path: str) -> Iterator[None]:
+    """Turns what goes wrong with a file into one message that names it."""
+    try:
+        yield
+    except UnicodeError as error:
+        encoding = getattr(error, "encoding", "valid")
+        raise UsageError(
+            f"{path}: it is not {encoding} text. Save it as UTF-8, or name its encoding, such as "
+            "cp1252 or utf-16, with --encoding or a source's `encoding`."
+        ) from None
+    except (UsageError, OSError, EOFError, zlib.error) as error:
+        raise UsageError(f"{path}: {getattr(error, 'strerror', None) or error}") from None
+
+
+class SourceFile:
+    """`source` is the given one, with what the file itself shows about its numbers."""
+
+    def __init__(self, file: Input, source: Source, registry: SchemaRegistry | None = None) -> None:
+        self.path, self.source = file.path, source
+        self.table: TableFile | None = None
+        self._file, self._registry = file, registry
+        self._share_read: float | None = None
+        with naming(self.path):
+            self._parts = self._open()
+
+    @property
+    def bytes_read(self) -> int:
+        if self._share_read is None:
+            return self._file.bytes_read
+        return round(self._share_read * (self._file.size or 0))
+
+    @property
+    def size(self) -> int | None:
+        return self._file.size
+
+    def peek(self, rows: int) -> list[Any]:
+        """The first rows, as parsed. They are still to come from `chunks`."""
+        with naming(self.path):
+            first = list(islice(self._parts, -(-rows // CHUNK_ROWS)))
+        self._parts = chain(first, self._parts)
+        return [row for parsed, _ in first for row in parsed][:rows]
+
+    def open_envelopes(self) -> None:
+        """From here on a row is one record, however many a line of the file holds."""
+        decoder = make_decoder(self.source, self._registry)
+
+        def records(parts: Iterator[Part]) -> Iterator[object]:
+            for parsed, _ in parts:
+                if decoder.are_records(parsed):
+                    yield from parsed
+                    continue
+                for row in parsed:
+                    try:
+                        yield from decoder.unwrap(row)
+                    except Refused as refused:
+                        yield refused
+
+        if self.source.format in ("json", "xml") and not self.table:
+            self._parts = _documents(records(self._parts))
+            self.source = replace(self.source, records=None)
+
+    def chunks(self) -> Iterator[Chunk]:
+        row, as_bytes = 1, self.table.written if self.table else _as_bytes
+        while True:
+            with naming(self.path):
+                part = next(self._parts, None)
+            if part is None:
+                self._file.close()
+                return
+            yield Chunk(row, *part, as_bytes)
+            row += len(part[0])
+
+    def _open(self) -> Iterator[Part]:
+        file, source = self._file, self.source
+        if file.head.startswith(binary.PARQUET_MAGIC):
+            return _documents(binary.parquet_rows(file, self._note_progress))
+        if file.head.startswith(binary.AVRO_MAGIC):
+            return _documents(binary.avro_rows(file))
+        head = file.head_text(source.encoding)
+        named = BY_SUFFIX.get(file.suffix)
+        if named in ("csv", "json", "xml") and named == format_of(head) and head.strip():
+            # Records exported in another format than the topic's are still the same records.
+            if source.format in ("json", "csv", "tsv", "xml", "avro", "protobuf"):
+                source = replace(
+                    source, format=named, schema=source.schema if named == source.format else None
+                )
+        if source.format in ("avro", "protobuf"):
+            if source.format == "avro" and file.head:
+                raise UsageError("it is not an Avro container, which starts with `Obj`")
+            return self._decoded(binary.protobuf_messages(file), source)
+        if source.format == "xml":
+            from shoal.schemas.files.xml_file import is_xml_lines, xml_items
+
+            if not is_xml_lines(file.head):
+                return _documents(xml_items(file, source.records))
+        elif source.format in ("csv", "tsv"):
+            self.table = TableFile(file, source)
+            if self.table.decimal == ".":
+                self.source = replace(self.source, decimal=".")
+            return _pairs(iter(self.table))
+        elif source.format in ("json", "debezium") and not is_json_lines(head, file.suffix):
+            return _documents(iter(JsonItems(file.text(source.encoding), source.records)))
+        lines: Iterable[bytes] = filter(bytes.strip, chain.from_iterable(_line_blocks(file)))
+        if source.format == "debezium":  # a tombstone only repeats the delete before it
+            lines = (line for line in lines if line != b"null")
+        return self._decoded(iter(lines), source)
+
+    def _decoded(self, values: Iterator[bytes], source: Source) -> Iterator[Part]:
+        decoder = make_decoder(source, self._registry)
+        while part := list(islice(values, CHUNK_ROWS)):
+            yield decoder.parse_all(list(map(PlainMessage, part))), part
+
+    def _note_progress(self, share: float) -> None:
+        self._share_read = share
+
+
+def _documents(documents: Iterator[object]) -> Iterator[Part]:
+    while part := list(islice(documents, CHUNK_ROWS)):
+        yield part, part
+
+
+def _pairs(rows: Iterator[tuple[object, object]]) -> Iterator[Part]:
+    while part := list(islice(rows, CHUNK_ROWS)):
+        yield [parsed for parsed, _ in part], [written for _, written in part]
+
+
+def _line_blocks(file: Input) -> Iterator[list[bytes]]:
+    read = file.stream
+    if file.head.startswith(codecs.BOM_UTF8):
+        read.read(len(codecs.BOM_UTF8))
+    while block := read.read(HEAD_BYTES):
+        # The decoder refuses a line past the limit, so the rest of such a line need not be kept.
+        rest = read.readline(MAX_MESSAGE_BYTES + 1)
+        yield (block + rest).splitlines()
+        while len(rest) > MAX_MESSAGE_BYTES and not rest.endswith(b"\n"):
+            if b"\r" in rest:
+                raise UsageError("its lines end in a bare carriage return; convert them")
+            rest = read.readline(MAX_MESSAGE_BYTES + 1)

@@ -1,0 +1,134 @@
+"""The rows of a delimited file. Each becomes a document or a refusal; only blank rows are dropped."""
+
+import csv
+import io
+import logging
+import re
+from collections.abc import Iterator
+from itertools import chain, islice
+
+from shoal.schemas.decoders import Refused
+from shoal.schemas.errors import UsageError
+from shoal.schemas.files import spelling
+from shoal.schemas.files.layout import ONE_COLUMN, find_layout, split_rows
+from shoal.schemas.files.opening import HEAD_BYTES, Input
+from shoal.schemas.limits import MAX_MESSAGE_BYTES
+from shoal.schemas.names import fold
+from shoal.schemas.settings.source import Source
+
+log = logging.getLogger("shoal")
+_ROWS_FOR_SPELLING = 2000
+_TOTAL = re.compile(
+    r"((grand )?totals?|sum(me)?|gesamt|totaal|totale|итого|[合总總][计計]):?", re.I
+)
+
+
+class TableFile:
+    """`decimal` is the mark that the file's first rows show, if they do."""
+
+    def __init__(self, file: Input, source: Source) -> None:
+        self._file, self._source = file, source
+        head = file.head_text(source.encoding)
+        self.layout = layout = find_layout(head, source.delimiter, source.columns)
+        if layout.title_rows:
+            log.info("%s: skipped %d row(s) above the table", file.path, layout.title_rows)
+        self._block: list[str] = []
+        self._lines_before_block = 0
+        rows = self._rows()
+        first = list(islice(rows, _ROWS_FOR_SPELLING))
+        self._all_rows = chain(first, rows)
+        self.decimal = source.decimal
+        self._respellings = self._find_respellings(first)
+
+    def __iter__(self) -> Iterator[tuple[object, list[str]]]:
+        """Each row as a document or a `Refused`, with its cells."""
+        columns, respellings = self.layout.columns, self._respellings.items()
+        width, least = len(columns), self.layout.least_cells
+        row = next(self._all_rows, None)
+        while row is not None:
+            following = next(self._all_rows, None)
+            if len(row) != width and (len(row) < least or any(row[width:])):
+                yield Refused(f"the row has {len(row)} cell(s) for {width} columns"), row
+            elif following is None and _is_total(row):
+                yield Refused("the last row holds totals"), row
+            else:
+                document = dict(zip(columns, row))  # noqa: B905  # the lengths are checked above
+                for name, respell in respellings:
+                    if name in document:
+                        document[name] = respell(document[name])
+                yield document, row
+            row = following
+
+    def written(self, cells: list[str]) -> bytes:
+        line = io.StringIO()
+        csv.writer(line, delimiter=self.layout.delimiter, lineterminator="").writerow(cells)
+        return line.getvalue().encode()
+
+    def _rows(self) -> Iterator[list[str]]:
+        skipped, delimiter = self.layout.lines_before_data, self.layout.delimiter
+        lines = islice(chain.from_iterable(self._blocks()), skipped, None)
+        reader, end, strip = split_rows(lines, delimiter, strict=True), 0, str.strip
+        while True:
+            try:
+                for cells in reader:
+                    end = reader.line_num
+                    row = list(map(strip, cells))
+                    if any(row):
+                        yield row
+                return
+            except csv.Error as error:
+                if reader.line_num > end + 1 or "expected after" not in str(error):
+                    raise UsageError(
+                        f"line {skipped + end + 1}: a quote is never closed, "
+                        f"or a cell is over {csv.field_size_limit()} characters"
+                    ) from None
+            # A cell such as `"Heroes" (live)`, which spreadsheets read without complaint.
+            end = reader.line_num
+            line = self._block[skipped + end - 1 - self._lines_before_block]
+            yield list(map(strip, next(split_rows([line], delimiter))))
+
+    def _blocks(self) -> Iterator[list[str]]:
+        text = self._file.text(self._source.encoding)
+        while block := text.read(HEAD_BYTES):
+            self._lines_before_block += len(self._block)
+            rest = text.readline(MAX_MESSAGE_BYTES)
+            if len(rest) == MAX_MESSAGE_BYTES:
+                raise UsageError(f"a line is over {MAX_MESSAGE_BYTES} characters")
+            self._block = io.StringIO(block + rest, newline="").readlines()
+            yield self._block
+
+    def _find_respellings(self, rows: list[list[str]]) -> dict[str, spelling.Respelling]:
+        columns = {
+            name: [row[index] for row in rows if index < len(row)]
+            for index, name in enumerate(self.layout.columns)
+        }
+        found: dict[str, spelling.Respelling] = {}
+        numbers = [name for name in columns if spelling.mostly(columns[name], spelling.is_number)]
+        if not self.decimal:
+            self.decimal = spelling.decimal_mark([columns[name] for name in numbers])
+            if self.decimal == ",":
+                found = dict.fromkeys(numbers, spelling.with_decimal_point)
+        declared = {fold(r.path or name) for name, r in self._source.rules.items() if r.format}
+        declared.update(map(fold, self._source.id_paths))
+        for name, cells in columns.items():
+            if fold(name) in declared:
+                found.pop(name, None)
+            elif spelling.are_dates(cells):
+                if respelling := spelling.date_respelling(cells):
+                    found[name] = respelling
+                else:
+                    log.warning(
+                        "%s: the dates in %s do not show whether the day or the month is first, so "
+                        "they stay as written. Use YYYY-MM-DD, or give the field a `format`.",
+                        *(self._file.path, name),
+                    )
+        return found
+
+    @property
+    def delimiter(self) -> str | None:
+        return None if self.layout.delimiter == ONE_COLUMN else self.layout.delimiter
+
+
+def _is_total(row: list[str]) -> bool:
+    label, *rest = filter(None, row)
+    return bool(_TOTAL.fullmatch(label) and rest) and all(map(spelling.is_number, rest))

@@ -1,0 +1,85 @@
+"""What a field's sample values look like, and how alike two such fields are."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+from itertools import pairwise
+from math import log, sqrt
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shoal.schemas.matching.terms import UNSPACED, dot, normalized, terms
+
+_CLASSES = re.compile(rf"(\d+)|([{UNSPACED}]+)|([^\W\d_{UNSPACED}]+)|(\S)")
+_NUMBER = re.compile(r"-?\d[\d,]{0,24}(?:\.\d+)?")
+_MAX_VALUES = 500
+
+
+@dataclass
+class Profile:
+    vocabulary: dict[str, float]  # the share of the values that hold each term
+    shapes: dict[str, float]  # neighbouring runs of digits, letters and each punctuation mark
+    classes: NDArray[np.float64]  # the shares of digits, unspaced script, letters and punctuation
+    length: float
+    variety: float  # near 0 for a constant, 1 where no value repeats
+    numbers: NDArray[np.float64]  # each value's first number, sorted
+
+    @classmethod
+    def of(cls, values: list[str]) -> "Profile":
+        values = values[:: len(values) // _MAX_VALUES + 1]
+        vocabulary: Counter[str] = Counter()
+        shapes: Counter[str] = Counter()
+        classes = [0.0] * 4
+        numbers = []
+        for value in values:
+            vocabulary.update(set(terms(value)))
+            shape = ["^"]
+            for run in _CLASSES.finditer(value):
+                kind = (run.lastindex or 0) - 1
+                classes[kind] += len(run[0]) / len(value)
+                shape.append(run[0] if kind == 3 else "9字a"[kind])
+            shapes.update(set(map("".join, pairwise([*shape, "$"]))))
+            if number := _NUMBER.search(value):
+                numbers.append(float(number[0].replace(",", "")))
+        return cls(
+            vocabulary={term: count / len(values) for term, count in vocabulary.items()},
+            shapes=normalized(shapes),
+            classes=np.array(classes) / sum(classes),
+            length=float(np.median([len(value) for value in values])),
+            variety=log(1 + len(set(values))) / log(1 + len(values)),
+            numbers=np.sort(numbers),
+        )
+
+
+def discount_common_terms(profiles: list[Profile]) -> None:
+    """Weights each vocabulary, so that a term which many fields hold says little."""
+    fields = Counter(term for profile in profiles for term in profile.vocabulary)
+    for profile in profiles:
+        profile.vocabulary = normalized(
+            {
+                term: sqrt(share) / max(fields[term] - 1, 1) ** 0.5
+                for term, share in profile.vocabulary.items()
+            }
+        )
+
+
+def content_similarity(left: Profile, right: Profile) -> float:
+    """Shared terms or, as far as both fields are numbers, a shared range."""
+    # Samples of one open vocabulary share few terms, so a small overlap already says much.
+    shared = sqrt(dot(left.vocabulary, right.vocabulary))
+    if not len(left.numbers) or not len(right.numbers):
+        return shared
+    both = np.concatenate([left.numbers, right.numbers])
+    below = [np.searchsorted(p.numbers, both, "right") / len(p.numbers) for p in (left, right)]
+    overlap = 1 - float(np.abs(below[0] - below[1]).max())  # Kolmogorov-Smirnov
+    numeric = sqrt(left.classes[0] * right.classes[0])
+    return max(shared, (1 - numeric) * shared + numeric * overlap)
+
+
+def style_similarity(left: Profile, right: Profile) -> float:
+    """How alike the values are written, whatever they say."""
+    classes = float(np.minimum(left.classes, right.classes).sum())
+    length = min(left.length, right.length) / max(left.length, right.length)
+    variety = 1 - abs(left.variety - right.variety)
+    return classes * (dot(left.shapes, right.shapes) + length + variety) / 3

@@ -1,0 +1,1 @@
+"""Proposes a pipeline from samples of its sources."""

@@ -1,0 +1,121 @@
+"""What the fields of a sample are for: naming a record, timing it, or measuring it."""
+
+import re
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any
+
+from shoal.schemas.files.guessing import FlatRecord
+from shoal.schemas.files.spelling import is_number
+from shoal.schemas.names import fold, snake_case
+from shoal.schemas.settings.clusters import Geo
+from shoal.schemas.values import infer_kind, parse_number, parse_time_ms
+
+Columns = dict[str, list[Any]]
+_ID_NAME = re.compile(r"(^|_)(id|uid|uuid|guid|sku|key|pk|ref)$|^id_|[编編][号號码碼]$")
+_COUNTER_NAME = re.compile(r"index|idx|row|row_?(no|num|number)|no|nr|#|seq|unnamed_0")
+_CODE_NAME = re.compile(r"(^|_)(zip|zipcode|postcode|code|phone|gtin|ean|upc|isbn)$")
+_LABEL_NAME = re.compile(r"((true|cluster|class)_)?(label|class|cluster|target|truth|category)s?")
+_TIME_NAME = re.compile(r"(^|_)(t|ts|at|time|timestamp|date|datetime|epoch)(_(s|ms|us|ns|utc))?$")
+_EPOCH_S = (9e8, 4.1e9)  # the years 1998 to 2099
+
+
+def columns_of(sample: Sequence[FlatRecord]) -> Columns:
+    columns: Columns = {}
+    for record in sample:
+        for path, value in record.items():
+            columns.setdefault(path, []).append(value)
+    return columns
+
+
+def find_id(sample: Sequence[FlatRecord], has_updates: bool = False) -> str | None:
+    """A field that every record has, and that names it.
+
+    A wrong id makes one record replace another. So values that merely differ within the sample
+    are not enough: the field must also be named like an id, count the rows, or lead with codes.
+    """
+    ranked = []
+    for position, (path, values) in enumerate(columns_of(sample).items()):
+        texts = {str(value) for value in values}
+        name = snake_case(path)
+        if len(values) < len(sample) or isinstance(values[0], list):
+            continue
+        if len(texts) < len(values) and not (has_updates and name == "id"):
+            continue
+        if not all(re.fullmatch(r"\S{1,200}", text) for text in texts):
+            continue
+        are_codes = all(re.fullmatch(r"(?!-?\d+[.,]\d+$).*\d.*", text) for text in texts)
+        are_codes &= not _CODE_NAME.search(name) and not is_time(path, values)
+        rank = (
+            name == "id",
+            bool(_ID_NAME.search(name) or _COUNTER_NAME.fullmatch(name)),
+            _counts_rows(values),
+            are_codes and (position == 0 or (len(values) >= 100 and not is_number(values[0]))),
+        )
+        if any(rank):
+            ranked.append((rank, -position, path))
+    return max(ranked)[2] if ranked else None
+
+
+def is_time(path: str, values: list[Any]) -> bool:
+    first = values[:100]
+    if not all(map(is_number, first)):
+        return infer_kind(first) == "date"
+    seconds = [(parse_time_ms(value) or 0) / 1000 for value in first]
+    in_range = all(_EPOCH_S[0] < second < _EPOCH_S[1] for second in seconds)
+    return in_range and bool(_TIME_NAME.search(snake_case(path)))
+
+
+def numeric_fields(sample: Sequence[FlatRecord]) -> tuple[list[str], dict[str, str]]:
+    """The fields that measure something, and why each of the others does not."""
+    fields, left_out = [], {}
+    for path, values in columns_of(sample).items():
+        if why := _why_no_measure(path, values, len(sample)):
+            left_out[path] = why
+        elif isinstance(values[0], list):
+            fields += [f"{path}[{index}]" for index in range(len(values[0]))]
+        else:
+            fields.append(path)
+    return fields, left_out
+
+
+def _why_no_measure(path: str, values: list[Any], rows: int) -> str | None:
+    name, first = snake_case(path), values[:200]
+    if isinstance(values[0], list):
+        vectors = all(isinstance(v, list) and len(v) == len(values[0]) for v in first)
+        return None if vectors and all(map(is_number, values[0])) else "lists"
+    if is_time(path, values):
+        return "a time"
+    if 2 * sum(map(is_number, first)) <= len(first):
+        return "not numbers"
+    if 2 * len(values) <= rows:
+        return "mostly empty"
+    if all(number.is_integer() for number in map(parse_number, first) if number is not None):
+        if _ID_NAME.search(name) or _CODE_NAME.search(name) or _COUNTER_NAME.fullmatch(name):
+            return "an id"
+        if _counts_rows(values):
+            return "the row's number"
+        if _LABEL_NAME.fullmatch(name):
+            return "a label"
+    return None
+
+
+def _counts_rows(values: list[Any]) -> bool:
+    numbers = [parse_number(value) for value in values]
+    steps = [b - a for a, b in pairwise(numbers) if a is not None and b is not None]
+    return len(steps) >= 9 and steps.count(1) >= 0.9 * (len(values) - 1)
+
+
+def find_geo(fields: Sequence[str], sample: Sequence[FlatRecord]) -> Geo | None:
+    """Fields that are named for latitude and longitude, and hold degrees."""
+    columns = {fold(path): values for path, values in columns_of(sample).items()}
+
+    def find(names: tuple[str, ...], limit: int) -> str | None:
+        found = [field for field in fields if snake_case(field).rpartition("_")[2] in names]
+        values = columns.get(fold(found[0]), []) if len(found) == 1 else []
+        inside = sum(abs(parse_number(value) or 0) <= limit for value in values)
+        return found[0] if values and inside >= 0.99 * len(values) else None
+
+    latitude = find(("lat", "latitude"), 90)
+    longitude = find(("lon", "lng", "long", "longitude"), 180)
+    return Geo(latitude=latitude, longitude=longitude) if latitude and longitude else None

@@ -1,0 +1,34 @@
+"""`shoal map`: which fields of two files correspond."""
+
+import argparse
+
+import msgspec
+
+from shoal.schemas.errors import UsageError
+from shoal.schemas.matching.fields import SAMPLE_ROWS, match_fields
+from shoal.workers.offline import inputs
+from shoal.workers.offline.printing import print_table, standard_output
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("files", nargs=2, metavar="FILE", help="- is standard input")
+    parser.add_argument("--json", action="store_true", help="print JSON")
+    inputs.add_reading_options(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    samples = []
+    for path in args.files:
+        file = inputs.open_undescribed(path, inputs.reading_options(args))
+        samples.append(inputs.sample_of(file, SAMPLE_ROWS))
+        if not any(samples[-1]):
+            raise UsageError(f"{path}: it has no rows with values")
+    pairs = match_fields(*samples)
+    if args.json:
+        print(msgspec.json.format(msgspec.json.encode(pairs)).decode(), file=standard_output())
+        return
+    rows = [[pair.left, pair.right, f"{pair.confidence:.2f}"] for pair in pairs]
+    left, right = map(inputs.fields_of, samples)
+    rows += [[name, "-", ""] for name in left if all(pair.left != name for pair in pairs)]
+    rows += [["-", name, ""] for name in right if all(pair.right != name for pair in pairs)]
+    print_table([["left", "right", "confidence"], *rows])

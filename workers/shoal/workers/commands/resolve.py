@@ -1,0 +1,33 @@
+"""`shoal resolve`: the entity of each row of some files."""
+
+import argparse
+import csv
+
+from shoal.workers.offline import inputs
+from shoal.workers.offline.printing import as_cell, standard_output
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("files", nargs="+", metavar="FILE", help="a source; - is standard input")
+    add_resolving_options(parser)
+
+
+def add_resolving_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--id",
+        type=inputs.names,
+        metavar="FIELD",
+        help="the field that names a record; with A,B each file uses the first that it has "
+        "(default: a field called id, else the row's number)",
+    )
+    parser.add_argument("--unique", action="store_true", help="no file has duplicates of its own")
+    inputs.add_reading_options(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    from shoal.workers.offline.resolving import resolved
+
+    with resolved(args.files, args) as resolution:
+        writer = csv.writer(standard_output(), lineterminator="\n")
+        writer.writerow(["source", "id", "entity"])
+        writer.writerows(map(as_cell, row) for row in resolution.rows())

@@ -1,0 +1,99 @@
+"""Maps files as if each were a partition of its source's topic."""
+
+import logging
+import sys
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+
+import msgspec
+from msgspec.structs import replace
+
+from shoal.schemas.errors import Unavailable, UsageError
+from shoal.schemas.files.source_file import Chunk, SourceFile
+from shoal.schemas.mapping import Mapper
+from shoal.schemas.rows import Mapped, Points
+from shoal.schemas.settings.pipeline import Pipeline
+
+log = logging.getLogger("shoal")
+Files = Mapping[str, Sequence[SourceFile]]  # by source
+
+
+class Feed:
+    """One file on its way through the mapping."""
+
+    def __init__(self, pipeline: Pipeline, source: str, partition: int, files: Files) -> None:
+        self.source, self.partition, self.partitions = source, partition, len(files[source])
+        self.file = files[source][partition]
+        self.rows = 0
+        self.latest_ms: int | None = None
+        if source in pipeline.sources:
+            pipeline = replace(pipeline, sources=pipeline.sources | {source: self.file.source})
+        self._mapper = Mapper(pipeline, source)
+        self._chunks = self.file.chunks()
+
+    def read(self, now_ms: int) -> "Delivery":
+        try:
+            chunk = next(self._chunks, None)
+        except Unavailable as error:
+            raise UsageError(f"{self.file.path}: {error}") from None
+        if chunk is None:
+            return Delivery(self, None, Mapped({}))
+        # A lone file has no partition, so that its records without ids are named by their rows.
+        partition = [self.partition] if self.partitions > 1 else []
+        mapped = self._mapper.map_documents(chunk.parsed, chunk.first_row, now_ms, *partition)
+        self.rows += len(chunk.parsed)
+        for rows in mapped.rows.values():
+            if isinstance(rows, Points) and rows.times_ms is not None:
+                latest_ms = int(rows.times_ms.max())
+                self.latest_ms = max(latest_ms, self.latest_ms or latest_ms)
+        return Delivery(self, chunk, mapped)
+
+
+class Delivery(msgspec.Struct):
+    feed: Feed
+    chunk: Chunk | None  # None at the end of the file
+    mapped: Mapped
+
+
+def clock_ms() -> int:
+    return time.time_ns() // 10**6
+
+
+def deliveries(pipeline: Pipeline, files: Files, now_ms: int) -> Iterator[Delivery]:
+    """Files without event time take turns. Of the others, the one furthest behind goes next."""
+    feeds = [Feed(pipeline, name, at, files) for name in files for at in range(len(files[name]))]
+    # Rulings name records, so they wait until the records are in.
+    waiting = list(feeds)
+    with _progress([feed.file for feed in feeds]) as show:
+        while waiting:
+            feed = min(
+                waiting,
+                key=lambda f: (
+                    f.source not in pipeline.sources,
+                    f.latest_ms is not None,
+                    f.rows if f.latest_ms is None else f.latest_ms,
+                ),
+            )
+            delivery = feed.read(now_ms)
+            if delivery.chunk is None:
+                waiting.remove(feed)
+            yield delivery
+            show(sum(feed.rows for feed in feeds))
+
+
+@contextmanager
+def _progress(files: list[SourceFile]) -> Iterator[Callable[[int], None]]:
+    if not sys.stderr.isatty():
+        yield lambda rows: None
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    sizes = [file.size for file in files]
+    total = None if None in sizes else sum(filter(None, sizes))
+    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task("Reading", total=total)
+        yield lambda rows: bar.update(
+            task, completed=sum(file.bytes_read for file in files), description=f"{rows:,} rows"
+        )

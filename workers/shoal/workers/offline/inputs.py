@@ -1,0 +1,136 @@
+"""Files named on the command line, and the options that say how to read them."""
+
+import argparse
+import codecs
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, get_args
+
+from shoal.schemas.errors import UsageError
+from shoal.schemas.files.guessing import FlatRecord, flat_records, guess_source
+from shoal.schemas.files.opening import STANDARD_INPUT, Input, stem
+from shoal.schemas.files.source_file import SourceFile, naming
+from shoal.schemas.names import fold, suggest
+from shoal.schemas.settings.pipeline import Pipeline
+from shoal.schemas.settings.source import Format
+
+_OPTIONS = (
+    "format",
+    "delimiter",
+    "decimal",
+    "encoding",
+    "columns",
+    "records",
+    "pattern",
+    "schema",
+    "message",
+)
+
+
+def add_reading_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("reading", "Needed only where the data leaves it open.")
+    group.add_argument("--format", choices=get_args(Format), metavar="FORMAT", help="%(choices)s")
+    group.add_argument("--delimiter", type=_delimiter, metavar="CHAR", help="between CSV cells")
+    group.add_argument("--decimal", choices=[".", ","], metavar="MARK", help="a point or a comma")
+    group.add_argument("--encoding", type=_encoding, metavar="NAME", help="if it is not UTF-8")
+    group.add_argument("--columns", type=names, metavar="A,B", help="for CSV with no header")
+    group.add_argument("--records", metavar="PATH", help="where a JSON or XML envelope lists them")
+    group.add_argument("--pattern", help="for text lines, such as '{sku}: {title}'")
+    group.add_argument("--schema", metavar="FILE", help="a .proto or .avsc file")
+    group.add_argument("--message", metavar="NAME", help="which message of the .proto file")
+
+
+def reading_options(args: argparse.Namespace) -> dict[str, Any]:
+    return {name: value for name in _OPTIONS if (value := getattr(args, name)) is not None}
+
+
+def names(written: str) -> list[str]:
+    found = [name.strip() for name in written.split(",")]
+    if not all(found) or len(set(found)) < len(found):
+        raise argparse.ArgumentTypeError("give different names, separated by commas")
+    return found
+
+
+def positive(written: str) -> int:
+    if not written.isdecimal() or not int(written):
+        raise argparse.ArgumentTypeError("give a whole number above 0")
+    return int(written)
+
+
+def _delimiter(written: str) -> str:
+    mark = "\t" if written in ("\\t", "tab") else written
+    if not re.fullmatch(r'[^"\r\n]', mark):
+        raise argparse.ArgumentTypeError("give one character, or `tab`")
+    return mark
+
+
+def _encoding(written: str) -> str:
+    try:
+        "".encode(codecs.lookup(written).name)
+    except (LookupError, ValueError):
+        raise argparse.ArgumentTypeError("unknown; try cp1252, latin-1 or utf-16") from None
+    return written
+
+
+def named_paths(arguments: Sequence[str]) -> dict[str, str]:
+    """Each file by its source's name: the file's stem, or the NAME of `NAME=FILE`."""
+    found: dict[str, str] = {}
+    for argument in arguments:
+        name, _, path = argument.partition("=")
+        if not path or not name or "/" in name or Path(argument).exists():
+            name, path = stem(argument), argument
+        name = re.sub(r"[=\x00-\x1f]", "_", name.encode(errors="replace").decode())[:100]
+        if name in found:
+            raise UsageError(
+                f"{found[name]} and {path} would both be the source {name}; name one as NAME={path}"
+            )
+        found[name] = path
+    _check_one_standard_input(list(found.values()))
+    return found
+
+
+def open_undescribed(path: str, options: dict[str, Any]) -> SourceFile:
+    with naming(path):
+        file = Input(path)
+        source = guess_source(file, options)
+    return SourceFile(file, source)
+
+
+def open_described(pipeline: Pipeline, arguments: Sequence[str]) -> dict[str, list[SourceFile]]:
+    """The files of each source, from `SOURCE=FILE` arguments."""
+    pairs = [argument.partition("=")[::2] for argument in arguments]
+    for name, path in pairs:
+        if not path:
+            raise UsageError(f"{name}: write SOURCE=FILE; {suggest('', pipeline.sources)}")
+        if name not in pipeline.inputs:
+            raise UsageError(f"there is no source {name!r}; {suggest(name, pipeline.sources)}")
+    _check_one_standard_input([path for _, path in pairs])
+    files: dict[str, list[SourceFile]] = {}
+    for name, path in pairs:
+        with naming(path):
+            file = Input(path)
+        opened = SourceFile(file, pipeline.inputs[name], pipeline.schema_registry)
+        files.setdefault(name, []).append(opened)
+    return files
+
+
+def _check_one_standard_input(paths: list[str]) -> None:
+    if paths.count(STANDARD_INPUT) > 1:
+        raise UsageError("standard input can be read only once")
+
+
+def sample_of(file: SourceFile, rows: int) -> list[FlatRecord]:
+    parsed = file.peek(rows)
+    with naming(file.path):
+        return flat_records(parsed, file.source)
+
+
+def fields_of(sample: Sequence[FlatRecord]) -> list[str]:
+    return list(dict.fromkeys(path for record in sample for path in record))
+
+
+def require_field(wanted: str, sample: Sequence[FlatRecord], where: str) -> None:
+    known = fields_of(sample)
+    if sample and fold(re.sub(r"\[-?\d*\]", "", wanted)) not in map(fold, known):
+        raise UsageError(f"{where}: it has no values for {wanted!r}; {suggest(wanted, known[:50])}")

@@ -60,7 +60,7 @@ class Probe:
             found = self._admin.list_consumer_group_offsets(asked, request_timeout=CALL_TIMEOUT_S)
             self._notes = list(found.values())
 
-    def _answer(self) -> Sighting:
+    def _answer(self) -> Sighting | None:
         ends = {
             (partition.topic, partition.partition): future.result().offset
             for partition, future in self._ends.items()
@@ -74,4 +74,4 @@ class Probe:
                         watermarks_ms[model] = min(time_ms, watermarks_ms.get(model, time_ms))
         self._ends, self._notes = {}, []
         since_last_s = min(self._asked_at - self._asked_before, 3 * self._every_s)
-        return Sighting(ends, watermarks_ms, round(since_last_s * 1000))
+        return Sighting(ends, watermarks_ms, round(since_last_s * 1000)) if ends else None

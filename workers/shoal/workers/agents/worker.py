@@ -75,6 +75,10 @@ class Worker:
                 raise NotHere(self._app.owner_url(index))
             return await self._do(question, self.models.table[index].step.models[model])
 
+    def urls(self) -> list[str]:
+        """Where each worker of the group answers."""
+        return list(self._app.assignor.tables_metadata()) if self._assigned else []
+
     async def run(self, url: str) -> None:
         """Works until `watchdog.stop()`. Other workers reach this one at `url`."""
         self._app = App(self.pipeline, self._home.folder, url, self)

@@ -10,6 +10,7 @@ from confluent_kafka.admin import AdminClient
 
 from shoal.schemas.errors import UsageError
 from shoal.schemas.settings.pipeline import Pipeline
+from shoal.workers import metrics
 from shoal.workers.kafka.settings import client_settings, timing_ms
 from shoal.workers.steps.outgoing import MAX_MESSAGE_BYTES
 
@@ -114,6 +115,7 @@ class Broker:
                     error.retriable() or error.code() in _PASSING
                 ):
                     raise
+                metrics.KAFKA_ERRORS.inc()
                 self.wait(f"Kafka at {self.address}, to {purpose} ({error.name()})")
 
     def wait(self, for_what: str) -> None:
@@ -129,4 +131,5 @@ class Broker:
             log.warning(text)
 
     def _on_error(self, error: KafkaError) -> None:
+        metrics.KAFKA_ERRORS.inc()
         self.complain(f"Kafka at {self.address}: {error.str()}", error.name())

@@ -4,10 +4,22 @@ import json
 import logging
 import os
 import sys
+import traceback
 from datetime import UTC, datetime
+from typing import Any
+
+log = logging.getLogger("shoal")
+_SAFE_TO_QUOTE = ("OSError", "MemoryError", "KafkaException", "KafkaError", "UsageError")
 
 
-class JsonLines(logging.Formatter):
+class Plain(logging.Formatter):
+    def formatException(self, exc_info: Any) -> str:
+        if log.isEnabledFor(logging.DEBUG):
+            return super().formatException(exc_info)
+        return _without_values(exc_info[1])
+
+
+class JsonLines(Plain):
     def format(self, record: logging.LogRecord) -> str:
         line = {
             "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
@@ -22,7 +34,28 @@ class JsonLines(logging.Formatter):
 
 def configure() -> None:
     handler = logging.StreamHandler()
-    plain = logging.Formatter("%(asctime)s %(levelname)-7s %(message)s", "%H:%M:%S")
+    plain = Plain("%(asctime)s %(levelname)-7s %(message)s", "%H:%M:%S")
     handler.setFormatter(plain if sys.stderr.isatty() else JsonLines())
     logging.basicConfig(level=logging.WARNING, handlers=[handler])
-    logging.getLogger("shoal").setLevel(os.environ.get("SHOAL_LOG", "INFO").upper())
+    logging.captureWarnings(True)
+    level = logging.getLevelNamesMapping().get((os.environ.get("SHOAL_LOG") or "info").upper())
+    log.setLevel(level or logging.INFO)
+    if not level:
+        log.warning("SHOAL_LOG must be debug, info, warning or error")
+
+
+def log_crashes() -> None:
+    """Makes a fault that ends the process a log line like any other."""
+    sys.excepthook = lambda *exc_info: log.critical("Ended by a fault", exc_info=exc_info)
+
+
+def _without_values(error: BaseException | None) -> str:
+    """Where it was raised, and its type. Its text may quote a record, or a request's token."""
+    parts: list[str] = []
+    while error and len(parts) < 10:
+        safe = any(kind.__name__ in _SAFE_TO_QUOTE for kind in type(error).__mro__)
+        text = str(error) if safe else "(SHOAL_LOG=debug shows its text)"
+        frames = "".join(traceback.format_tb(error.__traceback__))
+        parts.append(f"Traceback (most recent call last):\n{frames}{type(error).__name__}: {text}")
+        error = error.__cause__ or (None if error.__suppress_context__ else error.__context__)
+    return "\n\nwhich led to:\n\n".join(reversed(parts))

@@ -6,21 +6,32 @@ import logging
 import signal
 import socket
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
+from functools import partial
+from pathlib import Path
 
-from aiohttp import web
+from aiohttp import ClientSession, web
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from shoal.schemas.errors import UsageError
-from shoal.workers import metrics
+from shoal.workers import logs, metrics
 from shoal.workers.agents.worker import Worker
+from shoal.workers.web import access
+from shoal.workers.web.clusters import ClusterRoutes
+from shoal.workers.web.entities import EntityRoutes
+from shoal.workers.web.group import Group
+from shoal.workers.web.replies import errors_as_json
+from shoal.workers.web.status import StatusRoutes, reports
 
 log = logging.getLogger("shoal")
+_PAGE = Path(__file__).with_name("page")
 _PORTS_TRIED = 32
+_MAX_BODY_BYTES = 2**20
 
 
 async def work_and_serve(worker: Worker) -> None:
     """Runs a worker until it is signalled or stopped."""
+    logs.log_crashes()
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, worker.watchdog.stop)
     async with _serving(worker) as url:
@@ -30,29 +41,51 @@ async def work_and_serve(worker: Worker) -> None:
 @asynccontextmanager
 async def _serving(worker: Worker) -> AsyncIterator[str]:
     """Yields the URL at which other workers reach this one."""
+    pipeline, figures = worker.pipeline, metrics.ModelFigures(partial(reports, worker))
+    metrics.start_at_zero(pipeline)
+    metrics.READY.set_function(lambda: worker.ready)
+    async with AsyncExitStack() as stack:
+        metrics.REGISTRY.register(figures)
+        stack.callback(metrics.REGISTRY.unregister, figures)
+        group = Group(worker, await stack.enter_async_context(ClientSession()))
+        status = StatusRoutes(group)
+        stack.callback(asyncio.create_task(status.keep_counting()).cancel)
 
+        runner = web.AppRunner(_application(group, status), access_log=None, shutdown_timeout=0.5)
+        await runner.setup()
+        stack.push_async_callback(runner.cleanup)
+        url = await _listen(runner, pipeline.http)
+        closed = " (only metrics and probes: the live page needs `http_token` on this address)"
+        log.info("Serving %s%s", url, closed if access.is_closed(pipeline) else "")
+        status.url = pipeline.advertise or url
+        yield status.url
+
+
+def _application(group: Group, status: StatusRoutes) -> web.Application:
     async def scrape(_: web.Request) -> web.Response:
         body = generate_latest(metrics.REGISTRY)
         return web.Response(body=body, headers={"Content-Type": CONTENT_TYPE_LATEST})
 
     async def healthz(_: web.Request) -> web.Response:
-        return web.Response(status=200 if worker.watchdog.alive else 503)
+        return _verdict(group.worker.watchdog.alive, "the processing loop has stalled")
 
     async def readyz(_: web.Request) -> web.Response:
-        return web.Response(status=200 if worker.ready else 503)
+        return _verdict(group.worker.ready, "joining the group, or restoring state")
 
-    app = web.Application()
-    app.add_routes(
-        [web.get("/metrics", scrape), web.get("/healthz", healthz), web.get("/readyz", readyz)]
-    )
-    runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.5)
-    await runner.setup()
-    try:
-        url = await _listen(runner, worker.pipeline.http)
-        log.info("Serving %s", url)
-        yield worker.pipeline.advertise or url
-    finally:
-        await runner.cleanup()
+    async def index(_: web.Request) -> web.FileResponse:
+        return web.FileResponse(_PAGE / "index.html")
+
+    middlewares = [errors_as_json, access.guard(group.pipeline)]
+    app = web.Application(middlewares=middlewares, client_max_size=_MAX_BODY_BYTES)
+    app.on_response_prepare.append(access.add_headers)
+    app.add_routes(map(web.get, access.OPEN_PATHS, (scrape, healthz, readyz)))
+    app.add_routes([web.get("/", index), web.static("/page", _PAGE)])
+    app.add_routes([*status.routes, *ClusterRoutes(group).routes, *EntityRoutes(group).routes])
+    return app
+
+
+def _verdict(well: bool, otherwise: str) -> web.Response:
+    return web.Response(status=200 if well else 503, text=f"{'ok' if well else otherwise}\n")
 
 
 async def _listen(runner: web.AppRunner, address: str) -> str:

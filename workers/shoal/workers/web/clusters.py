@@ -1,0 +1,78 @@
+"""The routes of a model of clusters."""
+
+import asyncio
+from typing import TYPE_CHECKING
+
+import msgspec
+from aiohttp import web
+
+from shoal.schemas.outputs.clusters import KeySummary, Label
+from shoal.schemas.rows import Points
+from shoal.schemas.settings.clusters import ClusterSettings
+from shoal.workers.steps.names import partitions_of
+from shoal.workers.web.bodies import mapped_body
+from shoal.workers.web.group import Group
+from shoal.workers.web.replies import Problem, limit, reply, whole_number
+
+if TYPE_CHECKING:
+    from shoal.engine.cds.model import ClusterModel
+
+_NO_KEY = "No live points have this key"
+
+
+class ClusterRoutes:
+    def __init__(self, group: Group) -> None:
+        self._group = group
+        self.routes = [
+            web.get("/api/models/{model}/keys", self.keys),
+            web.get("/api/models/{model}/clusters", self.clusters),
+            web.get("/api/models/{model}/history", self.history),
+            web.post("/api/models/{model}/predict", self.predict),
+        ]
+
+    async def keys(self, request: web.Request) -> web.Response:
+        group, most = self._group, limit(request, 100)
+        name, _ = group.model(request, ClusterSettings)
+
+        def fullest(model: "ClusterModel") -> bytes:
+            return msgspec.json.encode(model.keys(most))
+
+        async def of_partition(index: int) -> list[KeySummary]:
+            here = group.worker.ask_partition(name, index, fullest)
+            path = request.rel_url.update_query(partition=index)
+            found = await group.here_or_there(request, path, here)
+            return msgspec.json.decode(found, type=list[KeySummary])
+
+        indexes = partitions_of(group.pipeline, name)
+        if group.is_forwarded(request):
+            indexes = [whole_number(request, "partition", range(indexes[0], indexes[-1] + 1), -1)]
+        keys = [key for part in await asyncio.gather(*map(of_partition, indexes)) for key in part]
+        return reply(sorted(keys, key=lambda found: (-found.points, found.key))[:most])
+
+    async def clusters(self, request: web.Request) -> web.Response:
+        key, missing = self._key(request), "No bucket has closed, or no live points have this key"
+        return await self._group.answer(request, key, lambda model: model.snapshot(key), missing)
+
+    async def history(self, request: web.Request) -> web.Response:
+        key = self._key(request)
+        return await self._group.answer(request, key, lambda model: model.history(key), _NO_KEY)
+
+    async def predict(self, request: web.Request) -> web.Response:
+        name, _ = self._group.model(request, ClusterSettings)
+        points = await mapped_body(request, self._group.pipeline, name)
+        assert isinstance(points, Points)
+        key, point = points.keys[0] if points.keys else "", points.values[0].tolist()
+
+        def label(model: "ClusterModel") -> Label | None:
+            try:
+                return model.predict(key, point)
+            except ValueError as error:  # degrees that name no place
+                raise Problem(400, str(error)) from None
+
+        return await self._group.answer(request, key, label, _NO_KEY)
+
+    def _key(self, request: web.Request) -> str:
+        _, settings = self._group.model(request, ClusterSettings)
+        if settings.key and "key" not in request.query:
+            raise Problem(400, f"Add ?key= with a value of `{settings.key}`")
+        return request.query["key"] if settings.key else ""

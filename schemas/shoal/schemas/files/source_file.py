@@ -128,13 +128,7 @@ class SourceFile:
         if file.head.startswith(binary.AVRO_MAGIC):
             return _documents(binary.avro_rows(file))
         head = file.head_text(source.encoding)
-        named = BY_SUFFIX.get(file.suffix)
-        if named in ("csv", "json", "xml") and named == format_of(head) and head.strip():
-            # Records exported in another format than the topic's are still the same records.
-            if source.format in ("json", "csv", "tsv", "xml", "avro", "protobuf"):
-                source = replace(
-                    source, format=named, schema=source.schema if named == source.format else None
-                )
+        source = _as_exported(source, file.suffix, head)
         if source.format in ("avro", "protobuf"):
             if source.format == "avro" and file.head:
                 raise UsageError("it is not an Avro container, which starts with `Obj`")
@@ -163,6 +157,15 @@ class SourceFile:
 
     def _note_progress(self, share: float) -> None:
         self._share_read = share
+
+
+def _as_exported(source: Source, suffix: str, head: str) -> Source:
+    """Records that were exported in another format than their topic's are the same records."""
+    named = BY_SUFFIX.get(suffix)
+    if named in (None, source.format) or source.format in ("text", "form", "debezium"):
+        return source
+    is_clear = head.strip() and named == format_of(head)
+    return replace(source, format=named, schema=None) if is_clear else source
 
 
 def _documents(documents: Iterator[object]) -> Iterator[Part]:

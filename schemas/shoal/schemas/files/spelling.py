@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable, Sequence
 from datetime import date
 from functools import lru_cache, partial
+from typing import Literal
 
 from shoal.schemas.values import is_placeholder, parse_number
 
@@ -41,7 +42,7 @@ def is_number(cell: object) -> bool:
     return parse_number(cell) is not None or parse_number(cell, ",") is not None
 
 
-def decimal_mark(columns: Sequence[Sequence[str]]) -> str | None:
+def decimal_mark(columns: Sequence[Sequence[str]]) -> Literal[".", ","] | None:
     """`1,5` and `1.5` in columns of numbers show the mark. `1,234` and `1.234` could be either."""
     plain = [cell for cells in columns for cell in cells[:200] if not _THOUSANDS.fullmatch(cell)]
     commas = any(map(_DECIMAL_COMMA.fullmatch, plain))

@@ -1,4 +1,4 @@
-"""The rows of a delimited file. Each becomes a document or a refusal; only blank rows are dropped."""
+"""The rows of a delimited file. Each is a document or a refusal; only blank rows are dropped."""
 
 import csv
 import io
@@ -10,7 +10,7 @@ from itertools import chain, islice
 from shoal.schemas.decoders import Refused
 from shoal.schemas.errors import UsageError
 from shoal.schemas.files import spelling
-from shoal.schemas.files.layout import ONE_COLUMN, find_layout, split_rows
+from shoal.schemas.files.layout import find_layout, split_rows
 from shoal.schemas.files.opening import HEAD_BYTES, Input
 from shoal.schemas.limits import MAX_MESSAGE_BYTES
 from shoal.schemas.names import fold
@@ -123,10 +123,6 @@ class TableFile:
                         *(self._file.path, name),
                     )
         return found
-
-    @property
-    def delimiter(self) -> str | None:
-        return None if self.layout.delimiter == ONE_COLUMN else self.layout.delimiter
 
 
 def _is_total(row: list[str]) -> bool:

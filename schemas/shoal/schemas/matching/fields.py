@@ -6,6 +6,7 @@ pairs compete, and a pair's confidence is its share of all the one-to-one matchi
 """
 
 from collections.abc import Mapping, Sequence
+from functools import cache
 from typing import Any
 
 import msgspec
@@ -19,12 +20,13 @@ from shoal.schemas.matching.profiles import (
     discount_common_terms,
     style_similarity,
 )
-from shoal.schemas.matching.twins import Row, agreement
-
-Sample = Sequence[Mapping[str, Any]]  # flat records
+from shoal.schemas.matching.terms import terms
+from shoal.schemas.matching.twins import agreement, correlation, find_twins
+from shoal.schemas.values import is_placeholder
 
 # Log-odds. Equal names are enough alone; so are values that both say and look the same.
 _PRIOR, _NAME, _CONTENT, _STYLE, _AGREEMENT = -6.0, 6.5, 5.0, 5.0, 10.0
+_LEAST_TWIN_COSINE, _MAX_TWINS = 0.4, 200
 _MAX_VALUE_CHARS = 300
 SAMPLE_ROWS = 5000  # enough for two large sources to share some rows
 
@@ -35,46 +37,51 @@ class Correspondence(msgspec.Struct):
     confidence: float
 
 
+class Sample:
+    """Flat records, prepared once for comparing with several other samples."""
+
+    def __init__(self, records: Sequence[Mapping[str, Any]]) -> None:
+        self.texts = texts = [
+            {name: _as_text(value) for name, value in record.items() if not is_placeholder(value)}
+            for record in records
+        ]
+        columns: dict[str, list[str]] = {}
+        for row in texts:
+            for name, text in row.items():
+                columns.setdefault(name, []).append(text)
+        cut = cache(lambda text: frozenset(terms(text)))
+        self.rows = [{name: cut(text) for name, text in row.items()} for row in texts]
+        self.profiles = {name: Profile.of(values) for name, values in columns.items()}
+
+
 def match_fields(left: Sample, right: Sample) -> list[Correspondence]:
     """The pairs that are more likely right than wrong, in the order of the left fields."""
-    rows = [_as_text(left), _as_text(right)]
-    ours, theirs = (_profiles(sample) for sample in rows)
-    discount_common_terms([*ours.values(), *theirs.values()])
-    names = NameComparer(list(ours), list(theirs))
-    agreeing = agreement(*rows)
+    names = list(left.profiles), list(right.profiles)
+    profiles = discount_common_terms([*left.profiles.values(), *right.profiles.values()])
+    ours, theirs = profiles[: len(names[0])], profiles[len(names[0]) :]
+    comparer = NameComparer(*names)
+    twins = find_twins(left.rows, right.rows, _LEAST_TWIN_COSINE)[:_MAX_TWINS]
+    agreeing = agreement([(left.rows[a], right.rows[b]) for _, a, b in twins])
+    rising = correlation([(left.texts[a], right.texts[b]) for _, a, b in twins])
     log_odds = np.full((len(ours), len(theirs)), _PRIOR)
-    for i, (a, one) in enumerate(ours.items()):
-        for j, (b, other) in enumerate(theirs.items()):
+    for i, (a, one) in enumerate(zip(names[0], ours, strict=True)):
+        for j, (b, other) in enumerate(zip(names[1], theirs, strict=True)):
             log_odds[i, j] += (
-                _NAME * names.similarity(a, b)
+                _NAME * comparer.similarity(a, b)
                 + _CONTENT * content_similarity(one, other)
                 + _STYLE * style_similarity(one, other)
-                + _AGREEMENT * agreeing.get((a, b), 0)
+                + _AGREEMENT * max(agreeing.get((a, b), 0), rising.get((a, b), 0))
             )
     shares = _matching_shares(np.exp(log_odds))
     return [
-        Correspondence(list(ours)[i], list(theirs)[j], round(float(shares[i, j]), 3))
+        Correspondence(names[0][i], names[1][j], round(float(shares[i, j]), 3))
         for i, j in np.argwhere(shares > 0.5)
     ]
 
 
-def _as_text(sample: Sample) -> list[Row]:
-    def text(value: object) -> str:
-        joined = ", ".join(map(str, value)) if isinstance(value, list) else str(value)
-        return joined.strip()[:_MAX_VALUE_CHARS]
-
-    return [
-        {name: held for name, value in row.items() if value is not None and (held := text(value))}
-        for row in sample
-    ]
-
-
-def _profiles(rows: list[Row]) -> dict[str, Profile]:
-    columns: dict[str, list[str]] = {}
-    for row in rows:
-        for name, value in row.items():
-            columns.setdefault(name, []).append(value)
-    return {name: Profile.of(values) for name, values in columns.items()}
+def _as_text(value: object) -> str:
+    joined = ", ".join(map(str, value)) if isinstance(value, list) else str(value)
+    return joined.strip()[:_MAX_VALUE_CHARS] or "-"
 
 
 def _matching_shares(odds: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -64,7 +64,7 @@ class NameComparer:
 
     def similarity(self, left: str, right: str) -> float:
         a, b = name_words(left), name_words(right)
-        if not a or not b or _is_placeholder(a) or _is_placeholder(b):
+        if not a or not b or is_placeholder_name(left) or is_placeholder_name(right):
             return 0.0
         if "".join(a) == "".join(b):
             return 1.0
@@ -82,9 +82,11 @@ class NameComparer:
         return sum(w * f for w, f in zip(weights, found, strict=True)) / sum(weights)
 
 
-def _is_placeholder(name: tuple[str, ...]) -> bool:
+def is_placeholder_name(name: str) -> bool:
     """`c3` and `column_3` give a position, and no meaning."""
-    return bool(re.fullmatch(r"(c|f|v|col|column|field|attr|unnamed)?\d+", "".join(name)))
+    return bool(
+        re.fullmatch(r"(c|f|v|col|column|field|attr|unnamed)?\d+", "".join(name_words(name)))
+    )
 
 
 @lru_cache(maxsize=4096)

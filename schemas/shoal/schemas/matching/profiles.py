@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from math import log, sqrt
 
@@ -32,8 +32,12 @@ class Profile:
         shapes: Counter[str] = Counter()
         classes = [0.0] * 4
         numbers = []
+        is_category = 3 * len(set(values)) <= len(values)
         for value in values:
-            vocabulary.update(set(terms(value)))
+            held = set(terms(value))
+            if is_category:  # categories are often abbreviated: Eng. for English
+                held |= {f"{term[:3]}." for term in held if term.isalpha() and len(term) > 2}
+            vocabulary.update(held)
             shape = ["^"]
             for run in _CLASSES.finditer(value):
                 kind = (run.lastindex or 0) - 1
@@ -52,16 +56,14 @@ class Profile:
         )
 
 
-def discount_common_terms(profiles: list[Profile]) -> None:
+def discount_common_terms(profiles: list[Profile]) -> list[Profile]:
     """Weights each vocabulary, so that a term which many fields hold says little."""
     fields = Counter(term for profile in profiles for term in profile.vocabulary)
-    for profile in profiles:
-        profile.vocabulary = normalized(
-            {
-                term: sqrt(share) / max(fields[term] - 1, 1) ** 0.5
-                for term, share in profile.vocabulary.items()
-            }
-        )
+
+    def weighted(shares: dict[str, float]) -> dict[str, float]:
+        return normalized({t: sqrt(share / max(fields[t] - 1, 1)) for t, share in shares.items()})
+
+    return [replace(profile, vocabulary=weighted(profile.vocabulary)) for profile in profiles]
 
 
 def content_similarity(left: Profile, right: Profile) -> float:

@@ -15,6 +15,7 @@ Columns = dict[str, list[Any]]
 _ID_NAME = re.compile(r"(^|_)(id|uid|uuid|guid|sku|key|pk|ref)$|^id_|[编編][号號码碼]$")
 _COUNTER_NAME = re.compile(r"index|idx|row|row_?(no|num|number)|no|nr|#|seq|unnamed_0")
 _CODE_NAME = re.compile(r"(^|_)(zip|zipcode|postcode|code|phone|gtin|ean|upc|isbn)$")
+_DESCRIBING_NAME = re.compile(r"(^|_)(name|title|description|address|email)$")
 _LABEL_NAME = re.compile(r"((true|cluster|class)_)?(label|class|cluster|target|truth|category)s?")
 _TIME_NAME = re.compile(r"(^|_)(t|ts|at|time|timestamp|date|datetime|epoch)(_(s|ms|us|ns|utc))?$")
 _EPOCH_S = (9e8, 4.1e9)  # the years 1998 to 2099
@@ -26,6 +27,12 @@ def columns_of(sample: Sequence[FlatRecord]) -> Columns:
         for path, value in record.items():
             columns.setdefault(path, []).append(value)
     return columns
+
+
+def given_id(names: Sequence[str], sample: Sequence[FlatRecord]) -> str | None:
+    """The first of the names that a user gave which this source has, as the source spells it."""
+    paths = {fold(path): path for record in sample for path in record}
+    return next((paths[fold(name)] for name in names if fold(name) in paths), None)
 
 
 def find_id(sample: Sequence[FlatRecord], has_updates: bool = False) -> str | None:
@@ -45,11 +52,12 @@ def find_id(sample: Sequence[FlatRecord], has_updates: bool = False) -> str | No
         if not all(re.fullmatch(r"\S{1,200}", text) for text in texts):
             continue
         are_codes = all(re.fullmatch(r"(?!-?\d+[.,]\d+$).*\d.*", text) for text in texts)
-        are_codes &= not _CODE_NAME.search(name) and not is_time(path, values)
+        # A barcode or a phone number says more as a field that sources share.
+        are_codes &= (name == "code" or not _CODE_NAME.search(name)) and not is_time(path, values)
         rank = (
             name == "id",
             bool(_ID_NAME.search(name) or _COUNTER_NAME.fullmatch(name)),
-            _counts_rows(values),
+            are_codes and len(values) >= 10 and all(step > 0 for step in _steps(values) or [0]),
             are_codes and (position == 0 or (len(values) >= 100 and not is_number(values[0]))),
         )
         if any(rank):
@@ -100,9 +108,13 @@ def _why_no_measure(path: str, values: list[Any], rows: int) -> str | None:
     return None
 
 
+def _steps(values: list[Any]) -> list[float]:
+    numbers = map(parse_number, values)
+    return [b - a for a, b in pairwise(numbers) if a is not None and b is not None]
+
+
 def _counts_rows(values: list[Any]) -> bool:
-    numbers = [parse_number(value) for value in values]
-    steps = [b - a for a, b in pairwise(numbers) if a is not None and b is not None]
+    steps = _steps(values)
     return len(steps) >= 9 and steps.count(1) >= 0.9 * (len(values) - 1)
 
 
@@ -119,3 +131,26 @@ def find_geo(fields: Sequence[str], sample: Sequence[FlatRecord]) -> Geo | None:
     latitude = find(("lat", "latitude"), 90)
     longitude = find(("lon", "lng", "long", "longitude"), 180)
     return Geo(latitude=latitude, longitude=longitude) if latitude and longitude else None
+
+
+def is_category(values: list[Any]) -> bool:
+    distinct = set(map(str, values))
+    return len(distinct) <= min(200, max(1, len(values) // 5))
+
+
+def describes(path: str, values: list[Any]) -> bool:
+    """Whether a field that is no measure tells things apart, as a title does and a tag does not."""
+    name = snake_case(path)
+    if _DESCRIBING_NAME.search(name) or _CODE_NAME.search(name):
+        return not is_category(values) or bool(_DESCRIBING_NAME.fullmatch(name))
+    if _ID_NAME.search(name) or is_time(path, values) or is_category(values):
+        return False
+    return 2 * sum(map(is_number, values[:200])) <= len(values[:200])
+
+
+def value_at(record: FlatRecord, path: str) -> object:
+    """For the paths that `numeric_fields` gives."""
+    if path in record or not (indexed := re.fullmatch(r"(.*)\[(\d+)\]", path)):
+        return record.get(path)
+    items, index = record.get(indexed[1]), int(indexed[2])
+    return items[index] if isinstance(items, list) and index < len(items) else None

@@ -5,7 +5,7 @@ import argparse
 import msgspec
 
 from shoal.schemas.errors import UsageError
-from shoal.schemas.matching.fields import SAMPLE_ROWS, match_fields
+from shoal.schemas.matching.fields import SAMPLE_ROWS, Sample, match_fields
 from shoal.workers.offline import inputs
 from shoal.workers.offline.printing import print_table, standard_output
 
@@ -23,7 +23,7 @@ def run(args: argparse.Namespace) -> None:
         samples.append(inputs.sample_of(file, SAMPLE_ROWS))
         if not any(samples[-1]):
             raise UsageError(f"{path}: it has no rows with values")
-    pairs = match_fields(*samples)
+    pairs = match_fields(*map(Sample, samples))
     if args.json:
         print(msgspec.json.format(msgspec.json.encode(pairs)).decode(), file=standard_output())
         return

@@ -16,6 +16,7 @@ from shoal.schemas.files.source_file import SourceFile
 from shoal.schemas.mapping.batch import as_text
 from shoal.schemas.names import fold
 from shoal.schemas.outputs.entities import Link
+from shoal.schemas.proposing.roles import given_id
 from shoal.schemas.rows import Record, Records, Refusal
 from shoal.schemas.settings.entities import EntitySettings
 from shoal.schemas.settings.pipeline import Pipeline
@@ -41,14 +42,11 @@ def _open(path: str, args: argparse.Namespace) -> SourceFile:
     file = inputs.open_undescribed(path, inputs.reading_options(args))
     file.open_envelopes()
     sample = inputs.sample_of(file, 1000)
-    named = [name for name in inputs.fields_of(sample) if fold(name) == "id"]
-    if args.id:
-        # Each file may have its own name for the id.
-        known = set(map(fold, inputs.fields_of(sample)))
-        id = next((name for name in args.id if fold(name) in known), args.id[0])
-        inputs.require_field(id, sample, path)
-    else:
-        id = named[0] if named and all(named[0] in record for record in sample) else None
+    id = given_id(args.id or ["id"], sample)
+    if args.id and not id:
+        inputs.require_field(args.id[0], sample, path)
+    if not args.id and not all(id in record for record in sample):
+        id = None
     if id is None and file.source.format == "debezium":
         raise UsageError(f"{path}: change events need --id, the table's key")
     file.source = replace(file.source, id=id)

@@ -1,0 +1,152 @@
+"""Routes sampled sources to models, and gives fields that correspond one name."""
+
+import re
+from collections.abc import Iterator
+from itertools import combinations
+
+import msgspec
+
+from shoal.schemas.files.guessing import FlatRecord
+from shoal.schemas.matching.fields import Correspondence, Sample, match_fields
+from shoal.schemas.matching.names import is_placeholder_name
+from shoal.schemas.matching.twins import find_twins
+from shoal.schemas.names import fold, snake_case
+from shoal.schemas.proposing import roles
+from shoal.schemas.settings.source import Source
+
+SURE = 0.9  # a doubtful pair is left for the model, which aligns fields from its matches
+_NEAR_COPY = 0.7  # the cosine of two rows that are beyond doubt the same thing
+_MAX_PARTNERS = 5  # each source is compared with so many others, so that the work stays linear
+
+
+class Sampled(msgspec.Struct):
+    """One source: how it is read, and its first records."""
+
+    name: str
+    source: Source
+    records: list[FlatRecord]
+    origin: str  # for the comment above it
+    id_note: str
+
+
+class Member:
+    """A source with the fields that its model could use."""
+
+    def __init__(self, sampled: Sampled) -> None:
+        self.sampled = sampled
+        records = [
+            {path: value for path, value in record.items() if path not in sampled.source.id_paths}
+            for record in sampled.records
+        ]
+        self.columns = roles.columns_of(records)
+        measures, others = roles.numeric_fields(records)
+        describing = [path for path in others if roles.describes(path, self.columns[path])]
+        # A table's rows change and go, which only entities can follow.
+        self.is_numeric = bool(measures) and not describing and sampled.source.format != "debezium"
+        self.paths = measures if self.is_numeric else list(self.columns)
+        if self.is_numeric:
+            records = [{p: roles.value_at(record, p) for p in measures} for record in records]
+        self.sample = Sample(records)
+        self.fields: dict[str, str] = {}  # the model's name for each path
+        self.doubtful: dict[
+            str, tuple[str, float]
+        ] = {}  # by path: a field of the model, how likely
+        self.is_unique = False
+
+
+Place = tuple[Member, str]  # a source's field
+
+
+class ProposedModel(msgspec.Struct):
+    name: str
+    members: list[Member]
+
+
+def propose_models(sampled: list[Sampled]) -> list[ProposedModel]:
+    members = list(map(Member, sampled))
+    matches = {pair: match_fields(pair[0].sample, pair[1].sample) for pair in _pairs(members)}
+    shared = {
+        (a, b): 0 if a.is_numeric else len(find_twins(a.sample.rows, b.sample.rows, _NEAR_COPY))
+        for a, b in matches
+    }
+    groups = {member: [member] for member in members}
+    for (a, b), found in matches.items():
+        if groups[a] is not groups[b] and _belong_together(a, b, found, shared[a, b]):
+            joined = sorted(groups[a] + groups[b], key=members.index)
+            groups |= dict.fromkeys(joined, joined)
+    models: list[ProposedModel] = []
+    for group in [groups[member] for member in members if groups[member][0] is member]:
+        inside = {(a, b): found for (a, b), found in matches.items() if a in group and b in group}
+        _name_fields(group, inside)
+        for member in group:
+            most_shared = max((shared[pair] for pair in inside if member in pair), default=0)
+            member.is_unique = _has_no_duplicates(member, most_shared)
+        kind = "clusters" if group[0].is_numeric else "entities"
+        earlier = sum(model.name.startswith(kind) for model in models)
+        models.append(ProposedModel(f"{kind}_{earlier + 1}" if earlier else kind, group))
+    return models
+
+
+def _pairs(members: list[Member]) -> Iterator[tuple[Member, Member]]:
+    for numeric in (False, True):
+        alike = [member for member in members if member.is_numeric == numeric]
+        for (i, a), (j, b) in combinations(enumerate(alike), 2):
+            if i == 0 or j - i < _MAX_PARTNERS:
+                yield a, b
+
+
+def _belong_together(a: Member, b: Member, found: list[Correspondence], shared_rows: int) -> bool:
+    if a.is_numeric:  # a point needs every field
+        return len(found) == len(a.paths) == len(b.paths)
+    return shared_rows >= 10 or 2 * len(found) >= min(len(a.paths), len(b.paths))
+
+
+def _has_no_duplicates(member: Member, rows_shared_with_another: int) -> bool:
+    """Copies across samples show that these samples are large enough to reveal copies at all."""
+    if rows_shared_with_another < 30:
+        return False
+    rows = member.sample.rows
+    return len(find_twins(rows, rows, _NEAR_COPY)) <= 0.02 * rows_shared_with_another
+
+
+def _name_fields(
+    group: list[Member], matches: dict[tuple[Member, Member], list[Correspondence]]
+) -> None:
+    sets = {(member, path): [(member, path)] for member in group for path in member.paths}
+    links = [
+        (pair.confidence, (a, pair.left), (b, pair.right))
+        for (a, b), found in matches.items()
+        for pair in found
+    ]
+    doubtful = []
+    for confidence, left, right in sorted(links, key=lambda link: -link[0]):
+        joined = sets[left] + sets[right]
+        if len({member for member, _ in joined}) == len(joined):
+            if confidence >= SURE or group[0].is_numeric:
+                sets |= dict.fromkeys(joined, sorted(joined, key=lambda p: group.index(p[0])))
+            else:
+                doubtful.append((confidence, left, right))
+    taken: set[str] = set()
+    for place, places in sets.items():
+        if places[0] == place:
+            name = _free_name(places, group, taken)
+            taken.add(fold(name))
+            for member, path in places:
+                member.fields[path] = name
+    for confidence, (a, left), (b, right) in doubtful:
+        if a.fields[left] not in b.fields.values():
+            b.doubtful.setdefault(right, (a.fields[left], confidence))
+
+
+def _free_name(places: list[Place], group: list[Member], taken: set[str]) -> str:
+    """The commonest of these names that no other field would also answer to."""
+    names = [snake_case(re.sub(r"[$\[\]]", "_", path)) for _, path in places]
+    names = sorted(names, key=lambda name: (is_placeholder_name(name), -names.count(name)))
+    holders = {member for member, _ in places}
+    others = taken | {fold(path) for m in group if m not in holders for path in m.columns}
+    name = next((name for name in names if fold(name) not in others), names[0])
+    if is_placeholder_name(name) and len(group) > 1:
+        name = f"field_{len(taken) + 1}"
+    while fold(name) in others:
+        name = f"{snake_case(places[0][0].sampled.name)}_{name}"
+    return name

@@ -15,6 +15,11 @@ def fold(name: str) -> str:
     return _SEPARATORS.sub("", name).casefold() or name
 
 
+def fold_all(names: list[str]) -> list[str]:
+    """Folds many in one pass. One that is all separators comes out empty."""
+    return _SEPARATORS.sub("", "\0".join(names)).casefold().split("\0")
+
+
 @lru_cache(maxsize=4096)
 def snake_case(name: str) -> str:
     """`Unit Price`, `unitPrice` and `unit.price` all give `unit_price`."""
@@ -26,4 +31,4 @@ def suggest(written: str, choices: Iterable[str]) -> str:
     choices = list(choices)
     if close := get_close_matches(written.lower(), choices, n=1):
         return f"did you mean {close[0]!r}?"
-    return f"choose from {', '.join(choices)}"
+    return f"choose from {', '.join(map(repr, choices))}"

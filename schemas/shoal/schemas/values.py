@@ -9,6 +9,8 @@ from collections.abc import Callable, Iterable
 from datetime import UTC, date, datetime, timedelta, tzinfo
 from typing import Any
 
+import msgspec
+
 from shoal.schemas.settings.entities import Kind
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -74,7 +76,8 @@ def parse_time_ms(value: object, zone: tzinfo = UTC) -> int | None:
     if isinstance(value, date):
         if not isinstance(value, datetime):
             value = datetime(value.year, value.month, value.day)
-        time_ms = ((value if value.tzinfo else value.replace(tzinfo=zone)) - EPOCH) // MILLISECOND
+        span = (value if value.tzinfo else value.replace(tzinfo=zone)) - EPOCH
+        time_ms = int(floor_ms(span.total_seconds(), 1))
     elif (number := parse_number(value)) is not None:
         per_s = EPOCH_UNITS_PER_S[sum(abs(number) >= start for start in EPOCH_UNIT_STARTS)]
         time_ms = int(floor_ms(max(-1e30, min(number, 1e30)), per_s))
@@ -89,6 +92,11 @@ def floor_ms(count: Any, per_s: Any) -> Any:
 
 
 def _parse_iso(text: str) -> datetime | None:
+    if len(text) >= len("1970-01-01T00:00:00"):
+        try:
+            return msgspec.convert(text, datetime)
+        except (msgspec.ValidationError, UnicodeError):
+            pass
     if len(text) > _LONGEST_SPELLING or text.replace(".", "", 1).isdigit():
         return None
     if found := _YEAR_FIRST.fullmatch(text):

@@ -12,9 +12,8 @@ from fastavro import _read_py
 from fastavro.read import LOGICAL_READERS
 
 from shoal.schemas.decoders import connect, framing
-from shoal.schemas.decoders.decoder import Decoder, Refused, too_deep
+from shoal.schemas.decoders.decoder import Decoder, Refused, too_deep, unusable_schema
 from shoal.schemas.decoders.registry import Registry, SchemaText
-from shoal.schemas.errors import UsageError
 from shoal.schemas.rows import Message
 from shoal.schemas.settings.pipeline import SchemaRegistry
 from shoal.schemas.settings.source import Source
@@ -27,11 +26,17 @@ def _logical_reader(convert: Callable[[Any], object]) -> Callable[..., object]:
     return lambda value, *schemas: convert(value)
 
 
+def _read_decimal(value: bytes, schema: Any, reader_schema: Any) -> float:
+    """fastavro's own takes time that grows with the square of a decimal's length."""
+    return connect.read_decimal(value, schema.get("scale", 0))
+
+
 LOGICAL_READERS.update(
-    (f"{base}-shoal.{name}", _logical_reader(convert))  # type: ignore[misc]
+    (f"{base}-shoal.{name}", _logical_reader(convert))
     for base in ("int", "long", "float", "string", "record")
     for name, convert in _OWN_TYPES.items()
 )
+LOGICAL_READERS["bytes-shoal.decimal"] = _read_decimal
 
 
 class Reader:
@@ -80,6 +85,8 @@ class Reader:
             inside = (*inside, node["name"])
         if node.get("connect.name") in _OWN_TYPES and "logicalType" not in node:
             node["logicalType"] = f"shoal.{node['connect.name']}"
+        if node.get("logicalType") == "decimal" and node["type"] == "bytes":
+            node["logicalType"] = "shoal.decimal"
         if "items" in node and self._takes_no_bytes(node["items"]):
             raise Refused("it has an array of empty items, whose length nothing would bound")
         for key in node.keys() & {"items", "values"}:
@@ -109,7 +116,7 @@ class AvroDecoder(Decoder):
             try:
                 self._local = Reader(SchemaText(Path(source.schema).read_text("utf-8-sig"), {}))
             except (Refused, OSError, ValueError) as error:
-                raise UsageError(f"the `schema` file of topic {source.topic}: {error}") from None
+                raise unusable_schema(error) from None
 
     def parse(self, value: bytes, message: Message) -> object:
         header = framing.header(message, "value")

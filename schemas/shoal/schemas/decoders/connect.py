@@ -9,6 +9,13 @@ from shoal.schemas.decoders.decoder import Deletion, Refused, too_deep
 from shoal.schemas.values import format_time, parse_time_ms
 
 UNAVAILABLE = "__debezium_unavailable_value"
+# The same, as a mapped cell from a column of text, of bytes, or of arrays of either.
+UNAVAILABLE_CELLS = (
+    UNAVAILABLE,
+    base64.b64encode(UNAVAILABLE.encode()).decode(),
+    [UNAVAILABLE],
+    list(UNAVAILABLE.encode()),
+)
 _CONNECT, _DEBEZIUM = "org.apache.kafka.connect.data.", "io.debezium."
 DECIMAL = _CONNECT + "Decimal"
 
@@ -16,9 +23,10 @@ DECIMAL = _CONNECT + "Decimal"
 def read_decimal(unscaled: str | bytes, scale: int) -> float:
     """From two's complement bytes, which JSON holds in base64. Raises `ValueError`."""
     raw = base64.b64decode(unscaled, validate=True) if isinstance(unscaled, str) else unscaled
-    if not isinstance(raw, bytes) or not 0 < len(raw) <= 128:
+    if not isinstance(raw, bytes) or not 0 < len(raw) <= 100:
         raise ValueError("not a decimal")
-    return float(f"{int.from_bytes(raw, signed=True)}e{-scale}")
+    whole = int.from_bytes(raw, signed=True)
+    return float(f"{whole}e{-scale}") if scale else whole  # an id keeps all of its digits
 
 
 def _time_of_day(micros: int) -> str:
@@ -90,7 +98,7 @@ def apply_schema(value: object, schema: Any, *path: str) -> Any:
 
 
 def _apply(value: Any, schema: dict[str, Any]) -> object:
-    if value is None or value == UNAVAILABLE:
+    if value is None or value in UNAVAILABLE_CELLS:
         return value
     name = schema.get("name")
     if name in LOGICAL_TYPES:

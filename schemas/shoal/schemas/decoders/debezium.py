@@ -1,6 +1,5 @@
 """Debezium's change events, in JSON or Avro, as the rows that they leave behind."""
 
-import base64
 import re
 from collections.abc import Sequence
 from typing import Any
@@ -8,17 +7,22 @@ from typing import Any
 import msgspec
 
 from shoal.schemas.decoders import connect, framing
-from shoal.schemas.decoders.connect import UNAVAILABLE
-from shoal.schemas.decoders.decoder import Decoder, Deletion, Document, Refused
+from shoal.schemas.decoders.decoder import (
+    Columns,
+    Decoder,
+    Deletion,
+    Document,
+    Refused,
+    bounded_values,
+    by_column,
+)
 from shoal.schemas.decoders.json import JsonDecoder
 from shoal.schemas.rows import Message
 from shoal.schemas.settings.pipeline import SchemaRegistry
 from shoal.schemas.settings.source import Source
 
 _JSON = re.compile(rb'(?:\xef\xbb\xbf)?\s*\{\s*"')
-# How the placeholder looks in a column of bytes, in JSON and in Avro, and in an array.
-_PLACEHOLDERS = frozenset({base64.b64encode(UNAVAILABLE.encode()).decode(), UNAVAILABLE.encode()})
-_ARRAY_PLACEHOLDERS = ([UNAVAILABLE], list(UNAVAILABLE.encode()))
+_UPSERTS = ("c", "r", "u")
 
 
 class DebeziumDecoder(JsonDecoder):
@@ -29,6 +33,15 @@ class DebeziumDecoder(JsonDecoder):
             from shoal.schemas.decoders.avro import AvroDecoder
 
             self._avro = AvroDecoder(source, registry)
+
+    def columns(self, messages: Sequence[Message]) -> Columns | None:
+        try:
+            events = list(map(msgspec.json.decode, bounded_values(messages) or ()))
+            rows = [event["after"] for event in events if event["op"] in _UPSERTS]
+        except (msgspec.DecodeError, ValueError, RecursionError, LookupError, TypeError):
+            return None
+        plain = len(rows) == len(messages) and set(map(type, rows)) == {dict}
+        return by_column(rows) if plain else None
 
     def parse(self, value: bytes, message: Message) -> object:
         if self._avro and not _is_json(value):
@@ -54,8 +67,8 @@ class DebeziumDecoder(JsonDecoder):
         if "op" not in event or not ("after" in event or "before" in event or "source" in event):
             return [_flattened(connect.apply_schema(event, schema))]
         match event["op"]:
-            case "c" | "r" | "u":
-                return [_mark_unchanged(_row(event, "after", schema))]
+            case op if op in _UPSERTS:
+                return [_row(event, "after", schema)]
             case "d":
                 return [Deletion(_row(event, "before", schema) if event.get("before") else ())]
             case "m":  # a message in the log, which changes no row
@@ -88,14 +101,4 @@ def _flattened(row: Document) -> Document:
     columns = {name: value for name, value in row.items() if not name.startswith("__")}
     if row.get("__deleted") in ("true", True) or row.get("__op") == "d":
         return Deletion(columns)
-    return _mark_unchanged(columns)
-
-
-def _mark_unchanged(row: Document) -> Document:
-    try:
-        if _PLACEHOLDERS.isdisjoint(row.values()):
-            return row
-    except TypeError:  # it holds an array or an object
-        pass
-    others = (*_PLACEHOLDERS, *_ARRAY_PLACEHOLDERS)
-    return {name: UNAVAILABLE if value in others else value for name, value in row.items()}
+    return columns

@@ -4,12 +4,14 @@ Whatever the bytes, a message gives documents or is `Refused`; only `Unavailable
 try. What a message gives never depends on the messages before it. A cause holds no values.
 """
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from operator import itemgetter
+from typing import Any, NamedTuple
 
 import msgspec
 
 from shoal.schemas import limits
+from shoal.schemas.errors import UsageError
 from shoal.schemas.rows import Message, Reason
 from shoal.schemas.settings.pipeline import SchemaRegistry
 from shoal.schemas.settings.source import Source
@@ -19,6 +21,14 @@ Document = dict[str, Any]
 
 class Deletion(Document):
     """A record is gone. Holds what is still known of it: nothing, for a null value."""
+
+
+class Columns(NamedTuple):
+    """Documents that share their names, with no dictionary made for each."""
+
+    size: int
+    types: dict[str, set[type]]  # by name: what its values may be, None aside
+    read: Callable[[str], list[Any]]  # a name's value in each document
 
 
 class Refused(Exception):
@@ -39,6 +49,10 @@ def too_many_records() -> Refused:
     return Refused(f"the message has more than {limits.MAX_RECORDS_PER_MESSAGE} records", "limit")
 
 
+def unusable_schema(error: Exception) -> UsageError:
+    return UsageError(f"the `schema` file cannot be used: {getattr(error, 'strerror', error)}")
+
+
 class Decoder:
     def __init__(self, source: Source, registry: SchemaRegistry | None) -> None:
         self.source = source
@@ -54,6 +68,10 @@ class Decoder:
 
     def parse_empty(self, message: Message) -> object:
         raise Refused("the message is empty")
+
+    def columns(self, messages: Sequence[Message]) -> Columns | None:
+        """The same documents by column, if each message is plainly one record like the others."""
+        return None
 
     def parse_all(self, messages: Sequence[Message]) -> list[Any]:
         """For each message, what `parse` gives, a `Deletion` or a `Refused`."""
@@ -82,7 +100,7 @@ class Decoder:
             raise parsed
         if isinstance(parsed, Deletion):
             return [parsed]
-        items = parsed if isinstance(parsed, list) else [parsed]
+        items: list[Any] = parsed if isinstance(parsed, list) else [parsed]
         if path := self.source.records:
             items = _descend(items, path)
         if len(items) > limits.MAX_RECORDS_PER_MESSAGE:
@@ -112,6 +130,30 @@ class Decoder:
             raise Refused(f"the message is not {self._encoding} text; set `encoding`") from None
 
 
+def bounded_values(messages: Sequence[Message]) -> list[Any] | None:
+    """The messages' values, unless one is null or too long."""
+    values: list[Any] = [message.value() for message in messages]
+    try:
+        return values if max(map(len, values)) <= limits.MAX_MESSAGE_BYTES else None
+    except (TypeError, ValueError):
+        return None
+
+
+def by_column(documents: Sequence[Document]) -> Columns:
+    return Columns(
+        len(documents),
+        {name: {object} for name in set().union(*documents)},
+        lambda name: [document.get(name) for document in documents],
+    )
+
+
+def text_columns(indexes: dict[str, int], rows: Sequence[Sequence[str | None]]) -> Columns:
+    def read(name: str) -> list[Any]:
+        return list(map(itemgetter(indexes[name]), rows))
+
+    return Columns(len(rows), {name: {str} for name in indexes}, read)
+
+
 def printable(raw: bytes) -> str:
     """UTF-8 text as it is, and other bytes in hexadecimal."""
     try:
@@ -129,6 +171,15 @@ def add_value(document: Document, name: str, value: object) -> None:
         document[name].append(value)
     else:
         document[name] = [document[name], value]
+
+
+def from_pairs(pairs: list[tuple[str, str]]) -> Document:
+    document: Document = dict(pairs)
+    if len(document) < len(pairs):
+        document = {}
+        for name, value in pairs:
+            add_value(document, name, value)
+    return document
 
 
 def _descend(items: list[Any], path: str) -> list[Any]:

@@ -5,13 +5,22 @@ A header is never remembered for later messages: a restart would lose it.
 
 import csv
 import io
+from collections.abc import Sequence
 
 from shoal.schemas import limits
-from shoal.schemas.decoders.decoder import Decoder, Refused, too_many_records
-from shoal.schemas.names import fold
-from shoal.schemas.rows import Message
+from shoal.schemas.decoders.decoder import (
+    Columns,
+    Decoder,
+    Refused,
+    bounded_values,
+    text_columns,
+    too_many_records,
+)
+from shoal.schemas.names import fold, fold_all
+from shoal.schemas.rows import Message, Reason
 from shoal.schemas.settings.pipeline import SchemaRegistry
 from shoal.schemas.settings.source import Source
+from shoal.schemas.values import parse_number
 
 
 class DelimitedDecoder(Decoder):
@@ -24,7 +33,21 @@ class DelimitedDecoder(Decoder):
         ).dialect
         self._columns = source.columns or []
         self._folded = sorted(map(fold, self._columns))
-        self._initials = {name[:1] for name in self._folded} | {" ", "_", "@", "(", "["}
+
+    def columns(self, messages: Sequence[Message]) -> Columns | None:
+        values = bounded_values(messages) if self._columns else None
+        if not values:
+            return None
+        try:
+            rows = list(csv.reader(map(self.text, values), self._dialect))
+        except (csv.Error, Refused):
+            return None
+        # An open quote swallows the next message, which leaves fewer rows than messages.
+        if len(rows) < len(values) or set(map(len, rows)) != {len(self._columns)}:
+            return None
+        if not all(map(any, rows)) or self._has_header(rows):
+            return None
+        return text_columns({name: index for index, name in enumerate(self._columns)}, rows)
 
     def parse(self, value: bytes, message: Message) -> object:
         text = self.text(value)
@@ -37,12 +60,12 @@ class DelimitedDecoder(Decoder):
                     if len(rows) > limits.MAX_RECORDS_PER_MESSAGE + 1:
                         raise too_many_records()
         except csv.Error as error:
-            reason = "limit" if "field limit" in str(error) else "decode"
-            raise Refused(f"the message is not {self.source.format}: {error}", reason) from None  # type: ignore[arg-type]
+            reason: Reason = "limit" if "field limit" in str(error) else "decode"
+            raise Refused(f"the message is not {self.source.format}: {error}", reason) from None
         if not rows:
             raise Refused("the message is empty")
         columns = self._columns
-        if not columns or self._is_header(rows[0]):
+        if not columns or self._has_header(rows[:1]):
             columns = self._read_header(rows.pop(0), rows)
         for row in rows:
             if len(row) != len(columns) and (len(row) < len(columns) or any(row[len(columns) :])):
@@ -50,14 +73,12 @@ class DelimitedDecoder(Decoder):
                     f"a row has {len(row)} cells for {len(columns)} columns; "
                     "check `columns` and `delimiter`"
                 )
-        if len(rows) == 1:
-            return dict(zip(columns, rows[0]))  # noqa: B905  # lengths are checked above
-        return [dict(zip(columns, row, strict=False)) for row in rows]
+        documents = [dict(zip(columns, row, strict=False)) for row in rows]
+        return documents[0] if len(documents) == 1 else documents
 
-    def _is_header(self, row: list[str]) -> bool:
-        if row[0][:1].casefold() not in self._initials:
-            return False
-        return fold(row[0]) in self._folded and sorted(map(fold, row)) == self._folded
+    def _has_header(self, rows: list[list[str]]) -> bool:
+        starts = set(fold_all([row[0] for row in rows])).intersection(self._folded)
+        return bool(starts) and any(sorted(map(fold, row)) == self._folded for row in rows)
 
     def _read_header(self, header: list[str], rows: list[list[str]]) -> list[str]:
         if self._columns:
@@ -69,6 +90,10 @@ class DelimitedDecoder(Decoder):
             raise Refused("the message is one line, with no header above it; list its `columns`")
         elif len(header) > limits.MAX_FIELDS:
             raise Refused(f"the message has more than {limits.MAX_FIELDS} fields", "limit")
+        elif len(header) == 1 and set(header[0]) & set(",;|\t"):
+            raise Refused("the header has another separator; set `delimiter`")
+        elif any(parse_number(name) is not None for name in header):
+            raise Refused("the first line holds a number, so it is no header; list the `columns`")
         header = [name.strip() or f"column_{i}" for i, name in enumerate(header, 1)]
         if len(set(header)) < len(header):
             raise Refused("the header names a column twice; without a header, list `columns`")

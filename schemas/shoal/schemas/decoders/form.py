@@ -4,7 +4,7 @@ import re
 from urllib.parse import parse_qsl
 
 from shoal.schemas import limits
-from shoal.schemas.decoders.decoder import Decoder, Document, Refused, add_value
+from shoal.schemas.decoders.decoder import Decoder, Refused, from_pairs
 from shoal.schemas.rows import Message
 
 _INDEX = re.compile(r"\[\d*\]")
@@ -23,9 +23,11 @@ class FormDecoder(Decoder):
             pairs = parse_qsl(text, True, encoding=self._encoding, errors="strict")
         except ValueError:
             raise Refused(f"the escapes are not {self._encoding} text; set `encoding`") from None
-        document: Document = {}
-        for name, item in pairs:
-            if "[" in name:  # tags[]=a is a list, and user[name]=b is user.name
-                name = _INDEX.sub("", name).replace("[", ".").replace("]", "")
-            add_value(document, name, item)
-        return document
+        if "[" in text or "%5" in text:
+            pairs = [(_as_path(name), item) for name, item in pairs]
+        return from_pairs(pairs)
+
+
+def _as_path(name: str) -> str:
+    """`tags[]` is the list `tags`, and `user[name]` is `user.name`."""
+    return _INDEX.sub("", name).replace("[", ".").replace("]", "")

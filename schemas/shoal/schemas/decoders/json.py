@@ -9,7 +9,15 @@ import msgspec
 
 from shoal.schemas import limits
 from shoal.schemas.decoders import connect, framing
-from shoal.schemas.decoders.decoder import Decoder, Document, Refused, too_many_records
+from shoal.schemas.decoders.decoder import (
+    Columns,
+    Decoder,
+    Document,
+    Refused,
+    bounded_values,
+    too_many_records,
+)
+from shoal.schemas.decoders.json_shape import Shape
 from shoal.schemas.rows import Message
 from shoal.schemas.settings.pipeline import SchemaRegistry
 from shoal.schemas.settings.source import Source
@@ -21,11 +29,18 @@ _FAULTS = (msgspec.DecodeError, ValueError)
 class JsonDecoder(Decoder):
     def __init__(self, source: Source, registry: SchemaRegistry | None) -> None:
         super().__init__(source, registry)
+        self._shape = Shape()
         self._validation = None
         if source.format == "json" and (source.schema or source.validate):
             from shoal.schemas.decoders.json_schema import Validation
 
             self._validation = Validation(source, registry)
+
+    def columns(self, messages: Sequence[Message]) -> Columns | None:
+        if self._validation or self.source.records:
+            return None
+        values = bounded_values(messages)
+        return self._shape.read(values) if values else None
 
     def parse_all(self, messages: Sequence[Message]) -> list[Any]:
         """Lets the library run through the values, and steps in only where it stops."""
@@ -48,7 +63,9 @@ class JsonDecoder(Decoder):
         return parsed
 
     def are_records(self, parsed: Sequence[Any]) -> bool:
-        return super().are_records(parsed) and not [1 for item in parsed if "payload" in item]
+        return super().are_records(parsed) and not [
+            1 for item in parsed if "payload" in item and "schema" in item
+        ]
 
     def unwrap(self, parsed: object) -> list[Document]:
         if isinstance(parsed, list):

@@ -13,9 +13,8 @@ from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DRAFT7
 
 from shoal.schemas.decoders import framing
-from shoal.schemas.decoders.decoder import Refused
+from shoal.schemas.decoders.decoder import Refused, unusable_schema
 from shoal.schemas.decoders.registry import Registry, SchemaText
-from shoal.schemas.errors import UsageError
 from shoal.schemas.rows import Message
 from shoal.schemas.settings.pipeline import SchemaRegistry
 from shoal.schemas.settings.source import Source
@@ -29,7 +28,7 @@ class Validation:
             try:
                 self._local = _validator(_read_with_references(Path(source.schema)))
             except (Refused, OSError, ValueError) as error:
-                raise UsageError(f"the `schema` file of topic {source.topic}: {error}") from None
+                raise unusable_schema(error) from None
 
     def check(self, parsed: object, value: bytes, message: Message) -> None:
         framed = framing.header(message, "value") or value

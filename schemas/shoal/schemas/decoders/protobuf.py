@@ -3,16 +3,15 @@
 from pathlib import Path
 from typing import Any
 
-from google.protobuf import message_factory
+from google.protobuf import json_format, message_factory
 from google.protobuf.descriptor_pb2 import FileDescriptorProto
 from google.protobuf.message import DecodeError
 
 from shoal.schemas import limits
 from shoal.schemas.decoders import framing, proto_schema
-from shoal.schemas.decoders.decoder import Decoder, Refused
+from shoal.schemas.decoders.decoder import Decoder, Refused, unusable_schema
 from shoal.schemas.decoders.proto_values import converter
 from shoal.schemas.decoders.registry import Registry
-from shoal.schemas.errors import UsageError
 from shoal.schemas.names import suggest
 from shoal.schemas.rows import Message
 from shoal.schemas.settings.pipeline import SchemaRegistry
@@ -54,7 +53,7 @@ class Reader:
         parse, convert = self._types[indexes]
         try:
             return convert(parse(data))
-        except (DecodeError, ValueError, OverflowError):
+        except (DecodeError, ValueError, OverflowError, json_format.Error):
             raise Refused("the bytes do not fit their Protobuf schema") from None
 
 
@@ -80,7 +79,7 @@ class ProtobufDecoder(Decoder):
                 self._local = Reader(proto_schema.from_file(Path(source.schema)))
                 self._local_indexes = _choose(self._local.indexes, source.message)
             except (Refused, OSError) as error:
-                raise UsageError(f"the `schema` file of topic {source.topic}: {error}") from None
+                raise unusable_schema(error) from None
 
     def parse_empty(self, message: Message) -> object:
         """Without a prefix, a message whose fields are all zero has no bytes."""

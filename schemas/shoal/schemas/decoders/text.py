@@ -1,9 +1,20 @@
 """Lines of text, read by a pattern with named parts, or else as `key=value` pairs."""
 
 import re
+from collections.abc import Sequence
+from contextlib import suppress
 
 from shoal.schemas import limits
-from shoal.schemas.decoders.decoder import Decoder, Document, Refused, add_value, too_many_records
+from shoal.schemas.decoders.decoder import (
+    Columns,
+    Decoder,
+    Document,
+    Refused,
+    bounded_values,
+    from_pairs,
+    text_columns,
+    too_many_records,
+)
 from shoal.schemas.errors import UsageError
 from shoal.schemas.rows import Message
 from shoal.schemas.settings.pipeline import SchemaRegistry
@@ -21,7 +32,7 @@ NAMED_PATTERNS = {
     ),
 }
 _PLACEHOLDER = re.compile(r"\{([^\W\d]\w*)\}")
-_PAIR = re.compile(r'(?<![^\s,;])([^\s=",;]++)=(?:"((?:[^"\\]++|\\.)*+)"|(\S*+))')
+_PAIR = re.compile(r'(?<![^\s,;])([^\s=",;]++)=("(?:[^"\\]++|\\.)*+"|\S*+)')
 _ESCAPE = re.compile(r'\\(["\\])')
 
 
@@ -51,6 +62,21 @@ class TextDecoder(Decoder):
         super().__init__(source, registry)
         self._pattern = compile_pattern(source.pattern) if source.pattern else None
 
+    def columns(self, messages: Sequence[Message]) -> Columns | None:
+        values = bounded_values(messages) if self._pattern else None
+        with suppress(Refused):
+            lines = [self.text(value).strip("\r\n") for value in values or ()]
+            if self._pattern and lines and all(lines) and "\n" not in "".join(lines):
+                return self._match_all(self._pattern, lines)
+        return None
+
+    def _match_all(self, pattern: re.Pattern[str], lines: list[str]) -> Columns | None:
+        if max(map(len, lines)) > limits.MAX_LINE_CHARS:
+            return None
+        rows = [found.groups() for found in map(pattern.fullmatch, lines) if found]
+        indexes = {name: number - 1 for name, number in pattern.groupindex.items()}
+        return text_columns(indexes, rows) if len(rows) == len(lines) else None
+
     def parse(self, value: bytes, message: Message) -> object:
         text = self.text(value).strip("\r\n")
         if "\n" not in text:
@@ -67,13 +93,15 @@ class TextDecoder(Decoder):
             if found := self._pattern.fullmatch(line):
                 return found.groupdict()
             raise Refused("a line does not match `pattern`")
-        document: Document = {}
-        for name, quoted, bare in _PAIR.findall(line):
-            text = _ESCAPE.sub(r"\1", quoted) if "\\" in quoted else quoted or bare.rstrip(",;")
-            if name in document:
-                add_value(document, name, text)
-            else:
-                document[name] = text
-        if not document:
+        pairs = _PAIR.findall(line)
+        if not pairs:
             raise Refused("a line has no key=value pairs; for other text, give a `pattern`")
-        return document
+        if '"' in line or "," in line or ";" in line:
+            pairs = [(name, _unquote(text)) for name, text in pairs]
+        return from_pairs(pairs)
+
+
+def _unquote(text: str) -> str:
+    if len(text) > 1 and text[0] == text[-1] == '"':
+        return _ESCAPE.sub(r"\1", text[1:-1]) if "\\" in text else text[1:-1]
+    return text.rstrip(",;")

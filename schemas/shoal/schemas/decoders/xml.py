@@ -14,6 +14,7 @@ from shoal.schemas.settings.pipeline import SchemaRegistry
 from shoal.schemas.settings.source import Source
 
 OWN_TEXT = ""  # the name of an element's text beside its attributes: it takes the element's path
+_ENTITY = "the message has an XML entity of its own, and entities are never expanded"
 _SCHEMA_INSTANCE = "{http://www.w3.org/2001/XMLSchema-instance}"
 
 
@@ -31,12 +32,14 @@ class XmlDecoder(Decoder):
 
     def parse(self, value: bytes, message: Message) -> object:
         try:
-            root = etree.fromstring(value.lstrip(), self._parser)
+            root: Any = etree.fromstring(value.lstrip(), self._parser)
         except etree.XMLSyntaxError as error:
             if "depth" in str(error):
                 raise too_deep() from None
             # The library's own words quote the message.
             raise Refused(f"the message is not well-formed XML (line {error.lineno})") from None
+        if b"!" in value and (dtd := root.getroottree().docinfo.internalDTD) and dtd.entities():
+            raise Refused(_ENTITY)
         document = read_element(root)
         name = str(root.tag).rpartition("}")[2]
         if not isinstance(document, dict):
@@ -61,7 +64,7 @@ def read_element(element: Any, depth: int = 0) -> Document | str | None:
     for child in element:
         name = child.tag
         if type(name) is not str:
-            raise Refused("the message uses an XML entity, and entities are never expanded")
+            raise Refused(_ENTITY)
         if name[0] == "{":
             name = name.rpartition("}")[2]
         if len(child) or child.keys():

@@ -1,4 +1,4 @@
-"""Faults that show only when the parts of a pipeline are read together."""
+"""Faults that show only when the parts of a pipeline are read together. The first is raised."""
 
 import codecs
 import re
@@ -9,9 +9,11 @@ from zoneinfo import ZoneInfo
 
 from shoal.schemas.errors import UsageError
 from shoal.schemas.names import suggest
-from shoal.schemas.settings.pipeline import Pipeline
+from shoal.schemas.settings.clusters import ClusterSettings
+from shoal.schemas.settings.pipeline import ModelSettings, Pipeline
 from shoal.schemas.settings.source import FieldRule, Source
 from shoal.schemas.units import MEASURES
+from shoal.schemas.values import parse_number, parse_time_ms
 
 Faults = Iterator[tuple[str, str]]  # a key's path, and what is wrong there
 
@@ -103,6 +105,7 @@ def _routing_faults(pipeline: Pipeline, source: Source) -> Faults:
     for model in source.models:
         if model not in pipeline.models:
             yield "to", f"there is no model {model!r}; {suggest(model, pipeline.models)}"
+        yield from _default_faults(pipeline.models[model], source)
     fields = [pipeline.fields_of(model) for model in source.models]
     known = [field for names in fields for field in names]
     for name, rule in source.rules.items():
@@ -157,12 +160,8 @@ def _format_faults(pipeline: Pipeline, source: Source) -> Faults:
         yield "columns", "must name each column once"
     if source.delimiter is not None and not re.fullmatch(r'[^"\r\n]', source.delimiter):
         yield "delimiter", 'must be one character, such as ";"'
-    if source.encoding is not None:
-        try:
-            codecs.lookup(source.encoding)
-            "".encode(source.encoding)
-        except (LookupError, ValueError):
-            yield "encoding", "is not a known text encoding; try utf-8, cp1252 or utf-16"
+    if source.encoding is not None and not _is_charset(source.encoding):
+        yield "encoding", "is not a known text encoding; try utf-8, cp1252 or utf-16"
     if source.pattern is not None:
         from shoal.schemas.decoders.text import compile_pattern
 
@@ -176,3 +175,21 @@ def _format_faults(pipeline: Pipeline, source: Source) -> Faults:
         yield "validate", "needs `format: json` and a `schema_registry` block"
     if source.format in ("avro", "protobuf") and not (source.schema or pipeline.schema_registry):
         yield "format", "needs a `schema` file here, or a `schema_registry` block"
+
+
+def _is_charset(name: str) -> bool:
+    try:
+        "a".encode(name)
+    except (LookupError, ValueError):
+        return False
+    # These can give text that is not Unicode.
+    return not re.search("escape|utf-7|punycode|idna", codecs.lookup(name).name)
+
+
+def _default_faults(model: ModelSettings, source: Source) -> Faults:
+    for name, rule in source.rules.items():
+        if isinstance(model, ClusterSettings) and rule.default is not None:
+            if name in model.fields and parse_number(rule.default) is None:
+                yield f"fields.{name}.default", "must be a number, since the field is clustered"
+            if name == model.window.time and parse_time_ms(rule.default) is None:
+                yield f"fields.{name}.default", "must be a time in ISO 8601"

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from shoal.schemas.decoders.decoder import Decoder, Deletion, Document, Refused, printable
+from shoal.schemas.decoders.decoder import Columns, Decoder, Deletion, Document, Refused, printable
 from shoal.schemas.mapping.table import Cells, Table
 from shoal.schemas.rows import Message
 
@@ -20,32 +20,28 @@ class Batch:
         self,
         decoder: Decoder,
         messages: Sequence[Message],
-        documents: Sequence[Document],
+        documents: Sequence[Document] | Columns,
         origins: list[int] | None,
         partition: int | None,
         now_ms: int,
     ) -> None:
         """`origins` gives each document's message; None if they pair off."""
         self.table = Table(documents)
-        self.size = len(documents)
-        self.documents = documents
+        self.size = self.table.size
         self.messages = messages if origins is None else [messages[index] for index in origins]
         self.origins = range(self.size) if origins is None else origins
         self.partition = partition  # None for a file
         self.now_ms = now_ms
-        self.deletions = (
-            set()
-            if origins is None
-            else {row for row, document in enumerate(documents) if type(document) is Deletion}
-        )
+        self.deletions: set[int] = set()
+        if origins is not None and Deletion in set(map(type, documents)):
+            self.deletions = {row for row, one in enumerate(documents) if type(one) is Deletion}
         self._decoder = decoder
 
     def find(self, path: str) -> list[str]:
         """The columns that a path may mean, best first."""
         if not path.startswith("$"):
             return self.table.find(path)
-        if path not in self.table.columns:
-            self.table.columns[path] = self._carried(path)
+        self.table.attach(path, lambda: self._carried(path))
         return [path]
 
     def cells(self, path: str) -> Cells:
@@ -87,7 +83,7 @@ class Batch:
         if part == "$key":
             keys = self._keys
             if name:
-                return [_in_key(key, name) for key in keys]
+                return _in_keys(keys, name)
             return [key if key is None or type(key) is str else _key_text(key) for key in keys]
         if part == "$header":
             values = (dict(message.headers() or ()).get(name) for message in self.messages)
@@ -116,14 +112,16 @@ def join_id(parts: Sequence[object]) -> str:
 
 
 def _key_text(key: object) -> str | None:
-    if not isinstance(key, dict):
-        return as_text(key)
-    return join_id([key[name] for name in sorted(key)]) or None
-
-
-def _in_key(key: Any, path: str) -> object:
+    parts = [key[name] for name in sorted(key)] if isinstance(key, dict) else [key]
     try:
-        table = Table([key if isinstance(key, dict) else {}])
-    except Refused:
+        return join_id(parts) or None if any(part is not None for part in parts) else None
+    except RecursionError:
         return None
-    return table.first_of(table.find(path))[0]
+
+
+def _in_keys(keys: list[Any], path: str) -> Cells:
+    try:
+        table = Table([key if isinstance(key, dict) else {} for key in keys])
+    except Refused:
+        return [_in_keys([key], path)[0] for key in keys] if len(keys) > 1 else [None]
+    return table.first_of(table.find(path))

@@ -1,12 +1,15 @@
 """Operators' rulings, from an entity model's decisions topic."""
 
-import msgspec
+from typing import Any, get_args, get_type_hints
 
 from shoal.schemas import limits
-from shoal.schemas.decoders.decoder import Document, Refused
+from shoal.schemas.decoders.decoder import Refused
 from shoal.schemas.mapping.batch import Batch, Faults, as_text, take
 from shoal.schemas.mapping.fields import Field
-from shoal.schemas.rows import Decision, Decisions
+from shoal.schemas.rows import Decision, Decisions, Member
+
+_PATHS = ("type", "left.source", "left.id", "right.source", "right.id")
+_RULINGS = get_args(get_type_hints(Decision)["type"])
 
 
 class DecisionMapping:
@@ -16,10 +19,10 @@ class DecisionMapping:
 
     def map(self, batch: Batch, left_out: set[int]) -> tuple[Decisions | None, Faults]:
         faults: Faults = {}
-        decisions: list[Decision | None] = []
-        for row, document in enumerate(batch.documents):
-            decisions.append(_read(document))
-            if decisions[row] is None:
+        columns = zip(*map(batch.cells, _PATHS), strict=True)
+        decisions = [_read(*cells) for cells in columns]
+        for row, decision in enumerate(decisions):
+            if decision is None:
                 faults[row] = Refused(
                     "a decision has a type (must-link, cannot-link or forget), and a left and a "
                     "right that each have a source and an id; to withdraw one, send a forget",
@@ -30,14 +33,8 @@ class DecisionMapping:
         return mapped if rows else None, faults
 
 
-def _read(document: Document) -> Decision | None:
-    for side in ("left", "right"):
-        member = document.get(side)
-        if isinstance(member, dict) and type(member.get("id")) is int:
-            document = document | {side: member | {"id": as_text(member["id"])}}
-    try:
-        decision = msgspec.convert(document, Decision)
-    except msgspec.ValidationError:
+def _read(ruling: Any, *cells: object) -> Decision | None:
+    names = [as_text(cell) for cell in cells if type(cell) in (str, int) and cell != ""]
+    if ruling not in _RULINGS or len(names) < 4 or max(map(len, names)) > limits.MAX_ID_CHARS:
         return None
-    names = (decision.left.source, decision.left.id, decision.right.source, decision.right.id)
-    return decision if max(map(len, names)) <= limits.MAX_ID_CHARS else None
+    return Decision(ruling, Member(*names[:2]), Member(*names[2:]))

@@ -14,7 +14,7 @@ from shoal.schemas.decoders.connect import UNAVAILABLE, read_decimal
 from shoal.schemas.decoders.decoder import Refused
 from shoal.schemas.mapping import columns
 from shoal.schemas.mapping.batch import Batch, Faults, as_text
-from shoal.schemas.mapping.table import Cells
+from shoal.schemas.mapping.table import Cells, coalesce
 from shoal.schemas.settings.source import FieldRule, Source
 from shoal.schemas.values import parse_number, parse_time_ms
 
@@ -39,7 +39,13 @@ class Field:
         paths = self.paths(batch)
         if paths:
             self.found_at = paths[0]
-        return batch.table.first_of(paths)
+        cells = batch.table.first_of(paths)
+        if self._source.format == "debezium":  # a decimal may be an object that holds its scale
+            parts = [batch.table.find(f"{self.wanted[0]}.{part}") for part in ("value", "scale")]
+            if all(parts):
+                decimals = map(_variable_decimal, *map(batch.table.first_of, parts))
+                return coalesce([cells, list(decimals)])
+        return cells
 
     def numbers(self, cells: Cells) -> NDArray[np.float64]:
         """In the model's unit. What is not finite is not a number."""
@@ -123,6 +129,13 @@ class Field:
         except ValueError:
             return None
         return parse_time_ms(moment, self._zone)
+
+
+def _variable_decimal(unscaled: object, scale: object) -> float | None:
+    with suppress(ValueError):
+        if isinstance(unscaled, str) and isinstance(scale, int):
+            return read_decimal(unscaled, scale)
+    return None
 
 
 def _scaled(numbers: NDArray[np.float64], factor: float) -> NDArray[np.float64]:

@@ -32,7 +32,7 @@ def identify(source: Source, batch: Batch, faults: Faults) -> tuple[Names, Names
 
 def _own_keys(source: Source, batch: Batch) -> Names:
     keys = batch.cells("$key")
-    if isinstance(batch.origins, range):
+    if isinstance(batch.origins, range) or not any(keys):
         return keys
     sizes = Counter(batch.origins)
     return [

@@ -10,7 +10,6 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from shoal.schemas.decoders.connect import UNAVAILABLE
 from shoal.schemas.mapping.batch import Batch, Faults, as_text
 from shoal.schemas.mapping.fields import Field
 from shoal.schemas.mapping.table import Cells, coalesce
@@ -54,9 +53,8 @@ def _numbers(
 ) -> Cells:
     numbers = field.numbers(cells)
     spelled: Cells = numbers.tolist()
-    for row in np.flatnonzero(np.abs(numbers) < 2**53).tolist():
-        if spelled[row].is_integer():
-            spelled[row] = int(spelled[row])
+    for row in np.flatnonzero((np.abs(numbers) < 2**53) & (numbers == np.floor(numbers))).tolist():
+        spelled[row] = int(spelled[row])
     for row in _unread(numbers, cells, spelled):
         seconds = parse_duration_s(cells[row]) if kind == "duration" else None
         if seconds is not None:
@@ -87,7 +85,7 @@ def _unread(read: NDArray[np.float64], cells: Cells, spelled: Cells) -> list[int
     rows = []
     for row in np.flatnonzero(~np.isfinite(read)).tolist():
         cell = cells[row]
-        if is_placeholder(cell) or cell == UNAVAILABLE or cell != cell:
+        if is_placeholder(cell) or cell != cell:
             spelled[row] = None
         else:
             spelled[row] = cell

@@ -13,6 +13,7 @@ import msgspec
 import numpy as np
 
 from shoal.schemas.decoders import Document, Refused, make_decoder
+from shoal.schemas.errors import UsageError
 from shoal.schemas.mapping.batch import Batch
 from shoal.schemas.mapping.decisions import DecisionMapping
 from shoal.schemas.mapping.filters import rows_left_out
@@ -36,8 +37,11 @@ class SourceView(msgspec.Struct):
 class Mapper:
     def __init__(self, pipeline: Pipeline, source_name: str) -> None:
         self.source = source = pipeline.inputs[source_name]
-        self.decoder = make_decoder(source, pipeline.schema_registry)
-        self._survey = Survey(has_lists_of_one=source.format not in ("xml", "form", "text"))
+        try:
+            self.decoder = make_decoder(source, pipeline.schema_registry)
+        except UsageError as error:
+            raise UsageError(f"sources.{source_name}: {error}") from None
+        self._survey = Survey(is_typed=source.format not in ("csv", "tsv", "xml", "form", "text"))
         self._mappings: dict[str, PointMapping | RecordMapping | DecisionMapping] = {}
         for name in source.models:
             model = pipeline.models[name]
@@ -50,15 +54,29 @@ class Mapper:
 
     def map(self, messages: Sequence[Message], partition: int, now_ms: int) -> Mapped:
         """Maps messages of one partition. Raises `Unavailable` while Schema Registry is away."""
-        return self._map(messages, self.decoder.parse_all(messages), partition, now_ms)
+        if columns := self.decoder.columns(messages):
+            try:
+                batch = Batch(self.decoder, messages, columns, None, partition, now_ms)
+            except Refused:
+                pass  # past a limit: find out which message is
+            else:
+                return self._map([batch], [])
+        return self._map_parsed(messages, self.decoder.parse_all(messages), partition, now_ms)
 
     def map_documents(
-        self, documents: Sequence[Document], first_offset: int, now_ms: int
+        self,
+        documents: Sequence[Document],
+        first_offset: int,
+        now_ms: int,
+        partition: int | None = None,
     ) -> Mapped:
-        """Maps what was parsed out of a file, each document as if it were one message."""
+        """Maps what was parsed out of a file, each document as if it were one message.
+
+        `partition` tells apart the positions in several files of one source.
+        """
         offsets = range(first_offset, first_offset + len(documents))
         messages = [PlainMessage(None, None, None, None, offset) for offset in offsets]
-        return self._map(messages, documents, None, now_ms)
+        return self._map_parsed(messages, documents, partition, now_ms)
 
     def view(self) -> SourceView:
         paths = {}
@@ -68,12 +86,15 @@ class Mapper:
                 paths[name] |= mapping.other_paths
         return SourceView(paths, self._survey.kinds)
 
-    def _map(
+    def _map_parsed(
         self, messages: Sequence[Message], parsed: Sequence[Any], partition: int | None, now_ms: int
     ) -> Mapped:
         refusals: list[Refusal] = []
-        parts: dict[str, list[Rows]] = {}
         batches = list(self._batches(messages, parsed, partition, now_ms, refusals))
+        return self._map(batches, refusals)
+
+    def _map(self, batches: list[Batch], refusals: list[Refusal]) -> Mapped:
+        parts: dict[str, list[Rows]] = {}
         for batch in batches:
             left_out = rows_left_out(self.source, batch)
             faults: dict[int, dict[str, Refused]] = {}  # by message, then model
@@ -112,8 +133,9 @@ class Mapper:
                 except Refused as why:
                     refused.append(_refusal(messages[index].offset(), why))
                 else:
-                    documents += found
-                    origins += [index] * len(found)
+                    for document in found:
+                        documents.append(document)
+                        origins.append(index)
         try:
             batch = Batch(self.decoder, messages, documents, origins, partition, now_ms)
         except Refused as why:

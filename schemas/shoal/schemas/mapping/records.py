@@ -1,13 +1,11 @@
 """Rows for a model of entities: flat records, with each value spelled as its kind asks."""
 
-import math
-from itertools import repeat
 from typing import Any
 
 import msgspec
 
 from shoal.schemas import limits
-from shoal.schemas.decoders.connect import UNAVAILABLE
+from shoal.schemas.decoders.connect import UNAVAILABLE_CELLS
 from shoal.schemas.decoders.decoder import Refused
 from shoal.schemas.mapping.batch import Batch, Faults, take
 from shoal.schemas.mapping.fields import Field
@@ -70,15 +68,14 @@ class RecordMapping:
         written = [(field, field.cells(batch)) for field in self.fields]
         if self._takes_all:
             written += self._other_fields(batch)
-        columns = {}
+        kinds, columns = self._model.fields, {}
         unchanged: list[tuple[str, ...]] = [()] * batch.size
         for field, cells in written:
-            column = spell(field, self._model.fields.get(field.name), cells, batch, faults)
-            if self._is_table and UNAVAILABLE in cells:
-                column = list(column)
-                for row in [row for row, cell in enumerate(cells) if cell == UNAVAILABLE]:
-                    column[row] = None
-                    unchanged[row] += (field.name,)
+            rows = _unavailable_rows(cells) if self._is_table else []
+            column = spell(field, kinds.get(field.name), _without(cells, rows), batch, faults)
+            column = _without(column, rows)  # a default must not replace the value that holds
+            for row in rows:
+                unchanged[row] += (field.name,)
             columns[field.name] = column
         return columns, unchanged
 
@@ -99,7 +96,7 @@ class RecordMapping:
 
     def _check(self, records: list[Any], unchanged: list[tuple[str, ...]], faults: Faults) -> None:
         sizes = list(map(len, map(_encode, records)))
-        if all(records) and max(sizes, default=-math.inf) <= limits.MAX_ROW_BYTES:
+        if all(records) and max(sizes) <= limits.MAX_ROW_BYTES:
             return
         names = ", ".join(self._model.fields)
         empty = Refused(
@@ -114,8 +111,21 @@ class RecordMapping:
                 faults.setdefault(row, empty)
 
 
+def _unavailable_rows(cells: Cells) -> list[int]:
+    if not any(placeholder in cells for placeholder in UNAVAILABLE_CELLS):
+        return []
+    return [row for row, cell in enumerate(cells) if cell in UNAVAILABLE_CELLS]
+
+
+def _without(cells: Cells, rows: list[int]) -> Cells:
+    cells = list(cells) if rows else cells
+    for row in rows:
+        cells[row] = None
+    return cells
+
+
 def _records(columns: dict[str, Cells], size: int) -> list[Any]:
-    records = list(map(dict, repeat((), size)))
+    records: list[Any] = [{} for _ in range(size)]
     for name, cells in columns.items():
         for record, cell in zip(records, cells, strict=True):
             if cell is not None and cell != "":

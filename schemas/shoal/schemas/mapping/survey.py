@@ -2,18 +2,21 @@
 
 from itertools import islice
 
+import numpy as np
+
 from shoal.schemas import limits
-from shoal.schemas.mapping.table import Table
+from shoal.schemas.mapping.columns import numbers
+from shoal.schemas.mapping.table import Cells, Table
 from shoal.schemas.settings.entities import Kind
-from shoal.schemas.values import infer_kind
+from shoal.schemas.values import infer_kind, is_placeholder, parse_number
 
 SAMPLES = 100  # values of each field, kept only until its kind is settled
 _TYPE_NAMES = {str: "text", int: "number", float: "number", bool: "boolean", list: "list"}
 
 
 class Survey:
-    def __init__(self, has_lists_of_one: bool) -> None:
-        self._has_lists_of_one = has_lists_of_one
+    def __init__(self, is_typed: bool) -> None:
+        self._is_typed = is_typed
         self._types: dict[str, set[str]] = {}
         self._samples: dict[str, list[object]] = {}
         self._kinds: dict[str, Kind] = {}
@@ -25,29 +28,45 @@ class Survey:
 
     def observe(self, table: Table) -> list[str]:
         """Notices of fields and types that the first record lacked, each given once."""
-        if not self._types and table.types:
-            first = min(_first_row(table.columns[path]) for path in table.types)
-            for path in table.types:
-                if (cell := table.columns[path][first]) is not None:
-                    self._types[path] = {self._type_name(type(cell))}
+        if not self._types:
+            rows = (row for row in zip(*table.columns.values(), strict=True) if any(row))
+            for path, cell in zip(table.types, next(rows, ()), strict=False):
+                if cell is not None:
+                    self._types[path] = self._names({type(cell)}, [cell])
         notices = []
         for path, types in table.types.items():
-            names = set(map(self._type_name, types))
+            known = self._types.get(path, ())
+            if self._is_typed:
+                names = self._names(types, [])
+            else:
+                names = set() if "text" in known else self._names(types, table.column(path))
             if path not in self._types:
                 if len(self._types) >= limits.MAX_FIELDS:
                     continue
-                notices.append(f"new field {path!r} ({' or '.join(sorted(names))})")
+                notices.append(f"new field {path!r} ({' or '.join(sorted(names)) or 'empty'})")
+                self._types[path] = names
+            elif not known:
                 self._types[path] = names
             elif new := names - self._types[path]:
                 was, now = (" or ".join(sorted(each)) for each in (self._types[path], new))
                 notices.append(f"retyped field {path!r}: was {was}, now also {now}")
                 self._types[path] |= new
             if path not in self._kinds:
-                self._sample(path, table.columns[path])
+                self._sample(path, table.column(path))
         return notices
 
-    def _type_name(self, cell_type: type) -> str:
-        return _TYPE_NAMES[cell_type] if self._has_lists_of_one else "text"
+    def _names(self, types: set[type], cells: Cells) -> set[str]:
+        if self._is_typed:
+            return {_TYPE_NAMES[each] for each in types}
+        # Where all is text, a field is numeric until a value shows otherwise.
+        if list in types:
+            cells = [one for cell in cells for one in (cell if type(cell) is list else [cell])]
+        rows = np.flatnonzero(np.isnan(numbers(cells))).tolist()
+        if any(
+            not is_placeholder(cells[row]) and parse_number(cells[row], ".") is None for row in rows
+        ):
+            return {"text"}
+        return {"number"} if len(rows) < len(cells) else set()
 
     def _sample(self, path: str, cells: list[object]) -> None:
         samples = self._samples.setdefault(path, [])
@@ -55,7 +74,3 @@ class Survey:
             samples.append([] if isinstance(cell, list) else str(cell)[:200])
         if len(samples) == SAMPLES:
             self._kinds[path] = infer_kind(self._samples.pop(path))
-
-
-def _first_row(cells: list[object]) -> int:
-    return next(row for row, cell in enumerate(cells) if cell is not None)

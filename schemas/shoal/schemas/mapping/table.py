@@ -6,15 +6,15 @@ None, a JSON scalar, or a list of scalars. A row's cells depend on no other row.
 
 import base64
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import date, timedelta
 from decimal import Decimal
-from functools import cached_property
+from functools import cached_property, partial
 from types import NoneType
 from typing import Any
 
 from shoal.schemas import limits
-from shoal.schemas.decoders.decoder import Refused, too_deep
+from shoal.schemas.decoders.decoder import Columns, Refused, by_column, too_deep
 from shoal.schemas.names import fold
 from shoal.schemas.values import format_time, parse_time_ms
 
@@ -26,26 +26,44 @@ _EMPTY: dict[str, Any] = {}
 
 
 class Table:
-    def __init__(self, documents: Sequence[dict[str, Any]]) -> None:
+    def __init__(self, documents: Sequence[dict[str, Any]] | Columns) -> None:
         """Raises `Refused` if the documents, taken together, are past a limit."""
-        self.size = len(documents)
-        self.columns: dict[str, Cells] = {}
-        self.types: dict[str, set[type]] = {}  # of each column's cells, None aside
+        if not isinstance(documents, Columns):
+            documents = by_column(documents)
+        self.size = documents.size
+        self.types: dict[str, set[type]] = {}  # by path: what its cells may be, None aside
+        self._columns: dict[str, Cells | Callable[[], Cells]] = {}  # some are read on demand
         self._arrays: dict[str, Cells] = {}  # as written, for paths with an index
         self._paths = 0
         self._add_children("", documents, 1)
 
+    @property
+    def columns(self) -> dict[str, Cells]:
+        return {path: self.column(path) for path in self.types}
+
+    def column(self, path: str) -> Cells:
+        cells = self._columns[path]
+        if callable(cells):
+            cells = self._columns[path] = cells()
+        return cells
+
+    def attach(self, path: str, read: Callable[[], Cells]) -> None:
+        """Adds a column that is not one of the documents' own fields."""
+        if path in self.types or path not in self._columns:
+            self._columns[path] = read
+            self.types.pop(path, None)
+
     def find(self, path: str) -> list[str]:
         """The columns that a path may mean: its own, then any in another case or spacing."""
         path = path.replace("[*]", "").replace("[]", "")
-        if path not in self.columns and (indexed := _INDEXED.fullmatch(path)):
-            self.columns[path] = self._pick(indexed[1], int(indexed[2]), indexed[3])
+        if path not in self._columns and (indexed := _INDEXED.fullmatch(path)):
+            self._columns[path] = self._pick(indexed[1], int(indexed[2]), indexed[3])
         similar = [other for other in self._by_folded_path.get(fold(path), ()) if other != path]
-        return [path, *similar] if path in self.columns else similar
+        return [path, *similar] if path in self._columns else similar
 
     def first_of(self, paths: Iterable[str]) -> Cells:
         """For each row, the first of these columns that has a value. Not to be changed."""
-        columns = [self.columns[path] for path in paths]
+        columns = list(map(self.column, paths))
         return coalesce(columns) if columns else [None] * self.size
 
     @cached_property
@@ -64,19 +82,23 @@ class Table:
         inner = Table(items)
         return inner.first_of(inner.find(f"_{rest}" if rest[:1] in "[" else f"_.{rest}"))
 
-    def _add_children(self, parent: str, documents: Sequence[dict[str, Any]], depth: int) -> None:
-        names: set[Any] = set().union(*documents)
-        self._paths += len(names)
+    def _add_children(self, parent: str, columns: Columns, depth: int) -> None:
+        self._paths += len(columns.types)
         if self._paths > limits.MAX_FIELDS or self._paths * self.size > MAX_CELLS:
             raise Refused(
                 f"the message has more than {limits.MAX_FIELDS} fields or {MAX_CELLS} cells",
                 "limit",
             )
-        for name in sorted(names, key=str):
+        for name in sorted(columns.types, key=str):
             path = f"{parent}.{name}" if parent and name != "" else parent or str(name)
             if len(path) > limits.MAX_PATH_CHARS:
                 raise Refused(f"a field's path is over {limits.MAX_PATH_CHARS} characters", "limit")
-            self._add(path, [document.get(name) for document in documents], depth)
+            types = columns.types[name]
+            if types and types <= _SCALARS and path not in self._columns:
+                self._columns[path] = partial(columns.read, name)
+                self.types[path] = types
+            else:
+                self._add(path, columns.read(name), depth)
 
     def _add(self, path: str, cells: Cells, depth: int) -> None:
         if depth > limits.MAX_DEPTH:
@@ -92,15 +114,15 @@ class Table:
                 types = _types(cells)
             if dict in types:
                 inner = [cell if type(cell) is dict else _EMPTY for cell in cells]
-                self._add_children(path, inner, depth + 1)
+                self._add_children(path, by_column(inner), depth + 1)
                 types.remove(dict)
                 cells = [None if type(cell) is dict else cell for cell in cells] if types else []
         if not types:
             return
-        if path in self.columns:  # {"a.b": 1} beside {"a": {"b": 1}}
-            cells = coalesce([self.columns[path], cells])
+        if path in self._columns:  # {"a.b": 1} beside {"a": {"b": 1}}
+            cells = coalesce([self.column(path), cells])
             types = _types(cells)
-        self.columns[path] = cells
+        self._columns[path] = cells
         self.types[path] = types
 
 

@@ -1,4 +1,5 @@
 import random
+import sys
 from collections import Counter
 
 import pytest
@@ -7,6 +8,7 @@ from shoal.workers.steps.clock import Clock
 from shoal.workers.steps.parcels import Mark
 
 HOUR_S = 3600
+COUNT_ALL = {"type": "clusters", "fields": ["x"], "window": {"points": 1000}}
 
 
 def model(duration, buckets=10, **more):
@@ -84,3 +86,26 @@ def test_a_partition_that_was_idle_before_an_outage_is_not_overtaken():
     assert clock.watermark_ms == 1000 + 5500
     clock.take([Mark("s", 1, 2, time_ms=8000)], ["s"])
     assert clock.watermark_ms == 8000
+
+
+def test_a_window_waits_for_a_paused_source_and_the_others_do_not_run_away(rig):
+    small_lead = "import shoal.workers.agents.holds as h; h.MAX_LEAD_BYTES = 100_000\n"
+    launcher = (sys.executable, "-c", small_lead + "import shoal.workers.__main__")
+    for topic in ("in", "bad"):
+        rig.create(topic)
+    rig.send("in", [{"x": 1, "y": 1, "at": 1000 + n / 10} for n in range(50_000)])
+    rig.send("bad", [{"x": 1, "z": 1, "at": 1000 + n} for n in range(200)])
+    rig.pipeline(
+        {"in": {"to": ["m", "all"]}, "bad": {"to": "m"}}, model("1m", 1) | {"all": COUNT_ALL}
+    )
+    worker = rig.start(launcher)
+    rig.wait(lambda: "Time windows wait for it: m" in worker.log and rig.points_seen("all"))
+    rig.wait(lambda: worker.metric("shoal_source_lag_offsets", source="in"))
+    assert rig.points_seen("m") == 0
+    assert rig.committed("in") <= 20_000
+    worker.end()
+    mended = {"in": {"to": ["m", "all"]}, "bad": {"to": "m", "fields": {"y": "z"}}}
+    rig.pipeline(mended, model("1m", 1) | {"all": COUNT_ALL})
+    rig.start(launcher)
+    rig.wait(lambda: rig.points_seen("m") >= 50_000)
+    assert rig.read("dead-letters") == []

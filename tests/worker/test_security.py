@@ -90,6 +90,7 @@ class Issuer(BaseHTTPRequestHandler):
             base64.urlsafe_b64encode(json.dumps(p).encode()).rstrip(b"=") + b"." for p in parts
         )
         self.send_response(200 if known else 401)
+        self.send_header("Content-Type", "application/json")
         self.end_headers()
         self.wfile.write(json.dumps({"access_token": token.decode()} if known else {}).encode())
 

@@ -1,0 +1,86 @@
+"""A real broker with its default timings, and a worker timed from outside."""
+
+import itertools
+import json
+import random
+import tempfile
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import psutil
+from confluent_kafka import ConsumerGroupTopicPartitions, Producer, TopicPartition
+from confluent_kafka.admin import OffsetSpec
+
+from deploy.broker import LocalKafka
+from shoal.workers.demo import feeds
+from tests.rig import Rig
+
+START_MS = 1_700_000_000_000
+
+
+@contextmanager
+def rigs():
+    """Yields a maker of pipelines on one broker."""
+    with tempfile.TemporaryDirectory() as folder:
+        kafka = LocalKafka(Path(folder))
+        kafka.start()
+        try:
+            yield lambda: Rig(kafka.address, Path(tempfile.mkdtemp(dir=folder)))
+        finally:
+            kafka.stop()
+
+
+def rides(keys=1):
+    """Endless (source, key, value): JSON of about 143 bytes, ten to a millisecond of event time."""
+    rng = random.Random(0)
+    places = [json.loads(feeds.ride(rng, 0)) for _ in range(200_003)]
+    for n, place in enumerate(itertools.cycle(places)):
+        value = (
+            f'{{"id":"ride-{n:09}","city":"city-{n % keys}","x":{place["x"]},"y":{place["y"]},'
+            f'"at":{START_MS + n // 10},"fare":{n % 4000 / 100},"riders":{n % 4 + 1},'
+            f'"payment":"card","vendor":"north"}}'
+        )
+        yield "in", b"%d" % (n % 64), value.encode()
+
+
+def drained(rig, topics):
+    """Whether the group has committed the ends of these topics, and then of the shuffle topic."""
+    known = rig.topics()
+    for topic in (*map(rig.topic, topics), f"{rig.name}.shuffle"):
+        if topic not in known:
+            return False
+        partitions = [TopicPartition(topic, index) for index in known[topic].partitions]
+        ends = rig.admin.list_offsets(dict.fromkeys(partitions, OffsetSpec.latest()))
+        asked = [ConsumerGroupTopicPartitions(rig.name, partitions)]
+        (group,) = rig.admin.list_consumer_group_offsets(asked).values()
+        for found in group.result().topic_partitions:
+            # A transaction's marker follows its messages, and idle time windows keep sending.
+            slack = 2 if topic.endswith(".shuffle") else 0
+            if max(found.offset, 0) + slack < ends[found].result().offset:
+                return False
+    return True
+
+
+def cpu_seconds(worker):
+    return sum(psutil.Process(worker.popen.pid).cpu_times()[:2])
+
+
+def time_backlog(rig, worker, messages):
+    """CPU and wall seconds for messages that become visible all at once, by one transaction."""
+    settings = {"transactional.id": rig.topic("load"), "transaction.timeout.ms": 900_000}
+    producer = Producer({"bootstrap.servers": rig.address, "linger.ms": 50} | settings)
+    producer.init_transactions()
+    producer.begin_transaction()
+    topics = {}
+    for n, (source, key, value) in enumerate(messages):
+        producer.produce(
+            topics.get(source) or topics.setdefault(source, rig.topic(source)), value, key
+        )
+        if n % 20_000 == 0:
+            producer.flush()
+    producer.flush()
+    cpu, wall = cpu_seconds(worker), time.monotonic()
+    producer.commit_transaction()
+    rig.wait(lambda: drained(rig, topics), timeout_s=1800, every_s=0.05)
+    return cpu_seconds(worker) - cpu, time.monotonic() - wall

@@ -82,6 +82,16 @@ def test_the_same_records_give_the_same_rows(written):
     assert msgspec.json.encode(records(mapped)[2][1]["price"]) == b"20"
 
 
+def test_without_declared_kinds_the_rows_differ_only_in_how_numbers_are_typed(written, request):
+    make, sent = written
+    for (_, found), product in zip(records(run(make(entities()), *sent)), PRODUCTS, strict=True):
+        assert found.keys() == KINDS.keys()
+        assert found["title"] == product["title"]
+        assert (float(found["price"]), int(found["stock"])) == (product["price"], product["stock"])
+        if "[debezium]" not in request.node.name:  # with no schema, days are just a number
+            assert found["made"] == product["made"]
+
+
 def test_the_same_points_give_the_same_rows(written):
     make, sent = written
     mapped = run(make(clusters("price", "stock")), *sent)

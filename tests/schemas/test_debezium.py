@@ -99,6 +99,8 @@ def test_a_row_that_leaves_the_filter_is_deleted():
     source = debezium(entities(), id="id", where={"state": "on"})
     sent = [event("c", {"id": 1, "state": "on"}), event("u", {"id": 1, "state": "off"})]
     assert records(run(source, *sent)) == [("1", {"state": "on"}), ("1", None)]
+    unknown = event("u", {"id": 1, "a": "b", "state": "__debezium_unavailable_value"})
+    assert fields(source, unknown) == [{"a": "b"}]
 
 
 def test_flattened_and_mongodb_events():

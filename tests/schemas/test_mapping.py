@@ -84,6 +84,11 @@ def test_units():
     assert refusal(source, {"a": "long"}).field == "a"
 
 
+def test_a_list_written_as_text():
+    source = mapper(entities(), fields={"tags": {"split": ";"}})
+    assert fields(source, {"tags": "a; b;"}, {"tags": ["a", "b"]}) == [{"tags": ["a", "b"]}] * 2
+
+
 def test_an_ambiguous_comma_is_named():
     assert "`decimal`" in refusal(mapper(clusters("x")), {"x": "1,234"}).cause
     assert points(run(mapper(clusters("x"), decimal="."), {"x": "1,234"})) == [[1234]]

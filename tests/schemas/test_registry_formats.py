@@ -225,3 +225,9 @@ def test_unusable_schema_files_are_named(tmp_path):
         (tmp_path / "a.proto").write_text(f'syntax = "proto3"; {text}')
         with pytest.raises(UsageError, match=cause):
             mapper(entities(), format="protobuf", schema=str(tmp_path / "a.proto"))
+
+
+def test_another_protobuf_type_is_not_read_as_zeros(tmp_path):
+    (tmp_path / "a.proto").write_text('syntax = "proto3"; message A { double x = 1; }')
+    source = mapper(clusters("x"), format="protobuf", schema=str(tmp_path / "a.proto"))
+    assert "none of the fields" in refusal(source, bytes.fromhex("0a027331")).cause

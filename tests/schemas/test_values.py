@@ -18,6 +18,8 @@ anything = st.one_of(
     st.text(),
     st.text("0123456789.,-+:eTZ _", max_size=12),
     st.datetimes().map(datetime.isoformat),
+    st.datetimes(timezones=st.just(UTC)).map(datetime.isoformat),
+    st.dates().map(str),
     st.floats().map(repr),
 )
 

@@ -23,7 +23,8 @@ Indexes = tuple[int, ...]
 class Reader:
     """Reads the messages of one schema."""
 
-    def __init__(self, file: Any) -> None:
+    def __init__(self, file: Any, is_local: bool = False) -> None:
+        self._is_local = is_local
         self.indexes: dict[str, Indexes] = {}  # by full name
         self._types: dict[Indexes, tuple[Any, Any]] = {}
         declared = FileDescriptorProto.FromString(file.serialized_pb).message_type
@@ -52,9 +53,22 @@ class Reader:
             raise Refused("the message's indexes name no message of its Protobuf schema")
         parse, convert = self._types[indexes]
         try:
-            return convert(parse(data))
+            parsed = parse(data)
+            document = convert(parsed)
         except (DecodeError, ValueError, OverflowError, json_format.Error):
             raise Refused("the bytes do not fit their Protobuf schema") from None
+        # Another type's bytes often parse, as unknown fields beside zeros.
+        if self._is_local and data and _is_blank(parsed, document):
+            raise Refused("the message has none of the fields of its Protobuf schema")
+        return document
+
+
+def _is_blank(parsed: Any, document: object) -> bool:
+    """Whether no field is set. `ListFields` is slow, and a number other than 0 settles it."""
+    has_number = isinstance(document, dict) and any(
+        value and type(value) is not str for value in document.values()
+    )
+    return not has_number and not parsed.ListFields()
 
 
 def _zigzag(data: bytes, position: int) -> tuple[int, int]:
@@ -76,7 +90,7 @@ class ProtobufDecoder(Decoder):
         self._local = None
         if source.schema:
             try:
-                self._local = Reader(proto_schema.from_file(Path(source.schema)))
+                self._local = Reader(proto_schema.from_file(Path(source.schema)), is_local=True)
                 self._local_indexes = _choose(self._local.indexes, source.message)
             except (Refused, OSError) as error:
                 raise unusable_schema(error) from None

@@ -77,10 +77,14 @@ def read_element(element: Any, depth: int = 0) -> Document | str | None:
             document[name] = value
         if (tail := child.tail) and not tail.isspace():
             mixed = True
-    text = "".join(element.itertext()).strip() if mixed else None
+    text = _all_text(element) if mixed else None
     if document and text:
         document[OWN_TEXT] = text
     return document or text
+
+
+def _all_text(element: Any) -> str:
+    return etree.tostring(element, method="text", encoding="unicode", with_tail=False).strip()
 
 
 def _add_empty_list(document: Document, steps: list[str]) -> None:

@@ -148,6 +148,8 @@ def _rule_faults(rule: FieldRule) -> Faults:
             ZoneInfo(rule.timezone)
         except (KeyError, ValueError, OSError):
             yield "timezone", "must be an IANA name, such as Europe/Berlin"
+    if rule.split == "":
+        yield "split", 'must be the text between the items, such as ";"'
     if rule.scale is not None and abs(rule.scale) > 100:
         yield "scale", "must be from -100 to 100"
 

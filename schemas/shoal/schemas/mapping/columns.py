@@ -5,9 +5,10 @@ Either way a cell gives what the parsers in `values` give for it alone, with NaN
 
 from collections.abc import Callable
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta, tzinfo
+from datetime import UTC, date, datetime, timedelta, tzinfo
 from itertools import repeat
 from operator import sub
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -17,6 +18,11 @@ from shoal.schemas import values
 from shoal.schemas.mapping.table import Cells
 
 Floats = NDArray[np.float64]
+_EPOCHS: list[tuple[Any, date]] = [
+    (list[datetime], values.EPOCH),
+    (list[datetime], datetime(1970, 1, 1)),
+    (list[date], date(1970, 1, 1)),
+]
 
 
 def each(read: Callable[[object], float | None], cells: Cells) -> Floats:
@@ -43,13 +49,12 @@ def epoch_ms(numbers: Floats, per_s: Floats | float) -> Floats:
 
 
 def times_ms(cells: Cells, zone: tzinfo) -> Floats:
-    with suppress(msgspec.ValidationError, TypeError, IndexError, UnicodeError):
-        moments = msgspec.convert(cells, list[datetime])
-        # Subtraction fails if only some have an offset, or if they need a zone's rules.
-        bare = moments[0].tzinfo is None and zone is UTC
-        spans = map(sub, moments, repeat(values.EPOCH.replace(tzinfo=None if bare else UTC)))
-        seconds = np.fromiter(map(timedelta.total_seconds, spans), np.float64, len(cells))
-        return epoch_ms(seconds, 1)
+    # Times with an offset; then those without and bare dates, which a zone would have to shift.
+    for column_type, epoch in _EPOCHS if zone is UTC else _EPOCHS[:1]:
+        with suppress(msgspec.ValidationError, TypeError, UnicodeError):
+            moments = msgspec.convert(cells, column_type)
+            spans = map(timedelta.total_seconds, map(sub, moments, repeat(epoch)))
+            return epoch_ms(np.fromiter(spans, np.float64, len(cells)), 1)
     counts = numbers(cells)
     size = np.searchsorted(values.EPOCH_UNIT_STARTS, np.abs(counts), side="right")
     times = epoch_ms(counts, np.array(values.EPOCH_UNITS_PER_S)[size])

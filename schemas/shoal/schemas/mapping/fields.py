@@ -28,6 +28,7 @@ class Field:
         self.wanted = [self.rule.path] if self.rule.path else [name, *aliases]
         self.found_at: str | None = None  # only to show; mapping never reads it
         self.counts_days = source.format == "debezium"  # in a date that is a small number
+        self.has_decimal_comma = source.decimal == ","
         self._source = source
         self._zone = ZoneInfo(self.rule.timezone) if self.rule.timezone else UTC
 

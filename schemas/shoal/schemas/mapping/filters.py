@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from shoal.schemas.decoders.connect import UNAVAILABLE
 from shoal.schemas.mapping.batch import Batch, as_text
 from shoal.schemas.settings.source import Condition, Scalar, Source
 from shoal.schemas.values import parse_number
@@ -26,6 +27,8 @@ def _test(
     high = float("inf") if rule.max is None else rule.max
 
     def holds(cell: object) -> bool:
+        if cell == UNAVAILABLE:  # not known to fail, and failing would delete the record
+            return True
         if rule.exists is not None and rule.exists == (cell is None or cell == ""):
             return False
         if (is_wanted and not is_wanted(cell)) or (is_unwanted and is_unwanted(cell)):

@@ -30,12 +30,16 @@ _COORDINATES = (("lat", "latitude"), ("lon", "lng", "longitude"))
 def spell(field: Field, kind: Kind | None, cells: Cells, batch: Batch, faults: Faults) -> Cells:
     rule = field.rule
     converts = bool(rule.unit) or rule.multiply is not None or rule.scale is not None
+    if rule.split:
+        cells = [_split(cell, rule.split) for cell in cells]
     if rule.format or rule.timezone or kind == "date":
         cells = _dates(field, cells, faults)
     elif converts or kind in ("number", "duration"):
         cells = _numbers(field, kind, cells, converts, faults)
     elif kind == "location":
         cells = coalesce([cells, _coordinates(field, batch)])
+    elif kind is None and field.has_decimal_comma:
+        cells = list(map(_with_decimal_point, cells))
     if rule.default is not None:
         cells = [rule.default if cell is None or cell == "" else cell for cell in cells]
     types = set(map(type, cells)) - {type(None)}
@@ -72,7 +76,9 @@ def _dates(field: Field, cells: Cells, faults: Faults) -> Cells:
             if (number := parse_number(cells[row])) is not None:
                 in_days = field.counts_days and EARLIEST_MS <= number * 86_400_000 <= LATEST_MS
                 times_ms[row] = number * 86_400_000 if in_days else math.nan
-    spelled: Cells = [None if ms != ms else format_time(int(ms)) for ms in times_ms.tolist()]
+    distinct, places = np.unique(times_ms, return_inverse=True)
+    texts = [None if ms != ms else format_time(int(ms)) for ms in distinct.tolist()]
+    spelled: Cells = [texts[place] for place in places.tolist()]
     for row in _unread(times_ms, cells, spelled):
         spelled[row] = _text(cells[row])
         if declared:
@@ -106,6 +112,20 @@ def _coordinates(field: Field, batch: Batch) -> Cells:
     )
     pairs = zip(map(parse_number, latitudes), map(parse_number, longitudes), strict=True)
     return [None if None in pair else list(pair) for pair in pairs]
+
+
+def _split(cell: object, separator: str) -> object:
+    if not isinstance(cell, str):
+        return cell
+    return [item for item in map(str.strip, cell.split(separator)) if item] or None
+
+
+def _with_decimal_point(cell: object) -> object:
+    """The model infers the kind, and cannot know the source's decimal mark."""
+    if isinstance(cell, str) and ("," in cell or "." in cell):
+        number = parse_number(cell, ",")
+        return cell if number is None else as_text(number)
+    return cell
 
 
 def _each(cell: list[object], spell_one: Callable[[object], object]) -> list[object] | None:

@@ -124,18 +124,10 @@ class Mapper:
         refusals: list[Refusal],
     ) -> Iterator[Batch]:
         """One batch; or, if that is past a limit, halves of it, down to the message at fault."""
-        documents, origins, refused = parsed, None, []
+        refused: list[Refusal] = []
+        documents, origins = parsed, None
         if not self.decoder.are_records(parsed):
-            documents, origins = [], []
-            for index, item in enumerate(parsed):
-                try:
-                    found = self.decoder.unwrap(item)
-                except Refused as why:
-                    refused.append(_refusal(messages[index].offset(), why))
-                else:
-                    for document in found:
-                        documents.append(document)
-                        origins.append(index)
+            documents, origins, refused = self._unwrap(messages, parsed)
         try:
             batch = Batch(self.decoder, messages, documents, origins, partition, now_ms)
         except Refused as why:
@@ -149,6 +141,23 @@ class Mapper:
             return
         for half in (slice(len(messages) // 2), slice(len(messages) // 2, None)):
             yield from self._batches(messages[half], parsed[half], partition, now_ms, refusals)
+
+    def _unwrap(
+        self, messages: Sequence[Message], parsed: Sequence[Any]
+    ) -> tuple[list[Document], list[int], list[Refusal]]:
+        """The records, the index of each one's message, and the messages that have none."""
+        documents, origins, refusals = [], [], []
+        plain = self.decoder.are_records([item for item in parsed if type(item) is dict])
+        for index, item in enumerate(parsed):
+            try:
+                found = (item,) if plain and type(item) is dict else self.decoder.unwrap(item)
+            except Refused as why:
+                refusals.append(_refusal(messages[index].offset(), why))
+                continue
+            for document in found:
+                documents.append(document)
+                origins.append(index)
+        return documents, origins, refusals
 
 
 def _refusal(offset: int, why: Refused, model: str | None = None) -> Refusal:

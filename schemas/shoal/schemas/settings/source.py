@@ -20,6 +20,7 @@ class FieldRule(Settings, frozen=True, kw_only=True):
     multiply: float | None = None
     format: str | None = None  # strptime's codes
     timezone: str | None = None  # of times that name none
+    split: str | None = None  # what separates the items of a list that is written as text
     scale: int | None = None  # of a Debezium decimal that comes without its schema
 
 

@@ -40,14 +40,15 @@ def preface(with_data):
         (line.split(": ")[1] for line in lines if "model name" in line), platform.machine()
     )
     versions = ", ".join(f"{name} {version(name)}" for name in PACKAGES)
-    return (
-        "# Benchmarks\n\n"
-        f"This page is the output of `make bench{' DATA=FOLDER' if with_data else ''}`. `DATA` adds the "
-        "public sets to the generated ones, and `ONLY=NAME` prints one benchmark. Shoal runs with its "
-        "defaults, beside each peer in the same run. Rates are per CPU-second of the whole process.\n\n"
-        f"Hardware: {os.cpu_count()} cores of {processor}, {psutil.virtual_memory().total / 2**30:.0f} GB. "
-        f"Python {platform.python_version()}, {versions}; one Apache Kafka 4.1 broker on the same machine.\n"
-    )
+    return f"""# Benchmarks
+
+This page is the output of `make bench{" DATA=FOLDER" if with_data else ""}`. `DATA` adds the public
+sets to the generated ones, and `ONLY=NAME` prints one benchmark. Shoal runs with its defaults,
+beside each peer in the same run. Rates are per CPU-second of the whole process.
+
+Hardware: {os.cpu_count()} cores of {processor}, {psutil.virtual_memory().total / 2**30:.0f} GB.
+Python {platform.python_version()}, {versions}; one Apache Kafka 4.1 broker on the same machine.
+"""
 
 
 def main():

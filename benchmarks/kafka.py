@@ -6,6 +6,7 @@ import subprocess
 import sys
 import threading
 import time
+from functools import partial
 from itertools import islice
 
 import numpy as np
@@ -94,6 +95,11 @@ def latency_row(name, rate, found):
     return name, f"{rate:,.0f}", *(f"{np.percentile(found, p):.0f}" for p in (50, 99)), len(found)
 
 
+def closer(before, _):
+    """The message that closes a bucket is taken to be the one sent in that place."""
+    return lambda output: json.loads(output.value())["points_seen"] - before - 1
+
+
 def numeric(new_rig, latency):
     rates = {}
     for name, model in (("time windows", TIMED), ("count windows", COUNTED)):
@@ -106,10 +112,7 @@ def numeric(new_rig, latency):
             if model is COUNTED:
                 before, half = rig.points_seen("m"), POINTS / wall_s / 2
                 assert before == POINTS + 20 * BUCKET
-                found = latencies_ms(
-                    rig, messages, half, "m.clusters",
-                    lambda _, before=before: lambda out: json.loads(out.value())["points_seen"] - before - 1,
-                )  # fmt: skip
+                found = latencies_ms(rig, messages, half, "m.clusters", partial(closer, before))
                 latency.append(latency_row("Snapshots", half, found))
     ours = min(rates.values())
     rates |= {name: peer_rate(rig, peer, count) for peer, (name, count) in PEERS.items()}

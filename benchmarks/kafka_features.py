@@ -132,8 +132,8 @@ def main():
             rows.append((name, f"{tiny[1]:.2f}", *rates))
     table(
         "Features through Kafka",
-        f"One running worker. Tiny is {TINY} messages. Usual is {USUAL_POINTS:,} points or {USUAL_RECORDS:,} "
-        "records. Outside JSON, a point's message holds only its two fields.",
+        f"One running worker. Tiny is {TINY} messages. Usual is {USUAL_POINTS:,} points or "
+        f"{USUAL_RECORDS:,} records. Outside JSON, a point's message holds only its two fields.",
         ["Case", "Tiny: seconds until committed", "Usual: per CPU-second", "Ten times usual"],
         rows,
     )

@@ -1,115 +1,205 @@
-"""An entity model on a store. So far it joins only records whose folded text is the same."""
+"""An entity model on a store: what the worker runs, and what `EntityResolver` wraps.
 
-from typing import Any
+Weights are learned, and the window moves, at fixed counts of changes. So the same changes give the
+same entities, however they are batched and whenever the model is saved and opened again.
+"""
 
 import msgspec
 
+from shoal.engine.scmr.catalog import Entry
+from shoal.engine.scmr.learner import Learner
+from shoal.engine.scmr.memory import CHUNK, Memory, Write
+from shoal.engine.scmr.publishing import MAX_ID_CHARACTERS, MAX_RECORD_BYTES, Publisher
+from shoal.engine.scmr.queries import Queries
+from shoal.engine.scmr.rulings import Rulings
 from shoal.engine.stores import Store
-from shoal.schemas.outputs.entities import (
-    Entity,
-    EntityEvent,
-    EntityMetrics,
-    Explanation,
-    FieldComparison,
-    Link,
-    Match,
-    StoredRecord,
-)
 from shoal.schemas.outputs.output import Output
-from shoal.schemas.rows import Decisions, Member, Records, Refusal
+from shoal.schemas.rows import Decision, Decisions, Member, Record, Records, Refusal
 from shoal.schemas.settings.entities import EntitySettings
 
+MAX_RECORD_FIELDS = 2000
+_WINDOW_STEPS = 16  # the window moves in steps of this share of its length
+_RULINGS = {"must-link": True, "cannot-link": False, "forget": None}
+_encode = msgspec.json.Encoder().encode
 
-def _text(fields: dict[str, Any]) -> str:
-    return "".join(c for value in fields.values() for c in str(value).casefold() if c.isalnum())
 
-
-class EntityModel:
+class EntityModel(Queries):
     def __init__(self, settings: EntitySettings, unique_sources: set[str], store: Store) -> None:
-        self._store = store
-        self._records: dict[Member, StoredRecord] = {}
-        self._members: dict[str, list[Member]] = {}
-        self._by_text: dict[str, str] = {}
-        self._changes: dict[bytes, bytes | None] = {}
-        self._outputs: list[Output] = []
-        for _, value in store.scan(b"r"):
-            self._add(msgspec.json.decode(value, type=StoredRecord))
-
-    def _add(self, record: StoredRecord) -> None:
-        member = Member(record.source, record.id)
-        self._records[member] = record
-        self._members.setdefault(record.entity, []).append(member)
-        self._by_text[_text(record.fields)] = record.entity
+        memory = Memory(settings, unique_sources, store)
+        super().__init__(
+            settings, memory, Publisher(memory, settings.priority), Rulings(memory, store)
+        )
+        self._store, self._catalog = store, memory.catalog
+        self._learner = Learner(memory, store)
+        self._window = settings.window.records or settings.window.duration or 1
+        self._step = max(1, self._window // _WINDOW_STEPS)
+        self._timed = settings.window.duration is not None
+        self._writes: dict[int, Write] = {}
+        self._room = self._changes_until_due()
+        self._now_ms = 0
+        self._changed = False
+        self.deleted = False  # whether a record was deleted since the model was opened
 
     def process(self, rows: Records | Decisions, now_ms: int) -> list[Refusal]:
-        for row in rows.rows if isinstance(rows, Records) else ():
-            member = Member(rows.source, row.id or row.key or "")
-            key = f"{member.source}/{member.id}"
-            if old := self._records.get(member):
-                if old.fields == row.fields:
-                    continue
-                del self._records[member]
-                self._members[old.entity].remove(member)
-                self._outputs.append(Output("entities", old.entity, self.entity(old.entity)))
-                self._outputs.append(Output("links", key, None))
-                self._changes[b"r" + key.encode()] = None
-            if row.fields is not None:
-                entity = self._by_text.get(_text(row.fields), f"e{len(self._members)}")
-                if entity not in self._members:
-                    self._outputs.append(Output("events", entity, EntityEvent("born", entity)))
-                record = StoredRecord(member.source, member.id, entity, row.fields)
-                self._add(record)
-                self._changes[b"r" + key.encode()] = msgspec.json.encode(record)
-                self._outputs.append(Output("entities", entity, self.entity(entity)))
-                self._outputs.append(Output("links", key, Link(member.source, member.id, entity)))
-        return []
+        self.advance(now_ms, None)
+        if isinstance(rows, Decisions):
+            refusals = [self.decide(decision) for decision in rows.rows]
+        else:
+            refusals = [self.take(rows.source, r, rows.partition, rows.redriven) for r in rows.rows]
+            self.apply()
+        return [refusal for refusal in refusals if refusal]
+
+    def take(
+        self, source: str, row: Record, partition: int = 0, redriven: bool = False
+    ) -> Refusal | None:
+        """Takes an upsert or a delete, which may wait for `apply`."""
+        self._changed = True
+        id, key = row.id, row.key if row.key != row.id else None
+        if len(source) + len(id or "") + len(key or "") > MAX_ID_CHARACTERS:
+            return self._refuse(
+                row, f"the source, id and key exceed {MAX_ID_CHARACTERS} characters"
+            )
+        entry = Entry(source, id, key, partition, row.offset, row.timestamp_ms, None)
+        if row.fields is None:
+            self._delete(entry, redriven)
+            return None
+        if id is None:
+            if key is None:
+                return Refusal(row.offset, "field", "the record has no id and no key", "id")
+            entry.id, entry.key, id = key, None, key
+        fields = {name: v for name, v in row.fields.items() if v is not None and v != ""}
+        if row.unchanged and (old := self._catalog.find(source, id)[1]) and old.fields:
+            fields = {n: v for n, v in old.fields.items() if n in row.unchanged} | fields
+        entry.fields, entry.size = fields, len(_encode(fields)) + len(fields) * (len(source) + 4)
+        if entry.size > MAX_RECORD_BYTES or len(fields) > MAX_RECORD_FIELDS:
+            limits = f"{MAX_RECORD_BYTES} bytes or {MAX_RECORD_FIELDS} fields"
+            return self._refuse(row, f"the record has more than {limits}")
+        if redriven and self._is_outdated(entry):
+            return None
+        if source not in self._memory.ontology.sources:
+            self.apply()
+            self._memory.ontology.source(source)
+            self._learner.start_over()
+            self._room = self._changes_until_due()
+        slot, old = self._catalog.find(source, id, create=True)
+        self._write(slot, entry, old)
+        return None
+
+    @staticmethod
+    def _refuse(row: Record, cause: str) -> Refusal:
+        encoded = _encode(row.fields)
+        return Refusal(row.offset, "limit", cause, row=encoded if len(encoded) < 10_000 else None)
+
+    def _is_outdated(self, entry: Entry) -> bool:
+        """Whether the record, or its message key, was written or deleted at a later position."""
+        known = self._catalog.under_key(entry.source, entry.key or entry.id or "")
+        later = [e for _, e in known if e.id is None] + [
+            self._catalog.find(entry.source, entry.id or "")[1]
+        ]
+        return any(other.is_after(entry) for other in later if other)
+
+    def _delete(self, grave: Entry, redriven: bool) -> None:
+        catalog, grave.deleted_ms, self.deleted = self._catalog, self._now_ms, True
+        found: list[tuple[int, Entry | None]] = []
+        if grave.id is not None:
+            found.append(catalog.find(grave.source, grave.id, create=True))
+        elif grave.key is not None:
+            found += catalog.under_key(grave.source, grave.key) or [(catalog.new_slot(), None)]
+        for slot, old in found:
+            if not old:
+                self._write(slot, grave, None)
+            elif not (redriven and old.is_after(grave)):
+                self._write(slot, msgspec.structs.replace(grave, id=old.id, key=old.key), old)
+
+    def _write(self, slot: int, entry: Entry, old: Entry | None) -> None:
+        ruled = slot in self._rulings.of
+        if ruled or slot in self._writes:
+            self.apply()
+        self._catalog.put(slot, entry, old)
+        if entry.fields == (old.fields if old else None):  # only its position is new
+            if old and old.fields is not None:
+                entry.blocks, entry.embeddings = old.blocks, old.embeddings
+                entry.fields = old.fields
+                if slot in self._catalog.held:
+                    self._catalog.held[slot] = entry
+            return
+        self._writes[slot] = slot, entry, old
+        if ruled or len(self._writes) >= self._room:
+            self.apply()
+
+    def apply(self) -> None:
+        """Applies what `take` has taken."""
+        if not self._writes:
+            return
+        memory, writes = self._memory, list(self._writes.values())
+        self._writes.clear()
+        memory.write(writes)
+        if writes[-1][0] in self._rulings.of:
+            self._rulings.enforce(writes[-1][0])
+        changes = int(memory.totals["changes"])
+        if changes >= self._learner.due:
+            self._learn(finishing=False)
+        if not self._timed and changes % self._step == 0 and changes > self._window:
+            memory.solidify(changes - self._window)
+        self._room = self._changes_until_due()
+
+    def _changes_until_due(self) -> int:
+        changes = int(self._memory.totals["changes"])
+        window = CHUNK if self._timed else self._step - changes % self._step
+        return min(CHUNK, self._learner.due - changes, window)
+
+    def _learn(self, finishing: bool) -> None:
+        for event in self._learner.learn(finishing):
+            self._publisher.outputs.append(Output("events", f"{event.source}/{event.field}", event))
+
+    def decide(self, decision: Decision) -> Refusal | None:
+        """Takes an operator's ruling. It holds from now on, also for records yet to arrive."""
+        self.apply()
+        self._changed = True
+        sides = decision.left, decision.right
+        if decision.left == decision.right:
+            cause = "the decision names one record twice"
+        elif any(len(side.source) + len(side.id) > MAX_ID_CHARACTERS for side in sides):
+            cause = f"a source and id exceed {MAX_ID_CHARACTERS} characters"
+        elif self._rulings.rule(*map(self._reserve, sides), must=_RULINGS[decision.type]):
+            return None
+        else:
+            cause = "the decision contradicts earlier ones; forget one of those first"
+        return Refusal(0, "field", cause, row=_encode(decision)[:10_000])
+
+    def _reserve(self, member: Member) -> int:
+        slot, entry = self._catalog.find(member.source, member.id, create=True)
+        if not entry:
+            grave = Entry(member.source, member.id, None, -1, -1, -1, None, deleted_ms=self._now_ms)
+            self._catalog.put(slot, grave, None)
+        return slot
 
     def advance(self, now_ms: int, watermark_ms: int | None) -> None:
-        pass
+        self._now_ms, totals = now_ms, self._memory.totals
+        if self._timed and (clock := now_ms - now_ms % self._step) > totals["clock"]:
+            totals["clock"] = clock
+            if totals["records"] > totals["solid_records"]:
+                self._changed = True
+                self._memory.solidify(clock - self._window - self._step)
+        if self._catalog.has_expired(now_ms):
+            self._changed = True
+            self._publisher.collect()  # a link's tombstone needs the grave
+            self._catalog.expire(now_ms, self._rulings.of)
 
     def finish(self) -> None:
-        pass
+        """Learns from all that has arrived, and decides every doubtful record again."""
+        self.apply()
+        self._changed = True
+        self._learn(finishing=True)
+        self._room = self._changes_until_due()
 
     def flush(self) -> list[Output]:
-        self._store.write(self._changes)
-        outputs, self._outputs, self._changes = self._outputs, [], {}
+        if not self._changed:
+            return []
+        self.apply()
+        self._publisher.collect()
+        saved = self._memory.save() | self._rulings.unsaved | self._learner.save()
+        self._rulings.unsaved.clear()
+        self._store.write(saved)
+        outputs, self._publisher.outputs, self._changed = self._publisher.outputs, [], False
         return outputs
-
-    def metrics(self) -> EntityMetrics:
-        count = len(self._records)
-        return EntityMetrics(count, count, len(self._members), 0, 0, 1.0, 1, 0, 0)
-
-    def entity(self, id: str) -> Entity | None:
-        if not (members := self._members.get(id)):
-            return None
-        first = self._records[members[0]]
-        sources = dict.fromkeys(first.fields, first.source)
-        return Entity(id, 1, len(members), list(members), first.fields, sources, 1.0, members[0])
-
-    def entity_of(self, source: str, id: str) -> Entity | None:
-        record = self.record(source, id)
-        return self.entity(record.entity) if record else None
-
-    def record(self, source: str, id: str) -> StoredRecord | None:
-        return self._records.get(Member(source, id))
-
-    def search(self, text: str, limit: int = 20) -> list[Entity]:
-        wanted = _text({"": text})
-        found = (self.entity(id) for known, id in self._by_text.items() if wanted in known)
-        return [entity for entity in found if entity][:limit]
-
-    def matches(self, fields: dict[str, Any], limit: int = 5) -> list[Match]:
-        entity = self.entity(self._by_text.get(_text(fields), ""))
-        return [Match(entity, 1.0, 1.0, True)] if entity else []
-
-    def explain(self, left: Member, right: Member) -> Explanation | None:
-        a, b = self._records.get(left), self._records.get(right)
-        if not a or not b:
-            return None
-        same = a.entity == b.entity
-        fields = [
-            FieldComparison(name, "text", value, b.fields.get(name), None, 0.0)
-            for name, value in a.fields.items()
-        ]
-        reason = "Their text is the same." if same else "Their text differs."
-        return Explanation(left, right, same, reason, float(same), 0.5, float(same), fields)

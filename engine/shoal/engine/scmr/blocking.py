@@ -1,0 +1,221 @@
+"""Finds the few records worth comparing with one.
+
+A record joins the blocks of its weightiest words, by rarity and by the entropy weight of their
+field. A full block takes no more records: it is split by a word of another field. A search reads
+more blocks than a record joins, and both levels of a full one, so it finds old and new records
+alike. Blocks are bounded, so the work for a record is too.
+"""
+
+import numpy as np
+
+from shoal.engine.scmr import multimap
+from shoal.engine.scmr.loops import inner
+from shoal.engine.scmr.profiles import (
+    COLUMN,
+    DIGITS,
+    FIELD_COUNT,
+    HASH,
+    HEAD,
+    HINT,
+    PREFIX,
+    SCOPE,
+    SOURCE,
+    may_hold,
+    mix,
+    next_field,
+    numbers_at,
+    word_bucket,
+    words_at,
+)
+from shoal.engine.scmr.similarity import damping, rarity, top_rarity
+from shoal.engine.scmr.state import MAX_KEYS, Ints, Rows, State
+
+BLOCK_SIZE = 24
+_PAIRED_WORDS = 7
+_JOINED_PAIRS = 6
+_SHORTLIST = 32
+_FROM_ONE_ENTITY = 2
+_SOLID_CANDIDATES = 3
+
+
+@inner
+def _rank_words(s: State, start: int, fewest: int) -> int:
+    """Puts the key of the whole record in `keys`, then those of its weightiest words."""
+    arena, keys, top = s.arena, s.keys, top_rarity(s)
+    _SEARCHED_WORDS = int(s.knobs[14] if fewest else s.knobs[15])
+    field, count, whole = start + HEAD, 1, 0
+    for position in range(arena[start + FIELD_COUNT]):
+        scale = s.columns[arena[field + COLUMN]].entropy * damping(s, field) ** s.knobs[2]
+        whole += mix(np.int64(arena[field + HASH]))
+        for cell in range(words_at(arena, field), numbers_at(arena, field), 2):
+            word, type = arena[cell], arena[cell + 1] & 7
+            weight = (
+                scale * rarity(s, top, word_bucket(word)) * (s.knobs[16] if type == PREFIX else 1.0)
+            )
+            if s.counts[word_bucket(word)] < fewest:
+                continue
+            if count > _SEARCHED_WORDS and weight <= keys[_SEARCHED_WORDS].weight:
+                continue
+            key, at = word ^ arena[start + SCOPE], 1
+            while at < count and keys[at].key != key:
+                at += 1
+            if at < count:
+                continue
+            at, count = min(count, _SEARCHED_WORDS), min(count, _SEARCHED_WORDS) + 1
+            while at > 1 and keys[at - 1].weight < weight:
+                keys[at] = keys[at - 1]
+                at -= 1
+            keys[at].key, keys[at].weight = key, weight
+            keys[at].field = position if type != PREFIX and type != HINT else -1
+            keys[at].word = word if type <= DIGITS else 0
+        field = next_field(arena, field)
+    keys[0].key, keys[0].weight = mix(whole) ^ arena[start + SCOPE], top
+    keys[0].field, keys[0].word = -1, 0
+    return count if arena[start + FIELD_COUNT] else 0
+
+
+@inner
+def _measure(s: State, first: int, end: int) -> None:
+    for key in s.keys[first:end]:  # a loop of its own, so that the cache misses overlap
+        key.size = s.blocks[multimap.home(s.blocks, np.int64(key.key))] != 0
+    for key in s.keys[first:end]:
+        if key.size:
+            at, size = multimap.seek(s.blocks, np.int64(key.key)), 0
+            while multimap.slot_at(s.blocks, at + size, np.int64(key.key)) >= 0:
+                size += 1
+            key.size = size
+
+
+@inner
+def find_keys(s: State, start: int, fewest: int) -> tuple[int, int]:
+    """Fills `keys`, and returns where those of single words end, and where those of pairs do."""
+    keys, full = s.keys, s.lists[0]
+    count = singles = _rank_words(s, start, fewest)
+    _measure(s, np.int64(0), singles)
+    crowded = 0
+    for i in range(singles):
+        if keys[i].size >= BLOCK_SIZE and keys[i].field >= 0 and crowded < _PAIRED_WORDS:
+            full[crowded] = i
+            crowded += 1
+    for same_field in range(2):  # words of two fields divide a block better than two of one
+        for total in range(1, 2 * crowded - 2):
+            for i in range(max(0, total - crowded + 1), (total + 1) // 2):
+                a, b = keys[full[i]], keys[full[total - i]]
+                if (a.field == b.field) == same_field:
+                    pair = keys[count]
+                    pair.key = mix(np.int64(min(a.key, b.key)) << 31 | max(a.key, b.key))
+                    pair.weight, pair.word = (a.weight + b.weight) / 2, 0
+                    pair.field = 1 << i | 1 << total - i
+                    count += 1
+    _measure(s, singles, count)
+    return singles, count
+
+
+@inner
+def join_blocks(s: State, slot: int, joined: Ints) -> None:
+    """Adds a record to its blocks, and writes their keys to `joined`, ended by -1."""
+    singles, count = find_keys(s, np.int64(s.profiles[slot].start), np.int64(0))
+    size = once = twice = 0
+    for key in s.keys[singles:count]:  # no word is in more than two pairs, as it may be a typo
+        if key.size < BLOCK_SIZE and size < _JOINED_PAIRS and not key.field & twice:
+            once, twice = once | key.field, twice | once & key.field
+            joined[size] = key.key
+            size += 1
+    for key in s.keys[:singles]:
+        if key.size >= BLOCK_SIZE:
+            s.totals[0].capped_blocks += 1
+        elif size < MAX_KEYS:
+            joined[size] = key.key
+            size += 1
+    for i in range(MAX_KEYS):
+        if i < size:
+            multimap.add(s.blocks, np.int64(joined[i]), slot)
+        else:
+            joined[i] = -1
+    s.totals[0].postings += size
+
+
+@inner
+def leave_blocks(s: State, slot: int, joined: Ints) -> None:
+    for key in joined:
+        if key >= 0:
+            multimap.remove(s.blocks, np.int64(key), slot)
+            s.totals[0].postings -= 1
+
+
+@inner
+def _shortlist(best: Rows, size: int, slot: int, score: float) -> int:
+    at = min(size, _SHORTLIST)
+    while at and (best[at - 1].score, slot) < (np.float32(score), best[at - 1].slot):
+        best[at] = best[at - 1]
+        at -= 1
+    best[at].slot, best[at].score = slot, score
+    return min(size + 1, _SHORTLIST)
+
+
+@inner
+def _vote(s: State, count: int, own: int, source: int) -> int:
+    """Ranks the records in the blocks of `keys` by the weight of those that they are in."""
+    tally, used, size, most = s.votes[0], s.votes[1], 0, 0.0
+    for key in s.keys[:count]:
+        first = multimap.seek(s.blocks, np.int64(key.key)) if key.size else 0
+        weight = key.weight * (s.knobs[17] if key.size >= BLOCK_SIZE else 1.0)
+        for at in range(first, first + key.size):
+            slot = s.blocks[at] & multimap.KEY_MASK
+            if slot == own + 1:
+                continue
+            cell = slot * 40503 >> 4 & len(tally) - 1
+            while tally[cell].slot and tally[cell].slot != slot:
+                cell = cell + 1 & len(tally) - 1
+            used[size].slot = cell
+            size += tally[cell].slot == 0
+            tally[cell].slot = slot
+            tally[cell].score += weight
+            most = max(most, tally[cell].score)
+    listed = 0
+    for i in range(size):
+        vote = tally[used[i].slot]
+        if vote.score >= s.knobs[8] * most and not (
+            s.unique[source] and s.records[vote.slot - 1].source == source
+        ):
+            listed = _shortlist(s.candidates[1], listed, np.int64(vote.slot - 1), vote.score)
+        vote.slot, vote.score = 0, 0
+    return listed
+
+
+@inner
+def _worth_reading(s: State, slot: int, singles: int) -> bool:
+    """Whether a solidified record may hold enough of the words in `keys`."""
+    held = total = 0.0
+    for key in s.keys[:singles]:
+        if key.word:
+            held, total = (
+                held + key.weight * may_hold(s, slot, np.int64(key.word)),
+                total + key.weight,
+            )
+    return bool(held >= s.knobs[12] * total)
+
+
+@inner
+def find_candidates(s: State, start: int, slot: int, entity: int) -> int:
+    """Fills the first row of `candidates`, best first, with records outside `entity`."""
+    counted = slot >= 0 and s.profiles[slot].start == start
+    singles, count = find_keys(s, start, 1 + counted)
+    source, found = s.arena[start + SOURCE], s.candidates[0]
+    size = solid = 0
+    for voted in s.candidates[1, : _vote(s, count, slot, np.int64(source))]:
+        record = s.records[voted.slot]
+        if record.entity - 1 == entity or size >= s.knobs[10]:
+            continue
+        mates = 0
+        for earlier in found[:size]:
+            mates += s.records[earlier.slot].entity == record.entity
+        if mates >= _FROM_ONE_ENTITY:
+            continue
+        if s.entities[record.entity - 1].solid:
+            if solid == _SOLID_CANDIDATES or not _worth_reading(s, np.int64(voted.slot), singles):
+                continue
+            solid += 1
+        found[size] = voted
+        size += 1
+    return size

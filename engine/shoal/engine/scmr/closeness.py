@@ -1,0 +1,76 @@
+"""How close two values of one field are, from 0 to 1, by the field's kind."""
+
+import math
+
+import numpy as np
+
+from shoal.engine.scmr.loops import inner
+from shoal.engine.scmr.profiles import (
+    FIELD_HEAD,
+    GRAM_COUNT,
+    NUMBER_COUNT,
+    SYMBOL_SHIFT,
+    numbers_at,
+)
+from shoal.engine.scmr.state import DURATION, EMBEDDING, LOCATION, NUMBER, Ints
+
+LONGEST_SPELLING = 24
+_EARTH_KM = 6371.0
+
+
+@inner
+def _number(arena: Ints, at: int) -> float:
+    return np.float64(np.int32(arena[at]).view(np.float32))
+
+
+@inner
+def _fade(distance: float, near: float, far: float) -> float:
+    """1 up to `near` and 0 from `far`, falling with the logarithm between them."""
+    return 1.0 if distance <= near else max(0.0, math.log(far / distance) / math.log(far / near))
+
+
+@inner
+def by_value(arena: Ints, left: int, right: int, kind: int, spread: float) -> float:
+    """Or -1, if the two fields are not both values of their kind."""
+    count = arena[left + NUMBER_COUNT]
+    if not count or count != arena[right + NUMBER_COUNT]:
+        return -1.0
+    left, right = numbers_at(arena, left), numbers_at(arena, right)
+    square = 0.0
+    for i in range(count):
+        square += (_number(arena, left + i) - _number(arena, right + i)) ** 2
+    distance = math.sqrt(square)
+    if kind == EMBEDDING:  # unit vectors; unrelated texts have cosines up to about 0.4
+        return min(1.0, max(0.0, (1 - square / 2 - 0.4) / 0.5))
+    if count == 2:  # a date, read day first and month first
+        a, b = _number(arena, left), _number(arena, left + 1)
+        c, d = _number(arena, right), _number(arena, right + 1)
+        return 1.0 if a == c or a == d or b == c else 0.0
+    if count == 3:
+        return _fade(distance * _EARTH_KM, 0.05, 50.0) if kind == LOCATION else -1.0
+    a, b = abs(_number(arena, left)), abs(_number(arena, right))
+    if kind == DURATION:  # a bare number may be minutes, seconds or milliseconds
+        ratio, off = max(a, b) / max(min(a, b), 1e-9), 1.0
+        for unit in (1.0, 60.0, 1000.0, 60_000.0):
+            off = min(off, abs(ratio / unit - 1))
+        return _fade(off, 0.007, 0.1)
+    if kind == NUMBER:
+        scale = spread if spread > 0 else min(-spread, max(a, b))
+        return _fade(distance / max(scale, 1e-30), 0.002, 0.5)
+    return -1.0
+
+
+@inner
+def slips(arena: Ints, left: int, right: int) -> int:
+    """How many characters of the longer value the shorter one lacks, in order."""
+    a, b = arena[left + GRAM_COUNT], arena[right + GRAM_COUNT]
+    row = -1  # a row of the longest-common-subsequence table, one bit a cell
+    for i in range(b):
+        symbol, same = arena[right + FIELD_HEAD + i] >> SYMBOL_SHIFT, 0
+        for j in range(a):
+            same |= np.int64(arena[left + FIELD_HEAD + j] >> SYMBOL_SHIFT == symbol) << j
+        row = (row + (row & same)) | (row & ~same)
+    common = 0
+    for j in range(a):
+        common += ~row >> j & 1
+    return max(a, b) - common

@@ -1,0 +1,311 @@
+"""Create, update, combine and split: the decisions on micro-clusters.
+
+Each step first reads, and gives up if it wants a record that is not in memory; it changes nothing
+until it has them all. So what is in memory never changes a decision. Steps that follow from a step
+go on the agenda, which is empty between changes.
+"""
+
+import numpy as np
+
+from shoal.engine.scmr.blocking import find_candidates
+from shoal.engine.scmr.evidence import log_odds
+from shoal.engine.scmr.loops import inner
+from shoal.engine.scmr.membership import (
+    BARRED,
+    NO_RIVAL,
+    REPRESENTATIVES,
+    compatible,
+    entity_of,
+    id_of,
+    members,
+    merge,
+    move,
+    rival_in,
+    save_record,
+    set_density,
+    split_off,
+    touch,
+    want,
+    want_members,
+)
+from shoal.engine.scmr.similarity import focus, similarity
+from shoal.engine.scmr.state import WHOLE, State
+
+PLACE, COMBINE, REGROUP, DESCRIBE = range(4)
+NEVER = -1000.0
+_OPTIONS = 3
+_REGROUPED = 16
+_COMBINED = 4
+
+
+@inner
+def plan(s: State, step: int, subject: int, origin: int) -> None:
+    row = s.agenda[s.registers[0].agenda]
+    row[0], row[1], row[2] = step, subject, origin
+    s.registers[0].agenda += 1
+
+
+@inner
+def look_at(s: State, slot: int) -> None:
+    focus(s, np.int64(s.profiles[slot].start))
+
+
+@inner
+def score(s: State, slot: int) -> float:
+    """The log-odds that a record matches the one in focus."""
+    registers, known = s.registers[0], s.candidates[1]
+    for pair in known[: registers.known]:
+        if pair.slot == slot:
+            return np.float64(pair.score)
+    start, pair = np.int64(s.profiles[slot].start), known[registers.known]
+    pair.slot, pair.similarity = slot, similarity(s, start)
+    pair.score = log_odds(s, start)
+    registers.known += 1
+    return np.float64(pair.score)
+
+
+@inner
+def _linkage(s: State, best: float, total: float, count: int, share: float) -> float:
+    """Blends the best pair with the mean of all, so that one link cannot chain two groups."""
+    return share * best + (1 - share) * total / count if count else NEVER
+
+
+@inner
+def _bounded(s: State, odds: float) -> float:
+    return max(odds, -np.float64(s.knobs[5]))
+
+
+@inner
+def link(s: State, entity: int, nearest: int, slot: int, without: int) -> float:
+    """The log-odds that the record in focus, `slot`, belongs with the members but `without`."""
+    best, total, count = NEVER, 0.0, 0
+    other = np.int64(s.entities[entity].first)
+    for _ in range(min(s.entities[entity].size, REPRESENTATIVES)):
+        if other != slot and other != without:
+            odds = score(s, other)
+            best, total, count = max(best, odds), total + _bounded(s, odds), count + 1
+        other = np.int64(s.records[other].next)
+    if nearest >= 0 and nearest != without:
+        best = max(best, score(s, nearest))
+    return _linkage(s, best, total, count, np.float64(s.knobs[3]))
+
+
+@inner
+def nearest_entities(s: State, start: int, slot: int, own: int, limit: int) -> int:
+    """Puts a profile in focus, and the nearest member of each likely entity in `lists[3]`."""
+    count, found, nearest = find_candidates(s, start, slot, own), s.candidates[0], s.lists[3]
+    for candidate in found[:count]:
+        want(s, np.int64(candidate.slot))
+    if s.registers[0].wanted:
+        return 0
+    focus(s, start)
+    for candidate in found[:count]:
+        candidate.score = score(s, np.int64(candidate.slot))
+    size = 0
+    while size < limit:
+        best = 0
+        for i in range(count):
+            if (found[i].score, found[best].slot) > (found[best].score, found[i].slot):
+                best = i
+        if not count or found[best].score == NEVER:
+            break
+        nearest[size], size = found[best].slot, size + 1
+        for candidate in found[:count]:
+            if s.records[candidate.slot].entity == s.records[nearest[size - 1]].entity:
+                candidate.score = NEVER
+    return size
+
+
+@inner
+def _leave(s: State, slot: int, entity: int) -> None:
+    """Plans what follows from an entity's loss of a member."""
+    touch(s, entity)
+    plan(s, DESCRIBE, entity, -1)
+    if s.entities[entity].size > 2:
+        plan(s, REGROUP, entity, -1)
+    elif s.registers[0].moves > 0:  # the one left alone may now join another
+        plan(s, PLACE, np.int64(s.records[slot].next), -1)
+
+
+@inner
+def place(s: State, slot: int, origin: int) -> None:
+    """Puts a record where it fits best, which may displace a worse match or combine entities."""
+    record, own, registers = s.records[slot], entity_of(s, slot), s.registers[0]
+    want(s, slot)
+    if own >= 0:
+        want_members(s, own, REPRESENTATIVES)
+    if registers.wanted:
+        return
+    nearest, rivals, links = s.lists[3], s.lists[4], s.matrix[0, 0]
+    count = nearest_entities(s, np.int64(s.profiles[slot].start), slot, own, _OPTIONS)
+    runner_up = NEVER
+    for i in range(count):
+        odds = score(s, np.int64(nearest[i]))
+        if odds <= 0:
+            count, runner_up = i, odds
+            break
+        entity = entity_of(s, np.int64(nearest[i]))
+        want_members(s, entity, REPRESENTATIVES)
+        rivals[i] = rival_in(s, slot, entity)
+        if rivals[i] >= 0:
+            want(s, np.int64(rivals[i]))
+    if registers.wanted:
+        return
+
+    alone = own < 0 or s.entities[own].size == 1
+    stay = NEVER
+    if not alone and rival_in(s, slot, own) == NO_RIVAL:
+        stay = link(s, own, np.int64(-1), slot, slot) + s.knobs[11]
+    stay = -NEVER if record.pinned and not alone else stay
+    for i in range(count):
+        other, rival = np.int64(nearest[i]), np.int64(rivals[i])
+        links[i] = NEVER if rival == BARRED else link(s, entity_of(s, other), other, slot, rival)
+    best, chosen = max(stay, 0.0), -1
+    runner_up = max(runner_up, min(stay, 0.0))
+    for i in range(count):
+        entity, rival, odds = entity_of(s, np.int64(nearest[i])), np.int64(rivals[i]), links[i]
+        if rival >= 0 and odds > best:
+            look_at(s, rival)
+            held = link(s, entity, np.int64(-1), rival, rival)
+            if odds <= held + 0.01 or registers.moves <= 0:
+                runner_up = max(runner_up, best + odds - held)
+                continue
+            runner_up = max(runner_up, held)
+        if odds > best:
+            runner_up, best, chosen = max(runner_up, best), odds, i
+        else:
+            runner_up = max(runner_up, odds)
+    margin = min(best - runner_up, best if best > 0 else -NEVER)
+    record.epoch, record.margin = s.totals[0].epoch, max(0.0, min(4 * margin, 255.0))
+    save_record(s, slot)
+
+    if chosen < 0 and (own < 0 or (not alone and stay <= 0)):
+        if own >= 0:
+            _leave(s, slot, own)
+        split_off(s, slot, id_of(s, own) if own >= 0 else origin)
+        return
+    for i in range(count):
+        if i != chosen and links[i] > 0 and rivals[i] == NO_RIVAL:
+            plan(s, COMBINE, slot, np.int64(nearest[i]))
+    if chosen >= 0:
+        _join(s, slot, entity_of(s, np.int64(nearest[chosen])), np.int64(rivals[chosen]))
+
+
+@inner
+def _join(s: State, slot: int, target: int, rival: int) -> None:
+    own = entity_of(s, slot)
+    s.registers[0].moves -= 1
+    s.records[slot].similarity = 0
+    touch(s, target)
+    if rival >= 0:
+        move(s, rival, np.int64(-1))
+        plan(s, PLACE, rival, id_of(s, target))
+    if own >= 0 and s.entities[own].size == 1:
+        target = merge(s, own, target)
+    else:
+        if own >= 0:
+            _leave(s, slot, own)
+        move(s, slot, target)
+    plan(s, DESCRIBE, target, -1)
+
+
+@inner
+def combine(s: State, slot: int, other: int) -> None:
+    """Merges the entities of two records, if they are alike as wholes."""
+    a, b, left, right = entity_of(s, slot), entity_of(s, other), s.lists[1], s.lists[2]
+    if a < 0 or b < 0 or a == b:
+        return
+    want_members(s, a, _COMBINED)
+    want_members(s, b, _COMBINED)
+    if s.registers[0].wanted:
+        return
+    best, total = NEVER, 0.0
+    rows, columns = members(s, a, left, _COMBINED), members(s, b, right, _COMBINED)
+    for i in range(rows):
+        look_at(s, np.int64(left[i]))
+        for j in range(columns):
+            odds = score(s, np.int64(right[j]))
+            best, total = max(best, odds), total + _bounded(s, odds)
+    share = np.float64(s.knobs[3] if min(rows, columns) == 1 else s.knobs[4])
+    if _linkage(s, best, total, rows * columns, share) > 0 and compatible(s, a, b):
+        plan(s, DESCRIBE, merge(s, a, b), -1)
+
+
+@inner
+def regroup(s: State, entity: int) -> None:
+    """Joins an entity's members afresh, best pair first, and splits off the lesser parts."""
+    slots, part, size = s.lists[1], s.lists[2], s.lists[5]
+    want_members(s, entity, _REGROUPED)
+    if s.registers[0].wanted or s.entities[entity].size < 2:
+        return
+    count, best, total = members(s, entity, slots, _REGROUPED), s.matrix[0], s.matrix[1]
+    for i in range(count):
+        part[i], size[i], a = i, 1, np.int64(slots[i])
+        look_at(s, a)
+        for j in range(i):
+            b = np.int64(slots[j])
+            odds = -NEVER if s.records[a].pinned and s.records[b].pinned else score(s, b)
+            best[i, j] = best[j, i] = odds
+            total[i, j] = total[j, i] = _bounded(s, odds)
+    while True:
+        top, a, b = -np.float64(s.knobs[11]), -1, -1
+        for i in range(count):
+            for j in range(i):
+                pairs = np.int64(size[i] * size[j])
+                share = np.float64(s.knobs[3] if min(size[i], size[j]) == 1 else s.knobs[4])
+                odds = _linkage(s, np.float64(best[i, j]), np.float64(total[i, j]), pairs, share)
+                if odds > top:
+                    top, a, b = odds, j, i
+        if a < 0:
+            break
+        size[a], size[b] = size[a] + size[b], 0
+        for i in range(count):
+            part[i] = a if part[i] == b else part[i]
+            best[a, i] = best[i, a] = max(best[a, i], best[b, i])
+            total[a, i] = total[i, a] = total[a, i] + total[b, i]
+    kept = 0
+    for i in range(count):
+        kept = i if size[i] > size[kept] else kept
+    for i in range(count):
+        kept = part[i] if s.records[slots[i]].pinned else kept
+    if size[kept] == count:
+        return
+    touch(s, entity)
+    plan(s, DESCRIBE, entity, -1)
+    for i in range(count):
+        if size[i] and i != kept:
+            new = split_off(s, np.int64(slots[i]), id_of(s, entity))
+            for j in range(i + 1, count):
+                if part[j] == i:
+                    move(s, np.int64(slots[j]), new)
+            plan(s, DESCRIBE, new, -1)
+
+
+@inner
+def describe(s: State, entity: int) -> None:
+    """Finds an entity's centre (Equation 7) and its density (Equation 4)."""
+    want_members(s, entity, REPRESENTATIVES)
+    if s.registers[0].wanted or not s.entities[entity].size:
+        return
+    slots, alike = s.lists[1], s.matrix[0]
+    count = members(s, entity, slots, REPRESENTATIVES)
+    for i in range(count):
+        alike[i, i] = 1
+        if i:
+            look_at(s, np.int64(slots[i]))
+        for j in range(i):
+            alike[i, j] = alike[j, i] = similarity(s, np.int64(s.profiles[slots[j]].start))
+    center, radius = 0, -1.0
+    for i in range(count):  # the member that has all the others within the smallest radius
+        least = 1.0
+        for j in range(count):
+            least = min(least, alike[i, j])
+        if least > radius or (least == radius and slots[i] < slots[center]):
+            center, radius = i, least
+    total = 0
+    for i in range(count):
+        s.records[slots[i]].similarity = round(WHOLE * min(alike[center, i], 1.0))
+        total += s.records[slots[i]].similarity
+        save_record(s, np.int64(slots[i]))
+    s.entities[entity].center = slots[center]
+    set_density(s, entity, total // count)

@@ -1,0 +1,137 @@
+"""One spelling for each value: ASCII text, and the numbers that it stands for."""
+
+import math
+import re
+import struct
+from collections.abc import Mapping, Sequence
+from datetime import date, datetime
+
+from anyascii import anyascii
+
+from shoal.schemas.values import format_time, parse_duration_s, parse_number, parse_time_ms
+
+Reading = tuple[str, tuple[int, ...]]  # the numbers are the bits of float32 values
+HINT = "\x01"  # starts a token that finds candidates but is not compared
+_DAY_MS = 86_400_000
+_YEAR_FIRST = re.compile(r"\d{4}[-/.]\d\d?[-/.]\d\d?(?!\d)")
+_YEAR_LAST = re.compile(r"(\d\d?)[-/.](\d\d?)[-/.](\d{4})")
+_NAMED_MONTH = re.compile(
+    r"(?:(\d\d?)[ -]([a-z]{3})[a-z]*|([a-z]{3})[a-z]*\.? (\d\d?)),?[ -](\d{4})"
+)
+_DURATION = re.compile(r"\d+:\d\d|\d+ ?(?:h|m)[a-z]* ?\d+ ?[ms]|[\d.]+ ?(?:ms|s|secs?|mins?)$|pt\d")
+_PLACE = re.compile(r"(-?\d\d?(?:\.\d+)?) *[,; ] *(-?\d{1,3}(?:\.\d+)?)")
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+
+
+class _Ascii(dict[int, str]):
+    def __missing__(self, point: int) -> str:
+        character = chr(point)
+        spelled = anyascii(character) if character.isprintable() else " "
+        ideograph = point >= 0x2E80 and character.isalpha() and spelled[:1].isupper()
+        self[point] = f" {spelled} " if ideograph and len(spelled) > 1 else spelled
+        return self[point]
+
+
+_ASCII = _Ascii()
+
+
+def fold(text: str) -> str:
+    """Printable ASCII. Chinese becomes pinyin, in which simplified and traditional agree."""
+    return text if text.isascii() and text.isprintable() else text.translate(_ASCII)
+
+
+def spell(value: object) -> str:
+    if isinstance(value, float) and value.is_integer() and abs(value) < 1e15:
+        return str(int(value))
+    if isinstance(value, list | dict):
+        items = [spell(item) for item in (value.values() if isinstance(value, dict) else value)]
+        numeric = all(parse_number(item) is not None for item in items)  # such as a location
+        return ", ".join(items if numeric else sorted(items))
+    return "" if value is None else str(value)
+
+
+def bits(*numbers: float) -> tuple[int, ...]:
+    bounded = (max(-1e38, min(number, 1e38)) for number in numbers)
+    return struct.unpack(f"{len(numbers)}i", struct.pack(f"{len(numbers)}f", *bounded))
+
+
+def read_time(time_ms: int) -> Reading:
+    # Both numbers of a date are the same, unless its spelling leaves day and month open.
+    return format_time(time_ms), () if time_ms % _DAY_MS else bits(*[time_ms / _DAY_MS] * 2)
+
+
+def _read_date(text: str) -> Reading | None:
+    if _YEAR_FIRST.match(text):
+        return None if (time_ms := parse_time_ms(text.upper())) is None else read_time(time_ms)
+    if found := _YEAR_LAST.fullmatch(text):
+        orders = [(int(found[2]), int(found[1])), (int(found[1]), int(found[2]))]
+    elif (found := _NAMED_MONTH.fullmatch(text)) and (found[2] or found[3]) in _MONTHS:
+        orders = [(_MONTHS.index(found[2] or found[3]) + 1, int(found[1] or found[4]))]
+    else:
+        return None
+    try:
+        days = [date(int(text[-4:]), month, day) for month, day in orders if month <= 12]
+        counts = [(day - datetime(1970, 1, 1).date()).days for day in days]
+        return days[0].isoformat(), bits(counts[0], counts[-1])
+    except (ValueError, IndexError):
+        return None
+
+
+def read_place(text: str) -> Reading | None:
+    """Latitude and longitude, as a point on the unit sphere, with the map cells around it."""
+    if not (found := _PLACE.fullmatch(text.strip())):
+        return None
+    north, east = float(found[1]), float(found[2])
+    a, b = math.radians(north), math.radians(east)
+    cells = "".join(
+        f"{HINT}{size}:{(north + shift) // size}:{(east + shift) // size}"
+        for size in (0.002, 0.1)
+        for shift in (0, size / 2)
+    )
+    point = math.cos(a) * math.cos(b), math.cos(a) * math.sin(b), math.sin(a)
+    return f"{north:.3f} {east:.3f}{cells}", bits(*point)
+
+
+def read_duration(text: str) -> Reading | None:
+    seconds = parse_duration_s(text)
+    return None if seconds is None or seconds > 1e15 else (str(round(seconds)), bits(seconds))
+
+
+def is_duration(text: str) -> bool:
+    return bool(_DURATION.match(text.lower())) and parse_duration_s(text) is not None
+
+
+def read_short(text: str) -> Reading:
+    """A short value that starts or ends with a digit, read by its shape."""
+    if text.isdigit() and text.isascii():
+        return text, bits(float(text))
+    lower = text.strip().lower()
+    if not any(map(str.isalpha, lower)) and (number := parse_number(lower)) is not None:
+        return spell(number), bits(number)
+    return (
+        _read_date(lower)
+        or (read_duration(lower) if _DURATION.match(lower) else None)
+        or (read_place(lower) if lower.count(".") == 2 else None)
+        or (fold(text), ())
+    )
+
+
+class Synonyms:
+    """Rewrites whole words and phrases of folded text to the one that they stand for."""
+
+    def __init__(self, meanings: Mapping[str, Sequence[str]]) -> None:
+        self._meanings = {
+            self._words(phrase): fold(meaning)
+            for meaning, others in meanings.items()
+            for phrase in (meaning, *others)
+        }
+        longest_first = sorted(self._meanings, key=len, reverse=True)
+        phrases = "|".join("[^a-z0-9]+".join(phrase) for phrase in longest_first if phrase)
+        self._pattern = re.compile(rf"(?<![a-z0-9])(?:{phrases})(?![a-z0-9])", re.IGNORECASE)
+
+    @staticmethod
+    def _words(phrase: str) -> tuple[str, ...]:
+        return tuple(re.findall("[a-z0-9]+", fold(phrase).lower()))
+
+    def apply(self, text: str) -> str:
+        return self._pattern.sub(lambda found: self._meanings.get(self._words(found[0]), ""), text)

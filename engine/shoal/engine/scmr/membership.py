@@ -1,0 +1,244 @@
+"""Who belongs to which entity, and the journal of changes to that.
+
+Every live record is in exactly one entity between changes. An entity's members form a ring, in the
+order of joining, except that those of unique sources lead. Its first few represent it.
+"""
+
+import numpy as np
+
+from shoal.engine.scmr import multimap
+from shoal.engine.scmr.loops import entry, inner
+from shoal.engine.scmr.profiles import mix
+from shoal.engine.scmr.state import PAGE_ROWS, WHOLE, Ints, State
+
+BORN, MERGED, SPLIT, ENDED, SOLIDIFIED, CHANGED, MOVED = range(7)  # rows of the journal
+NO_RIVAL, BARRED = -1, -2
+REPRESENTATIVES = 6
+_LONGEST_WALK = 256
+
+
+@inner
+def id_of(s: State, entity: int) -> int:
+    """Never used twice, unlike the index."""
+    return np.int64(s.entities[entity].generation) << 32 | entity if entity >= 0 else -1
+
+
+@inner
+def entity_of(s: State, slot: int) -> int:
+    return np.int64(s.records[slot].entity) - 1
+
+
+@inner
+def note(s: State, type: int, first: int, second: int) -> None:
+    row = s.journal[s.registers[0].journal]
+    row[0], row[1], row[2] = type, first, second
+    s.registers[0].journal += 1
+
+
+@inner
+def save_record(s: State, slot: int) -> None:
+    s.unsaved[slot // PAGE_ROWS * 2] = True
+
+
+@inner
+def _save_entity(s: State, entity: int) -> None:
+    s.unsaved[entity // PAGE_ROWS * 2 + 1] = True
+
+
+@entry
+def touch(s: State, entity: int) -> None:
+    """Marks an entity as changed, which brings it back into the window."""
+    row = s.entities[entity]
+    s.totals[0].solid_records -= row.size * row.solid
+    row.touched, row.solid, row.version = s.totals[0].clock, 0, row.version + 1
+    _save_entity(s, entity)
+    note(s, CHANGED, id_of(s, entity), 0)
+
+
+@inner
+def set_density(s: State, entity: int, density: int) -> None:
+    row, totals = s.entities[entity], s.totals[0]
+    grouped = np.int64(row.size > 1)
+    totals.groups += grouped - row.grouped
+    totals.density += grouped * density - row.grouped * row.density
+    row.density, row.grouped = density, grouped
+
+
+@inner
+def create(s: State) -> int:
+    totals = s.totals[0]
+    if totals.free_index:
+        entity = totals.free_index - 1
+        totals.free_index = s.entities[entity].first
+    else:
+        entity, totals.indexes = totals.indexes, totals.indexes + 1
+    totals.entities += 1
+    s.entities[entity].version, s.entities[entity].density = 0, WHOLE
+    return entity
+
+
+@inner
+def end(s: State, entity: int, survivor: int) -> None:
+    """Ends an entity that has no members left. They went to `survivor`, unless that is -1."""
+    row, totals = s.entities[entity], s.totals[0]
+    if survivor >= 0:
+        totals.merges += 1
+        note(s, MERGED, id_of(s, survivor), id_of(s, entity))
+    else:
+        note(s, ENDED, id_of(s, entity), -1)
+    set_density(s, entity, 0)
+    row.generation += 1
+    row.first, totals.free_index, totals.entities = (
+        totals.free_index,
+        entity + 1,
+        totals.entities - 1,
+    )
+
+
+@inner
+def move(s: State, slot: int, target: int) -> None:
+    """Takes a record out of its entity, if any, and puts it in `target`, unless that is -1."""
+    records, record, entity = s.records, s.records[slot], entity_of(s, slot)
+    note(s, MOVED, slot, id_of(s, entity))
+    save_record(s, slot)
+    if entity >= 0:
+        row = s.entities[entity]
+        records[record.previous].next, records[record.next].previous = record.next, record.previous
+        save_record(s, np.int64(record.previous))
+        save_record(s, np.int64(record.next))
+        row.first = record.next if row.first == slot else row.first
+        row.size -= 1
+    record.entity = target + 1
+    if target >= 0:
+        row = s.entities[target]
+        if row.size:
+            record.next, record.previous = row.first, records[row.first].previous
+        else:
+            record.next = record.previous = row.center = slot
+            record.similarity = WHOLE
+        records[record.previous].next = records[record.next].previous = slot
+        save_record(s, np.int64(record.previous))
+        save_record(s, np.int64(record.next))
+        row.first = slot if not row.size or s.unique[record.source] else row.first
+        row.size += 1
+        if row.size > s.registers[0].largest:
+            s.registers[0].largest, s.registers[0].largest_entity = row.size, target
+
+
+@inner
+def members(s: State, entity: int, into: Ints, limit: int) -> int:
+    slot, count = s.entities[entity].first, min(s.entities[entity].size, limit)
+    for i in range(count):
+        into[i], slot = slot, s.records[slot].next
+    return count
+
+
+@inner
+def want(s: State, slot: int) -> None:
+    """Asks for a record to be brought into memory, if it is not there."""
+    registers = s.registers[0]
+    if not s.profiles[slot].start and registers.wanted < len(s.wanted):
+        s.wanted[registers.wanted] = slot
+        registers.wanted += 1
+
+
+@inner
+def want_members(s: State, entity: int, limit: int) -> None:
+    slot = np.int64(s.entities[entity].first)
+    for _ in range(min(s.entities[entity].size, limit)):
+        want(s, slot)
+        slot = np.int64(s.records[slot].next)
+
+
+@entry
+def ruling_key(slot: int) -> int:
+    return mix(slot + 1)
+
+
+@inner
+def disagree(s: State, a: int, b: int) -> bool:
+    """Whether two records differ in scope or in a field that must agree."""
+    for i in range(s.agreed.shape[1]):
+        if s.agreed[a, i] and s.agreed[b, i] and s.agreed[a, i] != s.agreed[b, i]:
+            return True
+    return False
+
+
+@inner
+def rival_in(s: State, slot: int, entity: int) -> int:
+    """The one member that a rule keeps apart from a record, else `NO_RIVAL` or `BARRED`."""
+    key, rival = ruling_key(slot), NO_RIVAL
+    at = multimap.seek(s.apart, key)
+    while multimap.slot_at(s.apart, at, key) >= 0:
+        if entity_of(s, multimap.slot_at(s.apart, at, key)) == entity:
+            return BARRED
+        at += 1
+    # Members agree among themselves, so the walk ends once each of the record's values is met.
+    unmet, source = 0, s.records[slot].source
+    for i in range(s.agreed.shape[1]):
+        unmet |= np.int64(s.agreed[slot, i] != 0) << i
+    other = np.int64(s.entities[entity].first)
+    for step in range(s.entities[entity].size):
+        record = s.records[other]
+        if not unmet and not (
+            s.unique[source] and (step < _LONGEST_WALK or s.unique[record.source])
+        ):
+            break
+        if other != slot:
+            if (record.source == source and s.unique[source]) or disagree(s, slot, other):
+                if rival != NO_RIVAL or record.pinned:
+                    return BARRED
+                rival = other
+            else:
+                for i in range(s.agreed.shape[1]):
+                    unmet &= ~(np.int64(s.agreed[other, i] != 0) << i)
+        other = np.int64(record.next)
+    return rival
+
+
+@inner
+def compatible(s: State, a: int, b: int) -> bool:
+    """Whether the rules let two entities be one."""
+    small, large = (a, b) if s.entities[a].size < s.entities[b].size else (b, a)
+    slot = np.int64(s.entities[small].first)
+    for _ in range(s.entities[small].size):
+        if rival_in(s, slot, large) != NO_RIVAL:
+            return False
+        slot = np.int64(s.records[slot].next)
+    return True
+
+
+@inner
+def merge(s: State, a: int, b: int) -> int:
+    """Returns the survivor: the larger entity, or else the one with the lower index."""
+    first = (s.entities[a].size, b) > (s.entities[b].size, a)
+    survivor, other = (a, b) if first else (b, a)
+    touch(s, survivor)
+    touch(s, other)
+    for _ in range(s.entities[other].size):
+        move(s, np.int64(s.entities[other].first), survivor)
+    end(s, other, survivor)
+    return survivor
+
+
+@inner
+def split_off(s: State, slot: int, origin: int) -> int:
+    """Gives a record an entity of its own. It comes from the entity with id `origin`, or -1."""
+    entity = create(s)
+    touch(s, entity)
+    move(s, slot, entity)
+    if origin >= 0:
+        s.totals[0].splits += 1
+        note(s, SPLIT, origin, id_of(s, entity))
+    else:
+        note(s, BORN, id_of(s, entity), -1)
+    return entity
+
+
+@entry
+def solidify(s: State, entities: Ints) -> None:
+    for entity in entities:
+        s.entities[entity].solid = 1
+        s.totals[0].solid_records += s.entities[entity].size
+        _save_entity(s, np.int64(entity))
+        note(s, SOLIDIFIED, id_of(s, np.int64(entity)), -1)

@@ -1,0 +1,215 @@
+"""The state with its records: applies changes, moves records in and out of memory, and saves.
+
+The window decides which entities are solid. Memory is only a cache of the store: it holds the
+window's records, and whichever others were wanted since the window last moved.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from itertools import islice
+from typing import TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shoal.engine.scmr import changes, membership, multimap
+from shoal.engine.scmr.catalog import Catalog, Entry
+from shoal.engine.scmr.ontology import Ontology
+from shoal.engine.scmr.profiles import compact
+from shoal.engine.scmr.reader import Reader
+from shoal.engine.scmr.state import MAX_KEYS, PAGE_ROWS, Ints, Rows, grow, new_state
+from shoal.engine.stores import Store
+from shoal.schemas.settings.entities import EntitySettings
+
+T = TypeVar("T")
+CHUNK = 256  # changes that go to the loops together
+_SEARCHED_SCOPES = 1000
+_NO_BLOCKS = np.full(MAX_KEYS, -1, np.int32).tobytes()
+_PAGES, _TOTALS, _ONTOLOGY = b"p", b"totals", b"ontology"
+
+Write = tuple[int, Entry, Entry | None]  # a slot, its new entry and its old one
+
+
+class Memory:
+    def __init__(self, settings: EntitySettings, unique: Iterable[str], store: Store) -> None:
+        self.s = s = new_state(bool(settings.scope) + len(settings.must_agree))
+        self.totals, self.registers = s.totals[0], s.registers[0]
+        self.catalog = Catalog(store)
+        self.ontology = Ontology(s, settings, unique, store.get(_ONTOLOGY))
+        self.reader = Reader(s, settings, self.ontology)
+        self.journal: list[list[int]] = []
+        self._scoped = settings.scope is not None
+        self._by_count = settings.window.records is not None
+        self._saved_totals = store.get(_TOTALS) or s.totals.tobytes()
+        self._compact_at = len(s.arena)
+        self._load(store)
+
+    def _load(self, store: Store) -> None:
+        s = self.s
+        s.totals[:] = np.frombuffer(self._saved_totals, s.totals.dtype)
+        self.make_room()
+        for key, value in store.scan(_PAGES):
+            table, first = self._page(int.from_bytes(key[1:]))
+            grow(table, first + PAGE_ROWS)
+            table.view(np.uint8)[first * table.itemsize :][: len(value)] = np.frombuffer(
+                value, np.uint8
+            )
+        self.registers["largest"] = s.entities["size"].max()
+        multimap.reserve(s.blocks, int(self.totals["postings"]), CHUNK * MAX_KEYS)
+        stored = self.catalog.load()
+        while chunk := list(islice(stored, 4096)):
+            self.make_room()
+            slots, entries = np.array([slot for slot, _ in chunk], np.int32), [e for _, e in chunk]
+            end = int(self.registers["arena"])
+            changes.restore(s, slots, self.reader.profile(entries), self._blocks(entries))
+            if s.agreed.shape[1]:
+                s.agreed[slots] = [self.reader.agreed(entry.fields or {}) for entry in entries]
+            solid = self._solid(slots)
+            s.profiles["start"][slots[solid]] = 0
+            self.catalog.held.update(
+                pair for pair, out in zip(chunk, solid, strict=True) if not out
+            )
+            compact(s, slots[~solid].astype(np.int64), end)
+        self.make_room()
+
+    def _page(self, page: int) -> tuple[Rows, int]:
+        return self.s.entities if page % 2 else self.s.records, page // 2 * PAGE_ROWS
+
+    def _solid(self, slots: Rows) -> NDArray[np.bool_]:
+        solid: NDArray[np.bool_] = self.s.entities["solid"][self.s.records["entity"][slots] - 1] > 0
+        return solid
+
+    @staticmethod
+    def _blocks(entries: Iterable[Entry | None]) -> Ints:
+        joined = b"".join([(entry and entry.blocks) or _NO_BLOCKS for entry in entries])
+        return np.frombuffer(bytearray(joined), np.int32).reshape(-1, MAX_KEYS)
+
+    def make_room(self) -> None:
+        s, slots = self.s, max(self.catalog.slots, int(self.totals["slots"]))
+        grow(s.records, slots)
+        grow(s.profiles, slots)
+        grow(s.agreed, slots)
+        grow(s.entities, int(self.totals["indexes"]) + 2 * changes.JOURNAL_ROWS)
+        grow(s.unsaved, 2 * max(len(s.records), len(s.entities)) // PAGE_ROWS)
+        grow(s.journal, int(self.registers["largest"]) + 8 * changes.JOURNAL_ROWS)
+
+    def write(self, writes: Sequence[Write]) -> None:
+        """Applies up to `CHUNK` upserts and deletes, each of another slot."""
+        s, reader, held = self.s, self.reader, self.catalog.held
+        table = np.zeros((len(writes), 3 + s.agreed.shape[1]), np.int64)
+        table[:, 1] = [slot for slot, _, _ in writes]
+        table[:, 2] = reader.profile([entry for _, entry, _ in writes])
+        self._before = {slot: old for slot, _, old in writes if old}
+        for row, (_, entry, old) in enumerate(writes):
+            if entry.fields is None:
+                table[row, 0], table[row, 2] = changes.DELETE, 0
+            elif s.agreed.shape[1]:
+                table[row, 3:] = reader.agreed(entry.fields)
+                if old and old.fields is not None:
+                    moved = reader.scope(old.fields) != reader.scope(entry.fields)
+                    table[row, 0] = changes.REPLACE if moved else changes.UPSERT
+        joined = self._blocks([old for _, _, old in writes])
+        multimap.reserve(s.blocks, int(self.totals["postings"]), joined.size)
+        self.make_room()
+        if self.totals["solid_records"]:
+            changes.foresee(s, table)
+            self._fetch()
+        self._apply(table, joined)
+        self._before = {}
+        blocks, width = joined.tobytes(), len(_NO_BLOCKS)
+        for row, (slot, entry, _) in enumerate(writes):
+            if entry.fields is None:
+                held.pop(slot, None)
+            else:
+                entry.blocks, held[slot] = blocks[row * width : (row + 1) * width], entry
+        if self.registers["arena"] > self._compact_at:
+            self._compact()
+
+    _before: dict[int, Entry] = {}  # what the loops still know records by, while changes apply
+
+    def command(self, *rows: tuple[int, int, int]) -> None:
+        """Applies changes other than upserts and deletes."""
+        if rows:
+            self._apply(np.array(rows, np.int64), self._blocks([None]))
+
+    def _apply(self, table: NDArray[np.int64], joined: Ints) -> None:
+        done = 0
+        while (done := changes.apply(self.s, table, joined, done, self._by_count)) <= len(table):
+            self.read_journal()
+            self.make_room()
+            self._fetch()
+        self.read_journal()
+
+    def read_journal(self) -> None:
+        self.journal += self.s.journal[: self.registers["journal"]].tolist()
+        self.registers["journal"] = 0
+
+    def _fetch(self) -> bool:
+        """Brings the wanted records into memory, and returns whether there were any."""
+        if not self.registers["wanted"]:
+            return False
+        slots = sorted(set(self.s.wanted[: self.registers["wanted"]].tolist()))
+        self.registers["wanted"] = 0
+        entries = [self._before.get(slot) or self.catalog.get(slot) for slot in slots]
+        self.s.profiles["start"][slots] = self.reader.profile(entries)
+        self.catalog.held.update(zip(slots, entries, strict=True))
+        return True
+
+    def fetching(self, read: Callable[[], T]) -> T:
+        """Runs a loop that only reads, again and again until it has the records that it wants."""
+        result = read()
+        while self._fetch():
+            result = read()
+        return result
+
+    def held_slots(self) -> NDArray[np.int64]:
+        return np.fromiter(self.catalog.held, np.int64, len(self.catalog.held))
+
+    def window_slots(self) -> NDArray[np.int64]:
+        """The records of the entities that are not solid, in order."""
+        entity = self.s.records["entity"][: self.totals["slots"]]
+        if not self.totals["solid_records"]:
+            return np.flatnonzero(entity)
+        return np.flatnonzero((self.s.entities["solid"][entity - 1] == 0) & (entity > 0))
+
+    def scopes(self) -> list[int]:
+        """The scopes with the most records, as profiles hold them."""
+        if not self._scoped:
+            return [0]
+        every = max(1, self.catalog.slots // 100_000)
+        scopes, counts = np.unique(
+            self.s.agreed[::every, 0] & multimap.KEY_MASK, return_counts=True
+        )
+        return [int(scope) for scope in scopes[np.argsort(-counts)[:_SEARCHED_SCOPES]]]
+
+    def solidify(self, through: int) -> None:
+        """Solidifies the entities untouched since a time on the window's clock."""
+        s, slots = self.s, self.held_slots()
+        entities = s.records["entity"][slots] - 1
+        idle = (s.entities["touched"][entities] <= through) & (s.entities["solid"][entities] == 0)
+        idle_entities = np.unique(entities[idle])
+        grow(s.journal, len(idle_entities))
+        membership.solidify(s, idle_entities)
+        self.read_journal()
+        leaving = slots[self._solid(slots)]
+        s.profiles["start"][leaving] = 0
+        for slot in leaving.tolist():
+            del self.catalog.held[slot]
+
+    def _compact(self) -> None:
+        slots = self.held_slots()
+        compact(self.s, slots[np.argsort(self.s.profiles["start"][slots])], 1)
+        self._compact_at = max(2**20, int(self.registers["arena"]) * 3 // 2)
+        self._compact_at = max(self._compact_at, len(self.s.arena) * 7 // 8)
+
+    def save(self) -> dict[bytes, bytes | None]:
+        saved = self.catalog.save()
+        if (totals := self.s.totals.tobytes()) != self._saved_totals:
+            saved[_TOTALS] = self._saved_totals = totals
+        pages = np.flatnonzero(self.s.unsaved)
+        self.s.unsaved[pages] = False
+        for page in pages.tolist():
+            table, first = self._page(page)
+            saved[_PAGES + page.to_bytes(4)] = table[first : first + PAGE_ROWS].tobytes()
+        if self.ontology.unsaved:
+            saved[_ONTOLOGY] = self.ontology.save()
+        return saved

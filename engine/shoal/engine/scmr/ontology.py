@@ -1,0 +1,147 @@
+"""The sources, their columns, and the fields that columns are aligned to.
+
+A column is one source's name for something. Columns of one name share a field from the start, and
+`alignment` joins others. Column 0 and field 0 take whatever is past the limit, and align with none.
+"""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import get_args
+
+import msgspec
+import numpy as np
+
+from shoal.engine.scmr import state
+from shoal.engine.scmr.folding import is_duration, spell
+from shoal.engine.scmr.state import State
+from shoal.schemas.settings.entities import EntitySettings, Kind
+from shoal.schemas.values import infer_kind, is_placeholder, parse_number
+
+KINDS: tuple[Kind, ...] = get_args(Kind)
+MAX_SOURCES = 2**15
+_LONGEST_NAME = 100
+_LAYOUTS = 10_000
+_DURATION_NAME = re.compile("duration|runtime|playtime")
+
+
+class _Saved(msgspec.Struct):
+    sources: list[str]
+    columns: list[tuple[int, str]]
+    table: bytes
+
+
+class Ontology:
+    def __init__(
+        self, s: State, settings: EntitySettings, unique: Iterable[str], saved: bytes | None
+    ) -> None:
+        self._s, self._unique = s, set(unique)
+        self._declared = {name.casefold(): kind for name, kind in settings.fields.items()}
+        self.sources: dict[str, int] = {}
+        self.columns: list[tuple[int, str]] = [(-1, "")]  # a field is known by its first column
+        self.renamed: dict[str, dict[str, str]] = {}  # by source, the columns of another name
+        self.unsaved = False
+        self._places: dict[tuple[int, str], int] = {}
+        self._by_name: dict[str, int] = {}
+        self._layouts: dict[tuple[str, ...], list[int]] = {}
+        s.columns["weight"], s.columns["entropy"] = 1, 1
+        if saved:
+            self._load(msgspec.msgpack.decode(saved, type=_Saved))
+
+    def _load(self, saved: _Saved) -> None:
+        for source in saved.sources:
+            self.source(source)
+        for index, name in saved.columns[1:]:
+            self._column(index, name)
+        self._s.columns[: len(self.columns)] = np.frombuffer(saved.table, state.COLUMN)
+        self._note_names()
+        self.unsaved = False
+
+    def save(self) -> bytes:
+        self.unsaved = False
+        table = self._s.columns[: len(self.columns)].tobytes()
+        return msgspec.msgpack.encode(_Saved(list(self.sources), self.columns, table))
+
+    def source(self, name: str) -> int:
+        if name not in self.sources:
+            self._s.unique[len(self.sources)] = name in self._unique
+            self.sources[name], self.unsaved = len(self.sources), True
+        return self.sources[name]
+
+    def layout(self, source: str, names: Iterable[str]) -> list[int]:
+        """The columns of a record's fields. A record of no known source adds none."""
+        key = (source, *names)
+        if (columns := self._layouts.get(key)) is not None:
+            return columns
+        if source not in self.sources:
+            return [self._by_name.get(name[:_LONGEST_NAME].casefold(), 0) for name in key[1:]]
+        if len(self._layouts) >= _LAYOUTS:
+            self._layouts.clear()
+        index = self.sources[source]
+        columns = self._layouts[key] = [self._column(index, n[:_LONGEST_NAME]) for n in key[1:]]
+        return columns
+
+    def _column(self, source: int, name: str) -> int:
+        if (source, name) not in self._places and len(self.columns) < state.MAX_COLUMNS:
+            column = self._places[source, name] = len(self.columns)
+            self.columns.append((source, name))
+            table, namesake = self._s.columns, self._by_name.setdefault(name.casefold(), column)
+            if namesake == column:
+                table["field"][column] = column
+                table["kind"][column] = KINDS.index(self.declared(name) or "text")
+                table["spread"][column] = -1e30
+            else:
+                table[column] = table[namesake]
+                self._note_name(column)
+            self.unsaved = True
+        return self._places.get((source, name), 0)
+
+    def declared(self, name: str) -> Kind | None:
+        return self._declared.get(name.casefold())
+
+    def field_name(self, column: int) -> str:
+        return self.columns[self._s.columns["field"][column]][1]
+
+    def _note_name(self, column: int) -> None:
+        source, name = self.columns[column]
+        if (field := self.field_name(column)) != name:
+            self.renamed.setdefault(list(self.sources)[source], {})[name] = field
+
+    def _note_names(self) -> None:
+        self.renamed.clear()
+        for column in range(1, len(self.columns)):
+            self._note_name(column)
+
+    def align(self, a: int, b: int) -> list[int]:
+        """Makes two fields one, named after the declared or else the older of them.
+
+        Returns the columns that changed field.
+        """
+        kept, lost = sorted((a, b), key=lambda f: (not self.declared(self.columns[f][1]), f))
+        moved = np.flatnonzero(self._s.columns["field"] == lost)
+        self._s.columns[moved] = self._s.columns[kept]
+        self._note_names()
+        return [int(column) for column in moved]
+
+    def infer(self, field: int, values: Sequence[object]) -> None:
+        """Sets a field's kind, unless it is declared, and the spread of its numbers."""
+        name = self.columns[field][1]
+        texts = [spell(value) for value in values if not is_placeholder(value)]
+        numbers = sorted(n for text in texts if (n := parse_number(text)) is not None)
+        kind = self.declared(name)
+        if kind is None:
+            kind = infer_kind(values)
+            spelled = sum(map(is_duration, texts))
+            timed = spelled > len(texts) / 20 or _DURATION_NAME.search(name.casefold())
+            if timed and spelled + len(numbers) > 0.7 * len(texts):
+                kind = "duration"
+            elif len(numbers) > 0.7 * len(texts) and kind != "identifier":
+                # Whole numbers mostly name things (a year, a house, a track): near is not alike.
+                measured = sum(not number.is_integer() for number in numbers) > len(numbers) / 10
+                kind = "number" if measured else "category"
+        table, columns = self._s.columns, self._s.columns["field"] == field
+        table["kind"][columns] = KINDS.index(kind)
+        if len(numbers) >= 10 and (
+            spread := numbers[-len(numbers) // 10] - numbers[len(numbers) // 10]
+        ):
+            rounded = 2.0 ** min(round(np.log2(spread)), 100)  # so that it gives no value away
+            table["spread"][columns] = rounded if numbers[0] < 0 else -rounded

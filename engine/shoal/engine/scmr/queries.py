@@ -1,0 +1,131 @@
+"""Questions about a model. None of them changes what it will decide or publish."""
+
+from typing import Any
+
+import numpy as np
+
+from shoal.engine.scmr.catalog import Entry
+from shoal.engine.scmr.explaining import explain, probability
+from shoal.engine.scmr.memory import Memory
+from shoal.engine.scmr.probes import likely_entities
+from shoal.engine.scmr.publishing import Publisher, id_text, parse_id
+from shoal.engine.scmr.rulings import Rulings
+from shoal.engine.scmr.state import WHOLE
+from shoal.schemas.outputs.entities import Entity, EntityMetrics, Explanation, Match, StoredRecord
+from shoal.schemas.rows import Member
+from shoal.schemas.settings.entities import EntitySettings
+
+_MATCHES = 32
+
+
+class Queries:
+    def __init__(
+        self, settings: EntitySettings, memory: Memory, publisher: Publisher, rulings: Rulings
+    ) -> None:
+        self._settings, self._memory = settings, memory
+        self._publisher, self._rulings = publisher, rulings
+
+    def metrics(self) -> EntityMetrics:
+        s, totals, registers = self._memory.s, self._memory.totals, self._memory.registers
+        count = {name: int(totals[name]) for name in s.totals.dtype.names or ()}
+        if s.entities["size"][registers["largest_entity"]] != registers["largest"]:
+            registers["largest_entity"] = s.entities["size"].argmax()
+            registers["largest"] = s.entities["size"][registers["largest_entity"]]
+        names = self._memory.catalog.ids.table, self._memory.catalog.keys.table
+        return EntityMetrics(
+            records=count["records"],
+            records_in_memory=count["records"] - count["solid_records"],
+            entities=count["entities"],
+            merges=count["merges"],
+            splits=count["splits"],
+            purity=count["density"] / WHOLE / count["groups"] if count["groups"] else 1.0,
+            largest_entity=int(registers["largest"]),
+            capped_blocks=count["capped_blocks"],
+            state_bytes=sum(array.nbytes for array in (*s, *names)),
+            undecided=min(count["unswept"], count["records"]),
+        )
+
+    def _id_at(self, slot: int) -> int:
+        index = int(self._memory.s.records["entity"][slot]) - 1
+        return int(self._memory.s.entities["generation"][index]) << 32 | index
+
+    def entity_id(self, source: str, id: str) -> str | None:
+        slot, entry = self._memory.catalog.find(source, id)
+        return id_text(self._id_at(slot)) if entry and entry.fields is not None else None
+
+    def entity(self, id: str) -> Entity | None:
+        number = parse_id(id)
+        if number is None or number % 2**32 >= self._memory.totals["indexes"]:
+            return None
+        return self._publisher.entities([number])[0]
+
+    def entity_of(self, source: str, id: str) -> Entity | None:
+        return self.entity(self.entity_id(source, id) or "")
+
+    def record(self, source: str, id: str) -> StoredRecord | None:
+        slot, entry = self._memory.catalog.find(source, id)
+        if not entry or entry.fields is None:
+            return None
+        return StoredRecord(source, id, id_text(self._id_at(slot)), dict(entry.fields))
+
+    def search(self, text: str, limit: int = 20) -> list[Entity]:
+        """The entities with this id, a record of this id, or the most of these words.
+
+        With no text: the densest entities, and then those of one record.
+        """
+        if not (text := text.strip()):
+            return self._densest(limit)
+        source, _, id = text.partition("/")
+        named = [self.entity(text), self.entity_of(source, id)]
+        named += (self.entity_of(source, text) for source in self._memory.ontology.sources)
+        likely = sorted(self._likely({"": text}, any_scope=True), key=lambda found: -found[2])
+        found = [*named, *self._publisher.entities([id for id, _, _ in likely])]
+        return list({entity.id: entity for entity in found if entity}.values())[: max(limit, 0)]
+
+    def _densest(self, limit: int) -> list[Entity]:
+        rows = self._memory.s.entities
+        size = np.minimum(rows["size"], 2**16).astype(np.int32)
+        rank = -np.where(size > 1, rows["density"].astype(np.int32) + 1 << 17 | size, size)
+        limit = max(0, min(limit, int(self._memory.totals["entities"])))
+        best = np.flatnonzero(rank <= np.partition(rank, limit - 1)[limit - 1])
+        best = best[np.argsort(rank[best], kind="stable")[:limit]]
+        ids = rows["generation"][best].astype(np.int64) << 32 | best
+        return [entity for entity in self._publisher.entities(ids.tolist()) if entity]
+
+    def _likely(self, fields: dict[str, Any], any_scope: bool) -> list[tuple[int, float, float]]:
+        memory, s = self._memory, self._memory.s
+        end = int(memory.registers["arena"])
+        start = int(memory.reader.profile([Entry("", None, None, 0, 0, 0, fields)])[0])
+        own_end = int(memory.registers["arena"])
+        ids, rows = np.zeros(_MATCHES, np.int64), np.zeros((_MATCHES, 2), np.float32)
+        found = []
+        for scope in memory.scopes() if any_scope else [int(s.arena[start + 3])]:
+            s.arena[start + 3] = scope
+            count = memory.fetching(lambda: likely_entities(s, start, ids, rows))
+            found += zip(ids[:count].tolist(), *rows[:count].T.tolist(), strict=True)
+        if memory.registers["arena"] == own_end:
+            memory.registers["arena"] = end
+        return found
+
+    def matches(self, fields: dict[str, Any], limit: int = 5) -> list[Match]:
+        """The entities that a record is most like, best first. It is not stored."""
+        memory, agreed = self._memory, self._memory.reader.agreed(fields)
+        likely = sorted(self._likely(fields, any_scope=False), key=lambda found: -found[1])
+        total = sum(similarity for _, _, similarity in likely) or 1.0
+        likely, found = likely[: max(limit, 0)], []
+        entities = self._publisher.entities([id for id, _, _ in likely])
+        for entity, (_, odds, similarity) in zip(entities, likely, strict=True):
+            if entity:
+                theirs = memory.reader.agreed(entity.record)
+                allowed = all(a == b or not a or not b for a, b in zip(agreed, theirs, strict=True))
+                found.append(
+                    Match(entity, probability(odds), similarity / total, allowed and odds > 0)
+                )
+        return found
+
+    def explain(self, left: Member, right: Member) -> Explanation | None:
+        """Why two records do or do not share an entity. None if either is unknown."""
+        (a, first), (b, second) = (self._memory.catalog.find(m.source, m.id) for m in (left, right))
+        if not first or not second or first.fields is None or second.fields is None:
+            return None
+        return explain(self._memory, self._settings, self._rulings, a, b)

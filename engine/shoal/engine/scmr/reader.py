@@ -1,0 +1,130 @@
+"""Turns records into profiles in the arena."""
+
+import hashlib
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shoal.engine.scmr import folding
+from shoal.engine.scmr.catalog import Entry
+from shoal.engine.scmr.embeddings import Embedder, read_embedding
+from shoal.engine.scmr.folding import HINT, Reading, fold, spell
+from shoal.engine.scmr.multimap import KEY_MASK
+from shoal.engine.scmr.ontology import MAX_SOURCES, Ontology
+from shoal.engine.scmr.profiles import arena_cells, write_profiles
+from shoal.engine.scmr.state import MAX_FIELD_CHARACTERS, State, grow
+from shoal.schemas.settings.entities import EntitySettings
+from shoal.schemas.values import PLACEHOLDERS, is_placeholder, parse_time_ms
+
+_SHORT = 40
+_READ_CHARACTERS = 2 * MAX_FIELD_CHARACTERS
+_REMEMBERED = 50_000
+_DIGITS = frozenset("0123456789")
+
+
+def _digest(text: str) -> int:
+    return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=7).digest()) + 1
+
+
+class Reader:
+    def __init__(self, s: State, settings: EntitySettings, ontology: Ontology) -> None:
+        self._s, self._settings, self._ontology = s, settings, ontology
+        self._synonyms = folding.Synonyms(settings.synonyms) if settings.synonyms else None
+        self._buffer = np.zeros(8192, np.int32)
+        self._readings: dict[str, Reading] = {}
+        self._embedded = {n for n, kind in settings.fields.items() if kind == "embedding"}
+        self._special = {
+            name
+            for name, kind in settings.fields.items()
+            if kind in ("date", "duration", "location", "embedding")
+        } | ({settings.scope} if settings.scope else set())
+        if self._embedded:
+            self.embedder  # noqa: B018  (a missing extra shows at the start)
+
+    @cached_property
+    def embedder(self) -> Embedder:
+        return Embedder(self._settings.embedding_model)
+
+    def scope(self, fields: dict[str, Any]) -> int:
+        """Records with no value for the scope share one of their own."""
+        if self._settings.scope is None:
+            return 0
+        value = fields.get(self._settings.scope)
+        return _digest("" if is_placeholder(value) else spell(value).strip().casefold())
+
+    def agreed(self, fields: dict[str, Any]) -> list[int]:
+        """A row of `State.agreed`."""
+        row = [self.scope(fields)] if self._settings.scope else []
+        for name in self._settings.must_agree:
+            text = self._read(spell(fields.get(name)))[0].partition(HINT)[0].lower()
+            text = "".join(c for c in text if c.isalnum() or c == ".").lstrip("0") or text
+            row.append(_digest(text) if text.strip() else 0)
+        return row
+
+    def _read(self, text: str) -> Reading:
+        if len(text) <= _SHORT:
+            if text.strip().lower() in PLACEHOLDERS:
+                return "", ()
+            if text[0] in _DIGITS or text[-1] in _DIGITS:
+                if len(self._readings) >= _REMEMBERED:
+                    self._readings.clear()
+                reading = folding.read_short(text)
+                if reading[1] or not self._synonyms:
+                    self._readings[text] = reading
+                    return reading
+                text = reading[0]
+        text = fold(text[:_READ_CHARACTERS])
+        return self._synonyms.apply(text) if self._synonyms else text, ()
+
+    def _read_declared(self, entry: Entry, name: str, text: str) -> Reading:
+        if name == self._settings.scope or is_placeholder(text):
+            return "", ()
+        kind, reading = self._settings.fields[name], None
+        if kind == "embedding":
+            entry.embeddings = entry.embeddings or {}
+            if name not in entry.embeddings:
+                entry.embeddings[name] = self.embedder.embed(text)
+            reading = read_embedding(text[:_READ_CHARACTERS], entry.embeddings[name])
+        elif kind == "location":
+            reading = folding.read_place(text)
+        elif kind == "duration":
+            reading = folding.read_duration(text)
+        elif text.isdigit() and len(text) == 8:
+            return self._read(f"{text[:4]}-{text[4:6]}-{text[6:]}")
+        elif text.isdigit() and len(text) > 8 and (time_ms := parse_time_ms(text)) is not None:
+            reading = folding.read_time(time_ms)
+        return reading or self._read(text)
+
+    def profile(self, entries: Sequence[Entry]) -> NDArray[np.int64]:
+        """Returns where each record's profile starts."""
+        texts: list[str] = []
+        columns: list[int] = []
+        numbers: list[int] = []
+        heads: list[int] = []
+        known, special, read = self._readings.get, self._special, self._read
+        layout, sources = self._ontology.layout, self._ontology.sources
+        for entry in entries:
+            fields = entry.fields or {}
+            columns += layout(entry.source, fields)
+            source = sources.get(entry.source, MAX_SOURCES - 1)
+            heads += len(fields), source, self.scope(fields) & KEY_MASK, 0
+            for name, value in fields.items():
+                text = value if type(value) is str else spell(value)
+                if name in special:
+                    text, values = self._read_declared(entry, name, text)
+                else:
+                    text, values = known(text) or read(text)
+                if values:
+                    numbers += len(texts), len(values), *values
+                texts.append(text)
+        folded = np.frombuffer(("\0".join(texts) + "\0\0\0").encode(), np.uint8)
+        table, s = np.array(heads, np.int64).reshape(-1, 4), self._s
+        room = arena_cells(len(folded), len(texts) + len(entries), len(numbers))
+        grow(s.arena, int(s.registers["arena"][0]) + room)
+        numbers.append(-1)
+        listed = np.array(columns, np.int32), np.array(numbers, np.int32)
+        write_profiles(s, folded, table, *listed, self._buffer)
+        return table[:, 3].copy()

@@ -1,0 +1,35 @@
+"""`shoal schema`: JSON Schemas, and a pipeline's AsyncAPI document."""
+
+import argparse
+from pathlib import Path
+
+from shoal.schemas.errors import UsageError
+from shoal.schemas.loading import load_pipeline
+from shoal.workers.contracts.json_schemas import NAMES, as_text, json_schema, schema_files
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    wanted = parser.add_mutually_exclusive_group(required=True)
+    wanted.add_argument(
+        "name", nargs="?", choices=NAMES, metavar="NAME", help=f"print one of: {', '.join(NAMES)}"
+    )
+    wanted.add_argument("--out", type=Path, metavar="DIR", help="write every JSON Schema to DIR")
+    wanted.add_argument(
+        "--asyncapi", type=Path, metavar="PIPELINE", help="print this pipeline's AsyncAPI document"
+    )
+
+
+def run(args: argparse.Namespace) -> None:
+    if args.name:
+        print(as_text(json_schema(args.name)), end="")
+    elif args.asyncapi:
+        from shoal.workers.contracts.asyncapi import asyncapi  # loads the Kafka client
+
+        print(as_text(asyncapi(load_pipeline(args.asyncapi))), end="")
+    else:
+        try:
+            args.out.mkdir(parents=True, exist_ok=True)
+            for name, text in schema_files().items():
+                (args.out / name).write_text(text)
+        except OSError as error:
+            raise UsageError(f"--out: cannot write to {args.out}: {error.strerror}") from None

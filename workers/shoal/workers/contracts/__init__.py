@@ -1,0 +1,1 @@
+"""What Shoal publishes, described for other programs."""

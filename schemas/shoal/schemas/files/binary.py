@@ -5,7 +5,7 @@ import shutil
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
-from typing import cast
+from typing import Any, cast
 
 from shoal.schemas.errors import UsageError
 from shoal.schemas.files.opening import Input
@@ -48,7 +48,7 @@ def avro_rows(file: Input) -> Iterator[object]:
     from shoal.schemas.decoders.registry import SchemaText
 
     try:
-        blocks = fastavro.block_reader(file.stream)
+        blocks: Any = fastavro.block_reader(file.stream)
         # A block after its count and before a zero is an Avro array, which the decoder can read.
         reader = Reader(
             SchemaText(f'{{"type":"array","items":{blocks.metadata["avro.schema"]}}}', {})

@@ -1,7 +1,7 @@
 """Tells the format of a file or a message, and where an envelope keeps its records."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from shoal.schemas.decoders.connect import split_wrapper
 from shoal.schemas.settings.source import Format
@@ -25,7 +25,7 @@ _ENVELOPE_NAMES = re.compile(r"data|results?|records|rows|items|features|hits|va
 
 def format_of(head: str) -> Format:
     """From the first characters alone."""
-    head = head.lstrip()
+    head = re.sub(r"\A(\s*(```|//).*)*\s*", "", head[:10_000])  # as pasted, or commented
     lines = head.splitlines()[:5]
     if re.match(r"\{|\[\s*([\[\]{]|$)", head):
         return "json"
@@ -44,19 +44,19 @@ def is_debezium(parsed: object) -> bool:
     return isinstance(event, dict) and "op" in event and ("after" in event or "before" in event)
 
 
-def envelope_path(documents: Sequence[object]) -> str | None:
-    """The path of the records, if these documents are envelopes rather than records.
+def envelope_path(document: object, alone: bool) -> str | None:
+    """The path of the records, if the document is an envelope rather than a record.
 
-    A lone document is taken for an envelope if it lists objects. Among many, an order with its
-    `lines` looks just the same, so there the list needs a usual name, and no id beside it.
+    A document that is `alone` is taken for an envelope if it lists objects. Among many, an order
+    with its `lines` looks just the same, so there the list needs a usual name and no id beside it.
     """
-    first = split_wrapper(documents[0])[1] if documents else None
+    first = split_wrapper(document)[1]
     if not isinstance(first, dict) or not (lists := dict(_lists(first, "", 4))):
         return None
     path = max(lists, key=lambda path: lists[path])
     has_id = any(re.search(r"(?i)(^|_)(id|sku)$|[a-z]Id$", name) for name in first)
     is_usual = _ENVELOPE_NAMES.fullmatch(path.rpartition(".")[2].lower())
-    if len(documents) == 1:
+    if alone:
         return path if is_usual or not has_id or lists[path] > 1 else None
     only_counts = all(not isinstance(value, str) for value in first.values())
     return path if (is_usual or only_counts) and not has_id else None

@@ -51,9 +51,10 @@ def _guess_json(source: Source, head: str, suffix: str) -> Source:
     else:
         parsed = parse_head(head)
         first = parsed[:5] if isinstance(parsed, list) else [parsed]
+    first = [document for document in first if document is not None] or [None]
     if any(map(is_debezium, first)):
         return replace(source, format="debezium")
-    return replace(source, records=source.records or envelope_path(first))
+    return replace(source, records=source.records or envelope_path(first[0], len(first) == 1))
 
 
 def flat_records(

@@ -53,11 +53,11 @@ def parse_head(head: str, whole: bool = False) -> object:
 class JsonItems:
     """Yields each item of a top-level array, or each record at a path, as one message.
 
-    A record keeps its path around it, so that the source's `records` applies as it does in a topic.
+    A `wrapped` record keeps its path around it, so that a source's `records` applies as in a topic.
     """
 
-    def __init__(self, text: TextIO, records: str | None) -> None:
-        self._text = text
+    def __init__(self, text: TextIO, records: str | None, wrapped: bool) -> None:
+        self._text, self._wrapped = text, wrapped
         self._steps = records.replace("[*]", "").replace("[]", "").split(".") if records else []
         self._buffer, self._at, self._lines_before = "", 0, 0
         self._has_surrogates = False
@@ -104,7 +104,7 @@ class JsonItems:
                 msgspec.json.encode(item)
             except ValueError:
                 return Refused("the record holds half of a Unicode surrogate pair")
-        for step in reversed(self._steps):
+        for step in reversed(self._steps) if self._wrapped else ():
             item = {step: item}
         return item
 

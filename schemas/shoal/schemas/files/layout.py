@@ -15,6 +15,7 @@ from shoal.schemas.errors import UsageError
 from shoal.schemas.files.spelling import is_number
 from shoal.schemas.limits import MAX_FIELDS
 from shoal.schemas.names import fold
+from shoal.schemas.units import MEASURES
 from shoal.schemas.values import is_placeholder
 
 if TYPE_CHECKING:
@@ -24,6 +25,8 @@ ONE_COLUMN = "\x1f"  # as a separator, it parts nothing
 _SEPARATORS = "\t;|,# "  # a tie goes to the one that is rarer inside values
 _ROWS_LOOKED_AT = 200
 _MAX_TITLE_ROWS = 30
+_BRACKETED = re.compile(r"[(\[].{1,12}[)\]]")
+_OTHER_UNITS = ("%", "°", "°C", "°F", "deg", "$", "€", "£", "EUR", "USD", "GBP")
 
 
 class Layout(msgspec.Struct):
@@ -31,7 +34,7 @@ class Layout(msgspec.Struct):
     columns: list[str]
     has_header: bool
     lines_before_data: int
-    title_rows: int  # rows that hold something, and stand above the header
+    extra_rows: int  # titles above the header, and units below it
     least_cells: int  # fewer than the columns where rows habitually leave out empty last cells
 
 
@@ -65,11 +68,12 @@ def find_layout(head: str, delimiter: str | None, columns: list[str] | None) -> 
         columns = _named([""] * len(rows[top].cells))
     if len(columns) > MAX_FIELDS:
         raise UsageError(f"it has {len(columns)} columns, and the limit is {MAX_FIELDS}")
-    first = rows[top].end if has_header else rows[top].start
+    has_units = has_header and _holds_units(rows[top + 1 :])
+    first = rows[top + has_units].end if has_header else rows[top].start
     short = sum(1 < len(row.cells) < len(columns) for row in rows[top:-1])
     named = max((at for at, cell in enumerate(rows[top].cells, 1) if cell), default=0)
     least_cells = 1 if short > 1 + len(rows) // 20 else named if has_header else len(columns)
-    return Layout(delimiter, columns, has_header, first, top, least_cells)
+    return Layout(delimiter, columns, has_header, first, top + has_units, least_cells)
 
 
 def _rows(head: str, delimiter: str) -> Iterator[_Row]:
@@ -144,11 +148,28 @@ def _holds_names(row: _Row, below: list[_Row]) -> bool:
             return True  # years, or the positions that pandas writes
     # A word above a column of numbers is its name.
     return any(
-        not is_number(cell)
-        and not is_placeholder(cell)
-        and _has_numbers([_Row(other.cells[index : index + 1], 0, 0) for other in below])
+        not is_number(cell) and not is_placeholder(cell) and _has_numbers(_column(below, index))
         for index, cell in enumerate(row.cells)
     )
+
+
+def _holds_units(rows: list[_Row]) -> bool:
+    """Whether the first of these rows only gives the units of the numbers below it."""
+    return (
+        len(rows) > 1
+        and all(
+            (_BRACKETED.fullmatch(cell) or cell in MEASURES or cell in _OTHER_UNITS)
+            and not is_number(cell.strip("[()]"))
+            and _has_numbers(_column(rows[1:], index))
+            for index, cell in enumerate(rows[0].cells)
+            if not is_placeholder(cell)
+        )
+        and not all(map(is_placeholder, rows[0].cells))
+    )
+
+
+def _column(rows: list[_Row], index: int) -> list[_Row]:
+    return [row._replace(cells=row.cells[index : index + 1]) for row in rows]
 
 
 def _has_numbers(rows: list[_Row]) -> bool:

@@ -18,9 +18,10 @@ from msgspec.structs import replace
 from shoal.schemas.decoders import Refused, make_decoder
 from shoal.schemas.errors import UsageError
 from shoal.schemas.files import binary
-from shoal.schemas.files.formats import BY_SUFFIX, format_of
-from shoal.schemas.files.json_file import JsonItems, is_json_lines
+from shoal.schemas.files.formats import BY_SUFFIX, envelope_path, format_of
+from shoal.schemas.files.json_file import JsonItems, is_json_lines, parse_head
 from shoal.schemas.files.opening import HEAD_BYTES, Input
+from shoal.schemas.files.respeller import ROWS_LOOKED_AT, Respeller
 from shoal.schemas.files.table import TableFile
 from shoal.schemas.limits import MAX_MESSAGE_BYTES
 from shoal.schemas.messages import PlainMessage
@@ -91,8 +92,8 @@ class SourceFile:
         self._parts = chain(first, self._parts)
         return [row for parsed, _ in first for row in parsed][:rows]
 
-    def open_envelopes(self) -> None:
-        """From here on a row is one record, however many a line of the file holds."""
+    def take_as_records(self) -> None:
+        """For a file that no pipeline describes: a row becomes one record, spelled as is usual."""
         decoder = make_decoder(self.source, self._registry)
 
         def records(parts: Iterator[Part]) -> Iterator[object]:
@@ -106,9 +107,27 @@ class SourceFile:
                     except Refused as refused:
                         yield refused
 
-        if self.source.format in ("json", "xml") and not self.table:
+        if self.source.format != "debezium" and not self.table:
             self._parts = _documents(records(self._parts))
             self.source = replace(self.source, records=None)
+            self._respell()
+
+    def _respell(self) -> None:
+        columns: dict[str, list[str]] = {}
+        for row in self.peek(ROWS_LOOKED_AT):
+            for name, cell in row.items() if isinstance(row, dict) else ():
+                if type(cell) is str:
+                    columns.setdefault(name, []).append(cell)
+        respeller = Respeller(columns, self.source, self.path)
+
+        def respelled(part: Part) -> Part:
+            for row in part[0]:
+                if isinstance(row, dict):
+                    respeller.apply(row)
+            return part
+
+        if respeller:
+            self._parts = map(respelled, self._parts)
 
     def chunks(self) -> Iterator[Chunk]:
         row, as_bytes = 1, self.table.written if self.table else _as_bytes
@@ -144,7 +163,10 @@ class SourceFile:
                 self.source = replace(self.source, decimal=".")
             return _pairs(iter(self.table))
         elif source.format in ("json", "debezium") and not is_json_lines(head, file.suffix):
-            return _documents(iter(JsonItems(file.text(source.encoding), source.records)))
+            # An export often puts the topic's messages in an envelope of its own.
+            path = source.records or envelope_path(parse_head(head), alone=False)
+            items = JsonItems(file.text(source.encoding), path, wrapped=bool(source.records))
+            return _documents(iter(items))
         lines: Iterable[bytes] = filter(bytes.strip, chain.from_iterable(_line_blocks(file)))
         if source.format == "debezium":  # a tombstone only repeats the delete before it
             lines = (line for line in lines if line != b"null")

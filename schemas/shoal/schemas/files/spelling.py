@@ -10,6 +10,7 @@ from datetime import date
 from functools import lru_cache, partial
 from typing import Literal
 
+from shoal.schemas.names import snake_case
 from shoal.schemas.values import is_placeholder, parse_number
 
 Respelling = Callable[[str], str]
@@ -22,6 +23,7 @@ _DATE = re.compile(
     re.IGNORECASE | re.ASCII,
 )
 _YEAR_FIRST = re.compile(r"(\d{4})[/.](\d\d?)[/.](\d\d?)")
+_DATE_NAME = re.compile(r"(^|_)(date|day|born|dob|birth|birthday|datum)(_|$)")
 _MONTH_NAMES = (
     "january february march april may june july august september october november december"
 )
@@ -62,6 +64,13 @@ def with_decimal_point(cell: str) -> str:
 def are_dates(cells: Sequence[str]) -> bool:
     """Whether a column holds dates that are not in ISO 8601."""
     return mostly(cells, lambda cell: _DATE.fullmatch(cell) or _YEAR_FIRST.fullmatch(cell))
+
+
+def are_serial_dates(name: str, cells: Sequence[object]) -> bool:
+    """Whether a column named for a date holds days since 1900, from about 1930 to 2060."""
+    return bool(_DATE_NAME.search(snake_case(name))) and mostly(
+        list(map(str, cells[:200])), lambda cell: 11_000 < (parse_number(cell) or 0) < 59_000
+    )
 
 
 def date_respelling(cells: Sequence[str]) -> Respelling | None:

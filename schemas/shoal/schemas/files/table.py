@@ -12,12 +12,11 @@ from shoal.schemas.errors import UsageError
 from shoal.schemas.files import spelling
 from shoal.schemas.files.layout import find_layout, split_rows
 from shoal.schemas.files.opening import HEAD_BYTES, Input
+from shoal.schemas.files.respeller import ROWS_LOOKED_AT, Respeller
 from shoal.schemas.limits import MAX_MESSAGE_BYTES
-from shoal.schemas.names import fold
 from shoal.schemas.settings.source import Source
 
 log = logging.getLogger("shoal")
-_ROWS_FOR_SPELLING = 2000
 _TOTAL = re.compile(
     r"((grand )?totals?|sum(me)?|gesamt|totaal|totale|итого|[合总總][计計]):?", re.I
 )
@@ -30,32 +29,37 @@ class TableFile:
         self._file, self._source = file, source
         head = file.head_text(source.encoding)
         self.layout = layout = find_layout(head, source.delimiter, source.columns)
-        if layout.title_rows:
-            log.info("%s: skipped %d row(s) above the table", file.path, layout.title_rows)
+        if layout.extra_rows:
+            log.info("%s: skipped %d row(s) of titles or units", file.path, layout.extra_rows)
         self._block: list[str] = []
         self._lines_before_block = 0
         rows = self._rows()
-        first = list(islice(rows, _ROWS_FOR_SPELLING))
+        first = list(islice(rows, ROWS_LOOKED_AT))
         self._all_rows = chain(first, rows)
-        self.decimal = source.decimal
-        self._respellings = self._find_respellings(first)
+        columns = {
+            name: [row[index] for row in first if index < len(row)]
+            for index, name in enumerate(layout.columns)
+        }
+        self._respeller = Respeller(columns, source, file.path)
+        self.decimal = self._respeller.decimal
 
     def __iter__(self) -> Iterator[tuple[object, list[str]]]:
         """Each row as a document or a `Refused`, with its cells."""
-        columns, respellings = self.layout.columns, self._respellings.items()
+        columns, respell = self.layout.columns, self._respeller.apply if self._respeller else None
         width, least = len(columns), self.layout.least_cells
         row = next(self._all_rows, None)
         while row is not None:
             following = next(self._all_rows, None)
             if len(row) != width and (len(row) < least or any(row[width:])):
+                if following is None and row == ["```"]:  # the end of a pasted block
+                    return
                 yield Refused(f"the row has {len(row)} cell(s) for {width} columns"), row
             elif following is None and _is_total(row):
                 yield Refused("the last row holds totals"), row
             else:
                 document = dict(zip(columns, row))  # noqa: B905  # the lengths are checked above
-                for name, respell in respellings:
-                    if name in document:
-                        document[name] = respell(document[name])
+                if respell:
+                    respell(document)
                 yield document, row
             row = following
 
@@ -96,33 +100,6 @@ class TableFile:
                 raise UsageError(f"a line is over {MAX_MESSAGE_BYTES} characters")
             self._block = io.StringIO(block + rest, newline="").readlines()
             yield self._block
-
-    def _find_respellings(self, rows: list[list[str]]) -> dict[str, spelling.Respelling]:
-        columns = {
-            name: [row[index] for row in rows if index < len(row)]
-            for index, name in enumerate(self.layout.columns)
-        }
-        found: dict[str, spelling.Respelling] = {}
-        numbers = [name for name in columns if spelling.mostly(columns[name], spelling.is_number)]
-        if not self.decimal:
-            self.decimal = spelling.decimal_mark([columns[name] for name in numbers])
-            if self.decimal == ",":
-                found = dict.fromkeys(numbers, spelling.with_decimal_point)
-        declared = {fold(r.path or name) for name, r in self._source.rules.items() if r.format}
-        declared.update(map(fold, self._source.id_paths))
-        for name, cells in columns.items():
-            if fold(name) in declared:
-                found.pop(name, None)
-            elif spelling.are_dates(cells):
-                if respelling := spelling.date_respelling(cells):
-                    found[name] = respelling
-                else:
-                    log.warning(
-                        "%s: the dates in %s do not show whether the day or the month is first, so "
-                        "they stay as written. Use YYYY-MM-DD, or give the field a `format`.",
-                        *(self._file.path, name),
-                    )
-        return found
 
 
 def _is_total(row: list[str]) -> bool:

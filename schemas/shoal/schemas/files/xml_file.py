@@ -61,13 +61,14 @@ def xml_items(file: Input, records: str | None) -> Iterator[object]:
     if not steps and not _is_list(outline):
         path = "."
     parser = etree.XMLPullParser(("start",), tag=f"{{*}}{_name(outline)}", **_SAFE)
-    root, pending, count = None, 0, 0
+    root: Any = None
+    pending = count = 0
     try:
         for block in _blocks(file):
             parser.feed(block) if block else parser.close()
             started = [element for _, element in parser.read_events()]
             root = started[0] if root is None and started else root
-            found = [] if root is None else root.findall(path)
+            found: list[Any] = [] if root is None else root.findall(path)
             complete = found[:-1] if block else found
             pending = 0 if complete else pending + len(block)
             if pending > MAX_MESSAGE_BYTES:

@@ -37,7 +37,7 @@ def agreement(twins: list[tuple[Row, Row]]) -> dict[tuple[str, str], float]:
 
 
 def correlation(twins: list[tuple[Texts, Texts]]) -> dict[tuple[str, str], float]:
-    """For pairs of numeric fields, how far they rise together in twin rows, whatever their units."""
+    """For pairs of numeric fields, how far they rise together in twin rows, in any units."""
     ours, theirs = (_numbers([pair[side] for pair in twins]) for side in (0, 1))
     found = {}
     for (a, left), (b, right) in product(ours.items(), theirs.items()):

@@ -133,9 +133,9 @@ def _name_fields(
             taken.add(fold(name))
             for member, path in places:
                 member.fields[path] = name
-    for confidence, (a, left), (b, right) in doubtful:
-        if a.fields[left] not in b.fields.values():
-            b.doubtful.setdefault(right, (a.fields[left], confidence))
+    for confidence, (a, ours), (b, theirs) in doubtful:
+        if a.fields[ours] not in b.fields.values():
+            b.doubtful.setdefault(theirs, (a.fields[ours], confidence))
 
 
 def _free_name(places: list[Place], group: list[Member], taken: set[str]) -> str:

@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import Any
 
 from shoal.schemas.files.guessing import FlatRecord
-from shoal.schemas.files.spelling import is_number
+from shoal.schemas.files.spelling import are_serial_dates, is_number
 from shoal.schemas.names import fold, snake_case
 from shoal.schemas.settings.clusters import Geo
 from shoal.schemas.values import infer_kind, parse_number, parse_time_ms
@@ -71,7 +71,7 @@ def is_time(path: str, values: list[Any]) -> bool:
         return infer_kind(first) == "date"
     seconds = [(parse_time_ms(value) or 0) / 1000 for value in first]
     in_range = all(_EPOCH_S[0] < second < _EPOCH_S[1] for second in seconds)
-    return in_range and bool(_TIME_NAME.search(snake_case(path)))
+    return (in_range and bool(_TIME_NAME.search(snake_case(path)))) or are_serial_dates(path, first)
 
 
 def numeric_fields(sample: Sequence[FlatRecord]) -> tuple[list[str], dict[str, str]]:

@@ -101,8 +101,8 @@ def _guess_reading(
     documents = [row for row in parsed if not isinstance(row, Refused)]
     if not has_format and any(map(is_debezium, documents)):
         return replace(source, format="debezium")
-    if source.format in ("json", "xml", "avro", "protobuf") and not source.records:
-        return replace(source, records=envelope_path(documents * 2))  # one message is still of many
+    if source.format in ("json", "xml", "avro", "protobuf") and documents and not source.records:
+        return replace(source, records=envelope_path(documents[0], alone=False))
     return source
 
 

@@ -53,7 +53,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     _check_plot(args.plot)
     file = inputs.open_undescribed(args.file, inputs.reading_options(args))
-    file.open_envelopes()
+    file.take_as_records()
     settings = _settings(file, args)
 
     from shoal.engine import StreamClusterer

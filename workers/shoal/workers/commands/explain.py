@@ -2,6 +2,7 @@
 
 import argparse
 import os
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -90,8 +91,10 @@ def _ask_worker(args: argparse.Namespace) -> Explanation:
     except HTTPError as error:
         if error.code in (401, 403):
             raise UsageError("the worker refused; put its `http_token` in SHOAL_TOKEN") from None
-        said = printable(error.read(300).decode(errors="replace").strip())
-        raise UsageError(f"the worker answered {error.code}: {said or error.reason}") from None
+        said = error.reason
+        with suppress(msgspec.DecodeError, KeyError):
+            said = msgspec.json.decode(error.read(2**16), type=dict[str, str])["error"]
+        raise UsageError(printable(f"the worker answered {error.code}: {said}")) from None
     except msgspec.DecodeError:
         raise UsageError("--url: the answer is not a Shoal worker's") from None
     except (OSError, ValueError, HTTPException) as error:

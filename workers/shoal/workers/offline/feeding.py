@@ -40,8 +40,8 @@ class Feed:
         if chunk is None:
             return Delivery(self, None, Mapped({}))
         # A lone file has no partition, so that its records without ids are named by their rows.
-        partition = [self.partition] if self.partitions > 1 else []
-        mapped = self._mapper.map_documents(chunk.parsed, chunk.first_row, now_ms, *partition)
+        partition = self.partition if self.partitions > 1 else None
+        mapped = self._mapper.map_documents(chunk.parsed, chunk.first_row, now_ms, partition)
         self.rows += len(chunk.parsed)
         for rows in mapped.rows.values():
             if isinstance(rows, Points) and rows.times_ms is not None:

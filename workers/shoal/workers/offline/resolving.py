@@ -40,7 +40,7 @@ def resolved(paths: list[str], args: argparse.Namespace) -> Iterator["Resolution
 
 def _open(path: str, args: argparse.Namespace) -> SourceFile:
     file = inputs.open_undescribed(path, inputs.reading_options(args))
-    file.open_envelopes()
+    file.take_as_records()
     sample = inputs.sample_of(file, 1000)
     id = given_id(args.id or ["id"], sample)
     if args.id and not id:

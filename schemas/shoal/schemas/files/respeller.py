@@ -1,0 +1,70 @@
+"""Rewrites the columns of a file whose first rows show a local spelling."""
+
+import logging
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from shoal.schemas.files import spelling
+from shoal.schemas.names import fold
+from shoal.schemas.settings.source import Source
+
+log = logging.getLogger("shoal")
+ROWS_LOOKED_AT = 2000
+_POINT_ZERO = re.compile(r"-?\d+\.0")
+
+
+class Respeller:
+    """`decimal` is the file's decimal mark, if it is declared or the rows show it."""
+
+    def __init__(self, columns: Mapping[str, Sequence[str]], source: Source, path: str) -> None:
+        self._path = path
+        self._respellings: dict[str, spelling.Respelling] = {}
+        numbers = [name for name in columns if spelling.mostly(columns[name], spelling.is_number)]
+        self.decimal = source.decimal or spelling.decimal_mark([columns[n] for n in numbers])
+        # What the pipeline says how to read is left to the mapping.
+        declared = {fold(rule.path or name) for name, rule in source.rules.items() if rule.format}
+        ids = set(map(fold, source.id_paths))
+        for name, cells in columns.items():
+            if name in numbers and self.decimal == ",":
+                if not source.decimal and fold(name) not in declared | ids:
+                    self._respellings[name] = spelling.with_decimal_point
+            elif name in numbers and all(map(_POINT_ZERO.fullmatch, filter(None, cells))):
+                # As pandas writes whole numbers, ids among them, once one of them is missing.
+                self._respellings[name] = _without_point_zero
+            if fold(name) not in declared | ids:
+                self._look_for_dates(name, cells)
+
+    def __bool__(self) -> bool:
+        return bool(self._respellings)
+
+    def apply(self, document: dict[str, Any]) -> None:
+        for name, respell in self._respellings.items():
+            if type(cell := document.get(name)) is str:
+                document[name] = respell(cell)
+
+    def _look_for_dates(self, name: str, cells: Sequence[str]) -> None:
+        if spelling.are_serial_dates(name, cells):
+            log.warning(
+                "%s: %s looks like a spreadsheet's day numbers, which are not read as dates. "
+                "Format the column as YYYY-MM-DD before saving.",
+                *(self._path, name),
+            )
+        elif not spelling.are_dates(cells):
+            return
+        elif respelling := spelling.date_respelling(cells):
+            self._respellings[name] = respelling
+            log.info(
+                "%s: the dates in %s are read as the column shows. A topic would need a `format`.",
+                *(self._path, name),
+            )
+        else:
+            log.warning(
+                "%s: the dates in %s do not show whether the day or the month is first, so they "
+                "stay as written. Use YYYY-MM-DD, or give the field a `format`.",
+                *(self._path, name),
+            )
+
+
+def _without_point_zero(cell: str) -> str:
+    return cell[:-2] if _POINT_ZERO.fullmatch(cell) else cell

@@ -61,6 +61,10 @@ def test_clusters_are_drawn_as_they_change(page, shop):
     expect(places.locator(".history .born")).to_have_count(3)
     expect(places.locator(".caption")).to_contain_text("3 clusters in 600 points")
 
+    places.get_by_label("Log scale").check()
+    near_zero, *others = sorted(boxes(places), key=lambda box: box["x"])
+    assert all(near_zero["width"] > 3 * box["width"] for box in others)
+
     places.get_by_label("Up").select_option("fare")
     expect(places.locator(".axes .name")).to_have_text(["x", "fare"])
     assert max(box["y"] for box in boxes(places)) < min(b["y"] + b["height"] for b in boxes(places))

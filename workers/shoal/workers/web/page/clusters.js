@@ -16,7 +16,8 @@ export function clustersCard(card, name, model) {
   const caption = html("p", { class: "note caption" });
   let [key, snapshot] = [model.key ? null : "", null];
 
-  const draw = () => plot.draw(snapshot, across.selectedIndex, up.selectedIndex);
+  const draw = () => plot.draw(snapshot, [across.selectedIndex, up.selectedIndex], log.checked);
+  const log = html("input", { type: "checkbox", change: draw });
   const chooser = (chosen) => html("select", { change: draw },
     fields.map((field) => html("option", { selected: field === chosen }, field)));
   const across = chooser(geo?.longitude ?? fields[0]);
@@ -52,7 +53,7 @@ export function clustersCard(card, name, model) {
 
   card.append(
     html("div", { class: "controls" }, model.key && [labelled(model.key, keys), otherKey],
-      labelled("Across", across), labelled("Up", up)),
+      labelled("Across", across), labelled("Up", up), labelled("Log scale", log)),
     html("div", { class: "panes" }, html("div", {}, plot.node, caption),
       html("div", { class: "side" }, html("h3", {}, "Points"), sizes, html("h3", {}, "History"), history)),
   );

@@ -41,15 +41,7 @@ export function entitiesCard(card, name, model) {
     open(id);
   }
 
-  /** An entity's id or a record's SOURCE/ID finds it too. */
-  async function find(q) {
-    const [source, ...id] = q.split("/");
-    const path = id.length ? ["records", source, id.join("/")] : ["entities", q];
-    const exact = q ? ask(path, { limit: 1 }).catch(() => null) : null;
-    const [named, found] = await Promise.all([exact, ask(["entities"], { q, limit: 30 })]);
-    return named?.id ? [named, ...found.filter((entity) => entity.id !== named.id)] : found;
-  }
-  const search = newest(() => find(query.value.trim()), (found) => {
+  const search = newest(() => ask(["entities"], { q: query.value, limit: 30 }), (found) => {
     const none = note(query.value.trim() ? "Nothing matches." : "No records yet.");
     fill(results, found.length ? found.map((entity) => result(entity, model.fields, choose)) : none);
     if (found.length) choose(found.find((entity) => entity.id === chosen)?.id ?? found[0].id);

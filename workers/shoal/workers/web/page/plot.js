@@ -1,6 +1,7 @@
 // Draws a snapshot's clusters as their cells, with the trail of each centre.
 
 import { svg } from "./elements.js";
+import { linearScale, logScale, tickText } from "./scales.js";
 
 const MARGIN = { left: 48, right: 10, top: 10, bottom: 38 };
 const LEAST_CELL_PX = 4;
@@ -25,8 +26,8 @@ export class Plot {
     this.#longitude = longitude;
   }
 
-  draw(snapshot, ...fields) {
-    const subject = JSON.stringify([snapshot?.key, fields]);
+  draw(snapshot, fields, logarithmic) {
+    const subject = JSON.stringify([snapshot?.key, fields, logarithmic]);
     if (subject !== this.#subject) {
       [this.#subject, this.#ranges] = [subject, []];
       this.#keepOnly([]);
@@ -40,16 +41,16 @@ export class Plot {
     }
     const box = { x: MARGIN.left, y: MARGIN.top, width, height };
     for (const name in box) this.#inside.setAttribute(name, box[name]);
-    const x = this.#axis(0, fields[0], clusters, width);
-    const y = this.#axis(1, fields[1], clusters, height);
+    const x = this.#axis(0, fields[0], clusters, width, logarithmic);
+    const y = this.#axis(1, fields[1], clusters, height, logarithmic);
     const at = (point) => [x.px(point[x.field]), height - y.px(point[y.field])];
     this.#drawAxes(x, y, box, snapshot.fields);
 
     this.#shapes.replaceChildren(...clusters.flatMap((cluster, rank) => {
-      const [w, h] = [x, y].map((axis) =>
-        Math.max(cluster.shape.cell_size[axis.field] * axis.scale - 1, LEAST_CELL_PX));
-      const d = cluster.shape.cells.map(at)
-        .map(([cx, cy]) => `M${cx - w / 2} ${cy - h / 2}h${w}v${h}h${-w}z`).join("");
+      const d = cluster.shape.cells.map((cell) => {
+        const [[left, w], [low, h]] = [x, y].map((axis) => axis.span(cell, cluster.shape.cell_size));
+        return `M${left} ${height - low}h${w}v${-h}h${-w}z`;
+      }).join("");
       const cells = svg("path", { class: "cells", d, fill: colour(cluster.id) },
         svg("title", {}, `Cluster ${cluster.id}: ${cluster.points} points`));
       return rank < LABELLED ? [cells, this.#follow(cluster, at)] : [cells];
@@ -76,25 +77,25 @@ export class Plot {
   }
 
   /** A range stays put while the clusters fit and fill half of it, so that movement shows. */
-  #axis(which, field, clusters, length) {
+  #axis(which, field, clusters, length, logarithmic) {
     const edges = clusters.flatMap(({ bounds }) => [bounds.min[field], bounds.max[field]]);
-    const spread = (values) => Math.max(...values) - Math.min(...values);
-    const eastwards = (degrees) => (degrees + 360) % 360;
-    const wraps = field === this.#longitude && spread(edges.map(eastwards)) < spread(edges) - 1;
-    const place = wraps ? eastwards : Number;
-    const [least, most] = [Math.min, Math.max].map((end) => end(...edges.map(place)));
+    const unit = Math.min(...clusters.map(({ shape }) => shape.cell_size[field]));
+    const scale = logarithmic ? logScale(unit) : linearScale(field === this.#longitude && edges);
+    const [least, most] = [Math.min, Math.max].map((end) => end(...edges.map((e) => scale.place(e))));
     let [low, high] = this.#ranges[which] ?? [Infinity, -Infinity];
     const room = (most - least) * 0.06 || Math.abs(most) * 0.06 || 1;
     if (least < low) low = least - room;
     if (most > high) high = most + room;
     if (most - least < (high - low) / 2) [low, high] = [least - room, most + room];
     this.#ranges[which] = [low, high];
-    const scale = length / (high - low);
-    const ticks = roundValues(low, high, length / 90).map((value) => ({
-      px: (value - low) * scale,
-      text: tickText(wraps && value > 180 ? value - 360 : value),
-    }));
-    return { field, scale, ticks, px: (value) => (place(value) - low) * scale };
+    const px = (value, shift) => ((scale.place(value, shift) - low) * length) / (high - low);
+    const span = (cell, sizes) => {
+      const [from, to] = [-0.5, 0.5].map((side) => px(cell[field], side * sizes[field]));
+      const size = Math.max(to - from - 1, LEAST_CELL_PX);
+      return [(from + to - size) / 2, size];
+    };
+    const ticks = scale.ticks(low, high, length / 90).map((v) => ({ px: px(v), text: tickText(v) }));
+    return { field, ticks, px, span };
   }
 
   #drawAxes(x, y, { x: left, y: top, width, height }, names) {
@@ -111,17 +112,4 @@ export class Plot {
       svg("text", { class: "name", transform: `translate(${left - 32} ${top + height / 2})rotate(-90)` }, names[y.field]),
     );
   }
-}
-
-function roundValues(low, high, wanted) {
-  const rough = (high - low) / Math.max(wanted, 2);
-  const power = 10 ** Math.floor(Math.log10(rough));
-  const step = power * ([1, 2, 5].find((factor) => factor * power * 1.4 >= rough) ?? 10);
-  const first = Math.ceil(low / step);
-  return Array.from({ length: 30 }, (_, at) => (first + at) * step).filter((value) => value <= high);
-}
-
-function tickText(value) {
-  const tidy = +value.toPrecision(10);
-  return Math.abs(tidy) >= 1e7 ? tidy.toExponential() : String(tidy);
 }

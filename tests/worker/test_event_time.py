@@ -1,5 +1,6 @@
 import random
 import sys
+import time
 from collections import Counter
 
 import pytest
@@ -108,4 +109,16 @@ def test_a_window_waits_for_a_paused_source_and_the_others_do_not_run_away(rig):
     rig.pipeline(mended, model("1m", 1) | {"all": COUNT_ALL})
     rig.start(launcher)
     rig.wait(lambda: rig.points_seen("m") >= 50_000)
+    assert rig.read("dead-letters") == []
+
+
+def test_one_fast_clock_makes_nobody_late(rig):
+    rig.create("in")
+    rig.send("in", spot(time.time() + 3000)[:1])
+    rig.pipeline({"in": {"to": "m"}}, model("10s", 2))
+    worker = rig.start()
+    rig.wait(lambda: rig.committed("in") == 1 and worker.ready)
+    time.sleep(1)
+    rig.send("in", spot(time.time()))
+    rig.wait(lambda: rig.points_seen("m") + len(rig.read("dead-letters")) == 6)
     assert rig.read("dead-letters") == []

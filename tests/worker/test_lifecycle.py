@@ -5,6 +5,7 @@ import signal
 import sys
 
 import pytest
+from confluent_kafka.admin import NewTopic
 
 from deploy.broker import free_port
 from tests.rig import QUICK_GROUP, Rig
@@ -76,7 +77,7 @@ def test_a_new_source_or_model_needs_no_reset_and_a_removed_model_can_be_erased(
     rig.pipeline(ONE, {"m": POINTS})
     assert rig.shoal("reset", "--model", "n", "--yes").returncode == 0
     latest = {(m.partition(), m.key()): m.value() for m in rig.read("changelog")}
-    assert {key[:2] for (_, key), value in latest.items() if value} == {b"m/", b"\0h"}
+    assert {key[:2] for (_, key), value in latest.items() if value} == {b"m/", b"\0h", b"\0r"}
     rig.send("in", points(1))
     run_until(rig, lambda: rig.points_seen("m") == 9)
 
@@ -153,9 +154,7 @@ def test_a_deleted_record_leaves_every_copy_and_a_stale_store_cannot_bring_it_ba
     rig.send("in", [None], ["1"])
     rig.wait(lambda: not holders(secret), every_s=1)
     # Once the tombstones have gone too, the old copy cannot learn of the delete from them.
-    rig.wait(
-        lambda: all(m.value() or m.key() == b"\0barrier" for m in rig.read("changelog")), every_s=1
-    )
+    rig.wait(lambda: all(m.value() is not None for m in rig.read("changelog")), every_s=1)
     worker.end(signal.SIGKILL)
     shutil.rmtree(state)
     backup.rename(state)
@@ -163,3 +162,44 @@ def test_a_deleted_record_leaves_every_copy_and_a_stale_store_cannot_bring_it_ba
     rig.start()
     rig.wait(lambda: "in/4" in rig.table("m.links"))
     assert sorted(len(entity["members"]) for entity in rig.table("m.entities").values()) == [1, 1]
+
+
+def test_rows_for_a_model_that_their_owner_lacks_wait_for_it(rig):
+    rig.create("in", 4)
+    keyed = POINTS | {"key": "k"}
+    rig.pipeline(ONE, {"m": keyed})
+    old = rig.start()
+    rig.wait(lambda: old.ready)
+    rig.pipeline({"in": {"to": ["m", "n"]}}, {"m": keyed, "n": keyed})
+    new = rig.start()
+    rig.wait(lambda: new.ready and old.ready)
+    for partition in range(4):
+        rig.send("in", [{"x": 1, "k": n} for n in range(20)], partition=partition)
+    rig.wait(lambda: rig.points_seen("m") == 80 and "Keeping rows for n" in old.log)
+    assert old.end() == 0
+    rig.wait(lambda: rig.points_seen("n") == 40)  # all that the new worker's partitions held
+
+
+def test_a_topic_made_anew_is_read_from_its_start(rig):
+    rig.create("in")
+    rig.send("in", points(3))
+    rig.pipeline(ONE, {"m": POINTS})
+    run_until(rig, lambda: rig.points_seen("m") == 3)
+    rig.admin.delete_topics([rig.topic("in")])[rig.topic("in")].result()
+    rig.forget_offsets()
+    rig.create("in")
+    with Rig(rig.address, rig.folder, rig.name) as sender:
+        sender.send("in", points(5))
+    run_until(rig, lambda: rig.points_seen("m") == 8)
+
+
+def test_a_strangers_topic_is_neither_used_nor_deleted(rig):
+    rig.create("in")
+    theirs = f"{rig.name}.metrics"
+    rig.admin.create_topics([NewTopic(theirs, 1)])[theirs].result()
+    rig.producer.produce(theirs, b"1")
+    rig.producer.flush()
+    rig.pipeline(ONE, {"m": POINTS})
+    assert theirs in rig.shoal("run").stderr
+    assert rig.shoal("reset", "--yes").returncode == 2
+    assert rig.values("metrics") == [1]

@@ -15,7 +15,7 @@ def kernel(function: F) -> F:
     return cast(F, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
 
 
-class _SayCompiling(event.Listener):  # type: ignore[misc]
+class _SayCompiling(event.Listener):
     said = False
 
     def on_start(self, _: object) -> None:

@@ -1,8 +1,18 @@
-"""A message that does not come from Kafka."""
+"""A message that does not come from Kafka, and safe reading of one that does."""
 
 from collections.abc import Sequence
 
+from shoal.schemas.rows import Message
+
 NO_TIMESTAMP, CREATE_TIME = 0, 1  # confluent-kafka's timestamp types
+
+
+def headers_of(message: Message) -> Sequence[tuple[str, bytes | None]]:
+    """Empty if a header's name is not UTF-8, since confluent-kafka then gives none of them."""
+    try:
+        return message.headers() or ()
+    except (SystemError, UnicodeDecodeError):
+        return ()
 
 
 class PlainMessage:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Literal, TypeVar
 from uuid import UUID
 
 from shoal.schemas.decoders.decoder import Refused
+from shoal.schemas.messages import headers_of
 from shoal.schemas.rows import Message
 
 if TYPE_CHECKING:
@@ -25,7 +26,7 @@ def prefix_length(data: bytes) -> int:
 
 def header(message: Message, part: Part) -> bytes | None:
     """What a header holds in place of the prefix."""
-    headers = message.headers()
+    headers = headers_of(message)
     return dict(headers).get(f"__{part}_schema_id") if headers else None
 
 

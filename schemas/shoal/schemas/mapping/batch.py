@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from shoal.schemas.decoders.decoder import Columns, Decoder, Deletion, Document, Refused, printable
 from shoal.schemas.mapping.table import Cells, Table
+from shoal.schemas.messages import headers_of
 from shoal.schemas.rows import Message
 
 T = TypeVar("T")
@@ -86,7 +87,7 @@ class Batch:
                 return _in_keys(keys, name)
             return [key if key is None or type(key) is str else _key_text(key) for key in keys]
         if part == "$header":
-            values = (dict(message.headers() or ()).get(name) for message in self.messages)
+            values = (dict(headers_of(message)).get(name) for message in self.messages)
             return [printable(value) if value else None for value in values]
         if part == "$partition":
             return [self.partition] * self.size

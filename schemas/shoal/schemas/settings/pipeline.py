@@ -42,7 +42,9 @@ class Pipeline(Settings, frozen=True, kw_only=True):
     def inputs(self) -> dict[str, Source]:
         """The sources, and each entity model's topic of operators' decisions."""
         return self.sources | {
-            f"{name}.decisions": Source(topic=f"{self.name}.{name}.decisions", to=name)
+            f"{name}.decisions": Source(
+                topic=f"{self.name}.{name}.decisions", to=name, pause_above=1
+            )
             for name, model in self.models.items()
             if isinstance(model, EntitySettings)
         }

@@ -1,14 +1,16 @@
 """Two reasons to stop reading a source partition: it keeps failing, or it runs far ahead."""
 
-from collections import defaultdict, deque
+import math
+from collections import defaultdict
 from collections.abc import Mapping
 
 import msgspec
+import numpy as np
 
 from shoal.schemas.rows import Points
-from shoal.schemas.settings.clusters import ClusterSettings
 from shoal.schemas.settings.pipeline import Pipeline
 from shoal.workers.kafka.broker import Partition
+from shoal.workers.steps.clock import timed_models
 
 _REMEMBERED_MESSAGES = 1000
 _FAILURES_THAT_COUNT = 100
@@ -33,30 +35,41 @@ class Lead:
     """Points sent more than a window past their model's watermark, where they wait in memory."""
 
     def __init__(self, pipeline: Pipeline) -> None:
-        self._window_ms = {
-            name: model.window.duration or 0
-            for name, model in pipeline.models.items()
-            if isinstance(model, ClusterSettings)
-        }
-        self._sent: dict[Partition, dict[str, deque[tuple[int, int]]]] = defaultdict(dict)
+        self._windows_ms: dict[str, int] = {}
+        self._routes: dict[str, set[tuple[str, str]]] = defaultdict(set)  # by topic
+        for model, sources in timed_models(pipeline).items():
+            self._windows_ms[model] = pipeline.models[model].window.duration or 0
+            for source in sources:
+                self._routes[pipeline.sources[source].topic].add((source, model))
+        self._horizons_ms: dict[str, float] = defaultdict(lambda: -math.inf)
+        self._times_ms: dict[Partition, dict[tuple[str, str], float]] = defaultdict(dict)
+        self._waiting: list[tuple[str, float, int]] = []  # model, time and bytes of each batch
         self.bytes = 0
 
-    def add(self, partition: Partition, model: str, points: Points) -> None:
+    def add(self, partition: Partition, model: str, points: Points, now_ms: int) -> None:
         if points.times_ms is not None:
+            # The median, so that a stray timestamp does not hold a partition that is on time.
+            time_ms = min(float(np.median(points.times_ms)), now_ms)
             size = points.values.nbytes + 2 * points.times_ms.nbytes
-            sent = self._sent[partition].setdefault(model, deque())
-            sent.append((int(points.times_ms.max()), size))
+            self._times_ms[partition][points.source, model] = time_ms
+            self._waiting.append((model, time_ms, size))
             self.bytes += size
 
     def catch_up(self, watermarks_ms: Mapping[str, int]) -> None:
-        for models in self._sent.values():
-            for model in models.keys() & watermarks_ms.keys():
-                sent, horizon_ms = models[model], watermarks_ms[model] + self._window_ms[model]
-                while sent and sent[0][0] <= horizon_ms:
-                    self.bytes -= sent.popleft()[1]
+        for model in watermarks_ms.keys() & self._windows_ms.keys():
+            self._horizons_ms[model] = watermarks_ms[model] + self._windows_ms[model]
+        self._waiting = [sent for sent in self._waiting if sent[1] > self._horizons_ms[sent[0]]]
+        self.bytes = sum(size for _, _, size in self._waiting)
 
     def too_far(self) -> set[Partition]:
-        """Never one that a model waits for, so holding these cannot stop the watermark."""
+        """Only those ahead on every route, so that holding them cannot stop a watermark."""
         if self.bytes <= MAX_LEAD_BYTES:
             return set()
-        return {partition for partition, models in self._sent.items() if all(models.values())}
+        return {
+            partition
+            for partition, times_ms in self._times_ms.items()
+            if all(
+                times_ms.get(route, -math.inf) > self._horizons_ms[route[1]]
+                for route in self._routes[partition[0]]
+            )
+        }

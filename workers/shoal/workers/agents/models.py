@@ -9,21 +9,19 @@ from functools import partial
 import msgspec
 from confluent_kafka import TopicPartition
 
-from shoal.schemas.errors import UsageError
 from shoal.schemas.rows import Refusal
 from shoal.workers import metrics
 from shoal.workers.agents.probe import Note, Sighting
 from shoal.workers.agents.work import Work, now_ms
 from shoal.workers.home import Home
 from shoal.workers.kafka.broker import Broker, Partition
-from shoal.workers.kafka.ledger import Ledger
-from shoal.workers.kafka.reading import Fetched, fetch, read_to_end, stable_offsets
+from shoal.workers.kafka.reading import Fetched, fetch, lost, stable_offsets
 from shoal.workers.kafka.state import State
 from shoal.workers.kafka.topics import Topics, erase_period_ms
-from shoal.workers.kafka.transactions import Transactions
 from shoal.workers.steps.model_step import ModelStep
 from shoal.workers.steps.names import Names
-from shoal.workers.steps.parcels import Marks, unpack
+from shoal.workers.steps.parcels import Marks, Parcel, unpack
+from shoal.workers.steps.parking import park, predates_reset, unpark
 
 log = logging.getLogger("shoal")
 _MOST_A_FETCH = 8
@@ -44,16 +42,14 @@ class Models:
         self,
         broker: Broker,
         topics: Topics,
-        transactions: Transactions,
         home: Home,
         table: MutableMapping[int, Held],
         count_refused: Callable[[str, int, list[Refusal]], None],
     ) -> None:
-        self._broker, self._topics, self._transactions = broker, topics, transactions
+        self._broker, self._topics = broker, topics
         self._pipeline, self._names = broker.pipeline, Names(broker.pipeline)
         self._home, self.table, self._count_refused = home, table, count_refused
         self._consumer = broker.consumer()
-        self._removed: set[str] = set()
         self._counts: list[Callable[[], None]] = []
         self._reported_at = 0.0
 
@@ -89,19 +85,16 @@ class Models:
     def take(self, batch: Fetched) -> None:
         held = self.table[batch.partition[1]]
         if batch.gone:
-            raise self._lost(batch.partition[1])
+            raise lost(*batch.partition)
         for message in batch.messages:
             parcel = unpack(message.value())
-            if parcel.model not in self._pipeline.models:
-                self._check_removed(parcel.model)
+            if predates_reset(held.state, parcel.model, message.offset()):
                 continue
-            refusals, rows = held.step.take(parcel, now_ms()), parcel.content
-            if refusals and not isinstance(rows, Marks):
-                self._counts.append(
-                    partial(self._count_refused, rows.source, rows.partition, refusals)
-                )
-            if parcel.sent_ms > 0:
-                self._counts.append(partial(_time_end_to_end, parcel.model, parcel.sent_ms))
+            if parcel.model in held.step.models:
+                self._apply(held, parcel)
+            else:
+                self._broker.complain(f"Keeping rows for {parcel.model}, which this pipeline lacks")
+                park(held.state, parcel.model, message.offset(), message.value())
         held.position = max(held.position, batch.next_offset)
 
     def see(self, sighting: Sighting) -> None:
@@ -142,16 +135,19 @@ class Models:
         identity, max_age_ms = self._topics.identity(changelog), erase_period_ms(self._pipeline)
         states = {i: State(self._home.store(i), identity, now_ms(), max_age_ms) for i in commits}
         try:
-            starts = {(changelog, index): state.changelog_offset for index, state in states.items()}
-            for batch in read_to_end(self._broker, self._transactions, starts):
+            starts = {index: state.changelog_offset for index, state in states.items()}
+            for batch in self._topics.read_to_end(changelog, starts):
                 states[batch.partition[1]].restore(batch)
             for index, commit in commits.items():
                 state = states[index]
                 state.restored(now_ms())
                 if state.head.commit < commit:
-                    raise self._lost(index)
+                    raise lost(changelog, index)
                 step = ModelStep(self._pipeline, state, index)
-                self.table[index] = Held(states.pop(index), step, state.head.position)
+                held = self.table[index] = Held(states.pop(index), step, state.head.position)
+                for model in step.models:
+                    for parcel in unpark(state, model):
+                        self._apply(held, parcel)
                 self._broker.on_work()
         finally:
             for state in states.values():
@@ -160,22 +156,12 @@ class Models:
         metrics.RECOVERED.inc(len(commits))
         log.info("Restored partitions %s in %.1f s", sorted(commits), time.monotonic() - started)
 
-    def _check_removed(self, model: str) -> None:
-        """Rows for an unknown model may be dropped only if the newest pipeline lacks it too."""
-        if model not in self._removed:
-            if model in Ledger(self._broker, self._transactions).manifest.routes:
-                raise UsageError(
-                    f"Another worker runs a newer pipeline, with the model {model}. "
-                    "Restart this one with it."
-                )
-            log.warning("Dropping rows that were on their way to the removed model %s", model)
-            self._removed.add(model)
-
-    def _lost(self, index: int) -> UsageError:
-        return UsageError(
-            f"Partition {index} of {self._names.changelog} or {self._names.shuffle} has lost "
-            "committed messages. Restore the topic, or start over with `shoal reset`."
-        )
+    def _apply(self, held: Held, parcel: Parcel) -> None:
+        refusals, rows = held.step.take(parcel, now_ms()), parcel.content
+        if refusals and not isinstance(rows, Marks):
+            self._counts.append(partial(self._count_refused, rows.source, rows.partition, refusals))
+        if parcel.sent_ms > 0:
+            self._counts.append(partial(_time_end_to_end, parcel.model, parcel.sent_ms))
 
 
 def _time_end_to_end(model: str, sent_ms: int) -> None:

@@ -3,10 +3,10 @@
 import logging
 import time
 from collections import Counter, defaultdict, deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import partial
 
-from confluent_kafka import OFFSET_BEGINNING, TopicPartition
+from confluent_kafka import TopicPartition
 
 from shoal.schemas.errors import Unavailable
 from shoal.schemas.mapping import Mapper
@@ -18,6 +18,7 @@ from shoal.workers.agents.work import Work, now_ms
 from shoal.workers.kafka.broker import Broker, Partition
 from shoal.workers.kafka.ledger import Ledger, position_entry
 from shoal.workers.kafka.reading import Fetched, fetch, stable_offsets
+from shoal.workers.kafka.topics import Topics
 from shoal.workers.steps.clock import timed_models
 from shoal.workers.steps.map_step import MapStep
 from shoal.workers.steps.outgoing import Outgoing, dead_letters
@@ -30,8 +31,8 @@ _RETRY_S = {"unavailable": 2.0, "failing": 30.0, "offsets_gone": 300.0}
 class Sources:
     most_a_fetch = 10_000
 
-    def __init__(self, broker: Broker) -> None:
-        self._broker, self._pipeline = broker, broker.pipeline
+    def __init__(self, broker: Broker, topics: Topics) -> None:
+        self._broker, self._topics, self._pipeline = broker, topics, broker.pipeline
         self._consumer = broker.consumer(prefetch_mb=32)
         self._inputs = self._pipeline.inputs
         self.mappers = {name: Mapper(self._pipeline, name) for name in self._inputs}
@@ -62,19 +63,18 @@ class Sources:
         metrics.SOURCE_PAUSED.clear()
         metrics.SOURCE_LAG.clear()
 
-    def own(
-        self, assigned: set[Partition], counts: Mapping[str, int], ledger: Callable[[], Ledger]
-    ) -> None:
+    def own(self, assigned: set[Partition]) -> None:
         self.release()
-        self._partition_counts = counts
         mine = [partition for partition in assigned if partition[0] in self._readers]
+        self._partition_counts = self._topics.partition_counts()
+        self._topic_ids = {topic: self._topics.identity(topic) for topic in {p[0] for p in mine}}
         offsets = stable_offsets(self._broker, self._consumer, mine)
-        recorded = ledger().positions if len(offsets) < len(mine) else {}
-        self.positions = {
-            p: offsets[p].offset if p in offsets else recorded.get(p, OFFSET_BEGINNING)
-            for p in mine
-        }
-        self._committed = {partition: offset.offset for partition, offset in offsets.items()}
+        positions = {partition: offset.offset for partition, offset in offsets.items()}
+        self._committed = dict(positions)
+        if missing := [partition for partition in mine if partition not in offsets]:
+            ledger = Ledger(self._pipeline, self._topics)
+            positions |= {p: ledger.position(p, self._topic_ids[p[0]]) for p in missing}
+        self.positions = positions
 
     @property
     def needs_watermarks(self) -> bool:
@@ -126,7 +126,8 @@ class Sources:
             position = self.positions[partition]
             work.offsets[partition] = TopicPartition(*partition, position)
             if position != self._committed.get(partition):
-                work.messages.append(position_entry(self._pipeline, partition, position))
+                topic_id = self._topic_ids[partition[0]]
+                work.messages.append(position_entry(self._pipeline, partition, topic_id, position))
                 self._committed[partition] = position
         work.messages += self._letters
         work.when_committed += self._counts
@@ -162,10 +163,11 @@ class Sources:
 
     def _accept(self, source: str, batch: Fetched, mapped: Mapped) -> None:
         topic, index = batch.partition
-        self._step.take(mapped, self._partition_counts[topic], batch.messages[0].timestamp()[1])
+        sent_ms = batch.messages[0].timestamp()[1]
+        self._step.take(mapped, self._partition_counts[topic], now_ms(), sent_ms)
         for model, rows in mapped.rows.items():
             if isinstance(rows, Points):
-                self._lead.add(batch.partition, model, rows)
+                self._lead.add(batch.partition, model, rows, now_ms())
         self._letters += dead_letters(
             self._pipeline, source, index, mapped.refusals, batch.messages
         )

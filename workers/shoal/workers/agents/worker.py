@@ -8,6 +8,7 @@ import asyncio
 import gc
 import logging
 import time
+from collections import deque
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -33,6 +34,7 @@ from shoal.workers.steps.names import Names, partition_of
 
 log = logging.getLogger("shoal")
 T = TypeVar("T")
+_FAILURES, _FAILING_S = 5, 600
 _CYCLE_S = 0.1
 _STEP_S = 0.15  # the most that either step takes of a cycle, give or take a batch
 
@@ -50,12 +52,13 @@ class Worker:
         self.watchdog = Watchdog(timing_ms(pipeline.kafka, "max.poll.interval.ms") / 1000)
         self._broker = Broker(pipeline, self.watchdog.waiting, self.watchdog.waiting)
         self._topics, self._home = topics(self._broker), Home(pipeline)
-        self.sources, self._probe = Sources(self._broker), Probe(self._broker)
+        self.sources, self._probe = Sources(self._broker, self._topics), Probe(self._broker)
         self.models: Models | None = None
         self._thread = ThreadPoolExecutor(1, "work")
         self._in_cycle = asyncio.Lock()
         self._assigned: tuple[Member, set[Partition]] | None = None
         self._owning_as: Member | None = None
+        self._failures: deque[tuple[Member | None, float]] = deque(maxlen=_FAILURES)
 
     @property
     def ready(self) -> bool:
@@ -118,10 +121,10 @@ class Worker:
     def _connect(self) -> Models:
         self._topics.prepare()
         transactions = self._transactions = Transactions(self._broker, self._home.transactional_id)
-        self._ledger().adopt()
+        Ledger(self.pipeline, self._topics).adopt(transactions)
         self._upkeep = Upkeep(self.pipeline, self._topics, transactions, self._home)
         table, refused = self._app.held, self.sources.count_refused
-        return Models(self._broker, self._topics, transactions, self._home, table, refused)
+        return Models(self._broker, self._topics, self._home, table, refused)
 
     async def _loop(self) -> None:
         assert self.models
@@ -130,6 +133,8 @@ class Worker:
             if time.monotonic() > checked_at + 1:
                 checked_at = time.monotonic()
                 await self._app.check_membership()
+                if self._assigned is None:  # waiting for the broker is no stall
+                    await self._do(self._topics.partition_counts)
             try:
                 if self._assigned is None:
                     await asyncio.sleep(0.02)
@@ -140,17 +145,13 @@ class Worker:
                     if self.ready:
                         fetched_at = await self._cycle(self.models, fetched_at)
             except CommitFailed as failure:
-                log.warning("A commit failed, so its work will be done again: %s", failure)
-                metrics.COMMIT_FAILURES.inc()
-                self._owning_as = None
-                await self._do(self.sources.release)
-                await self._do(self.models.release)
+                await self._do(self._start_over, self.models, failure)
                 await asyncio.sleep(1)  # long enough for a heartbeat to learn of a new generation
             self.watchdog.beat()
 
     def _take_over(self, models: Models, member: Member, partitions: set[Partition]) -> None:
         models.own(partitions)
-        self.sources.own(partitions, self._topics.partition_counts(), self._ledger)
+        self.sources.own(partitions)
         self._owning_as = member
         log.info(
             "Working on %d source partitions and shuffle partitions %s",
@@ -196,8 +197,18 @@ class Worker:
                 count()
         self._upkeep.run_if_due(models.table)
 
-    def _ledger(self) -> Ledger:
-        return Ledger(self._broker, self._transactions)
+    def _start_over(self, models: Models, failure: CommitFailed) -> None:
+        """Drops all that is uncommitted. Failing on and on under one membership is a stall."""
+        metrics.COMMIT_FAILURES.inc()
+        self._failures.append((self._owning_as, time.monotonic()))
+        self._owning_as = None
+        self.sources.release()
+        models.release()
+        log.warning("A commit failed, so its work will be done again: %s", failure)
+        self._topics.wait_for_own()
+        (first, first_at), (last, last_at) = self._failures[0], self._failures[-1]
+        if len(self._failures) == _FAILURES and first == last and last_at - first_at < _FAILING_S:
+            raise CommitFailed(f"{_FAILURES} commits have failed, the last with: {failure}")
 
     def _close(self) -> None:
         self.sources.close()

@@ -17,12 +17,13 @@ from shoal.schemas.settings.pipeline import Pipeline
 from shoal.workers.agents.work import now_ms
 from shoal.workers.kafka.broker import Broker, giving_up
 from shoal.workers.kafka.ledger import Ledger, position_entry
-from shoal.workers.kafka.reading import Fetched, read_between
+from shoal.workers.kafka.reading import Fetched
 from shoal.workers.kafka.topics import Topics
 from shoal.workers.kafka.transactions import CommitFailed, Transactions
+from shoal.workers.steps.clock import timed_models
 from shoal.workers.steps.map_step import MapStep
 from shoal.workers.steps.names import Names
-from shoal.workers.steps.outgoing import Letter, Outgoing, dead_letters
+from shoal.workers.steps.outgoing import FIRST_FAILED, Letter, Outgoing, dead_letters
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -35,28 +36,26 @@ def run(args: argparse.Namespace) -> None:
     except (CommitFailed, Unavailable) as error:
         raise UsageError(f"Stopped partway, and safe to run again: {error}") from None
     print(f"{counts['sent']} sent again; {counts['failed']} still fail and are dead letters again")
+    if counts["timed"]:
+        print(f"{counts['timed']} went to time windows, and are late if their buckets have closed")
     if counts["skipped"]:
-        print(f"{counts['skipped']} cannot be sent again: late, cut short, or of a removed source")
+        print(f"{counts['skipped']} cannot be sent again: late, cut, too old or of no source")
 
 
 def _redrive(broker: Broker) -> Counter[str]:
     pipeline, topic = broker.pipeline, Names(broker.pipeline).dead_letters
-    spans = Topics(broker).spans(topic)
+    topics = Topics(broker)
+    spans = topics.spans(topic)
     # One id for every run, so that of two at once only the later commits.
     transactions = Transactions(broker, f"{pipeline.name}.redrive")
-    ledger = Ledger(broker, transactions)
+    ledger, topic_id = Ledger(pipeline, topics), topics.identity(topic)
     ledger.check()
-    if unknown := pipeline.models.keys() - ledger.manifest.routes.keys():
-        raise UsageError(f"Start the workers with this pipeline first: they lack {min(unknown)}")
-    starts = {p: max(first, ledger.positions.get(p, 0)) for p, (first, _) in spans.items()}
-    ends = {p: end for p, (_, end) in spans.items() if end > starts[p]}
+    starts = {p[1]: max(first, ledger.position(p, topic_id)) for p, (first, _) in spans.items()}
     mappers = {name: Mapper(pipeline, name) for name in pipeline.inputs}
     counts: Counter[str] = Counter()
-    for batch in read_between(broker, starts, ends):
-        messages = list(_map_again(pipeline, mappers, batch, counts))
-        transactions.commit(
-            messages, last=[position_entry(pipeline, batch.partition, batch.next_offset)]
-        )
+    for batch in topics.read_to_end(topic, starts):
+        position = position_entry(pipeline, batch.partition, topic_id, batch.next_offset)
+        transactions.commit([*_map_again(pipeline, mappers, batch, counts), position])
     return counts
 
 
@@ -65,7 +64,9 @@ def _map_again(
 ) -> Iterator[Outgoing]:
     groups: dict[tuple[str, int, str | None], list[Letter]] = defaultdict(list)
     for letter in map(Letter, batch.messages):
-        if letter.as_received and letter.source in mappers:
+        # A model remembers a delete for only so long, and an older letter could undo it.
+        recent = letter.first_failed_ms > now_ms() - pipeline.erase_within
+        if letter.as_received and recent and letter.source in mappers:
             groups[letter.source, letter.partition, letter.model].append(letter)
         else:
             counts["skipped"] += 1
@@ -79,8 +80,17 @@ def _map_again(
             found.redriven = True
         for refusal in refusals:
             refusal.model = refusal.model or model
-        step.take(Mapped(rows), source_partitions=0)
+        step.take(Mapped(rows), source_partitions=0, now_ms=0)
         failed = len({refusal.offset for refusal in refusals})
         counts.update(sent=len(letters) - failed, failed=failed)
-        yield from dead_letters(pipeline, source, partition, refusals, letters)
+        if rows.keys() & timed_models(pipeline).keys():
+            counts["timed"] += len(letters) - failed
+        first_failed = {letter.offset(): b"%d" % letter.first_failed_ms for letter in letters}
+        again = dead_letters(pipeline, source, partition, refusals, letters)
+        for refusal, message in zip(refusals, again, strict=True):
+            message.headers = [
+                *(message.headers or ()),
+                (FIRST_FAILED, first_failed[refusal.offset]),
+            ]
+            yield message
     yield from step.messages()

@@ -98,7 +98,7 @@ class _Replay:
         for notice in delivery.mapped.notices:
             log.info("%s: %s", feed.file.path, notice)
         for part in self._parts(delivery.mapped):
-            self._map_step.take(part, feed.partitions)
+            self._map_step.take(part, feed.partitions, self._now_ms)
             for _, parcel in self._map_step.parcels():
                 faults.add(self._models.take(parcel, self._now_ms))
 

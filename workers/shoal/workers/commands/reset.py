@@ -13,15 +13,15 @@ from shoal.schemas.loading import load_pipeline
 from shoal.workers.home import pipeline_folder
 from shoal.workers.kafka.broker import Broker, giving_up
 from shoal.workers.kafka.ledger import Ledger
-from shoal.workers.kafka.reading import read_to_end
 from shoal.workers.kafka.topics import OUTPUTS, Topics
 from shoal.workers.kafka.transactions import Transactions
 from shoal.workers.steps.model_step import state_prefix
 from shoal.workers.steps.names import Names
 from shoal.workers.steps.outgoing import Outgoing
+from shoal.workers.steps.parking import reset_key
 
 Step = tuple[str, Callable[[], object]]
-_TOMBSTONES_A_COMMIT = 50_000
+_CHANGES_A_COMMIT = 50_000
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -42,22 +42,23 @@ def run(args: argparse.Namespace) -> None:
         if args.yes:
             delete()
         print(f"{'Deleted' if args.yes else 'Would delete'} {what}")
-    if not steps:
-        print("Nothing to delete")
-    elif not args.yes:
+    if not args.yes:
         print("This was a dry run. Add --yes to delete.")
 
 
 class _Reset:
     def __init__(self, broker: Broker) -> None:
         self._broker, self._pipeline, self._names = broker, broker.pipeline, Names(broker.pipeline)
-        self._existing = Topics(broker).partition_counts()
+        self._catalog = Topics(broker)
+        self._existing = self._catalog.partition_counts()
+        if self._names.ledger not in self._existing:
+            raise UsageError(
+                f"There is no {self._names.ledger} at {broker.address}, so nothing there is known "
+                "to be this pipeline's"
+            )
         self.workers = self._count_workers()
-        self._ledger = None
-        if self._names.ledger in self._existing:
-            self._transactions = Transactions(broker, f"{self._pipeline.name}.reset")
-            self._ledger = Ledger(broker, self._transactions)
-        self._stored = self._ledger.manifest.fingerprints if self._ledger else {}
+        self._ledger = Ledger(self._pipeline, self._catalog)
+        self._stored = self._ledger.manifest.fingerprints
 
     def everything(self) -> Iterator[Step]:
         """Operators' decisions are input, so they stay and are applied again."""
@@ -68,7 +69,7 @@ class _Reset:
                 f"the consumer group {group}",
                 lambda: self._ask(lambda: delete([group])[group].result()),
             )
-        for model in sorted({*self._pipeline.models, *self._stored}):
+        for model in sorted(self._stored):
             yield from self._topics(*(names.output(model, kind) for kind in OUTPUTS))
         # The ledger goes last: it names the removed models, should this have to run again.
         yield from self._topics(
@@ -94,19 +95,21 @@ class _Reset:
         return ((f"the topic {t}", partial(delete, t)) for t in topics if t in self._existing)
 
     def _erase(self, model: str) -> None:
-        assert self._ledger
         topic, prefix = self._names.changelog, state_prefix(model)
-        starts = {(topic, index): OFFSET_BEGINNING for index in range(self._existing[topic])}
+        indexes = [*range(self._existing[topic])]
         keys = {
             (batch.partition[1], key)
-            for batch in read_to_end(self._broker, self._transactions, starts)
+            for batch in self._catalog.read_to_end(topic, dict.fromkeys(indexes, OFFSET_BEGINNING))
             for message in batch.messages
             if (key := message.key()).startswith(prefix)
         }
-        tombstones = [Outgoing(topic, key, None, index) for index, key in keys]
-        for start in range(0, len(tombstones), _TOMBSTONES_A_COMMIT):
-            self._transactions.commit(tombstones[start : start + _TOMBSTONES_A_COMMIT])
-        self._ledger.write(self._ledger.manifest.without(model))
+        changes = [Outgoing(topic, key, None, index) for index, key in keys]
+        for index, end in self._catalog.ends(self._names.shuffle, indexes).items():
+            changes.append(Outgoing(topic, reset_key(model), b"%d" % end, index))
+        transactions = Transactions(self._broker, f"{self._pipeline.name}.reset")
+        for start in range(0, len(changes), _CHANGES_A_COMMIT):
+            transactions.commit(changes[start : start + _CHANGES_A_COMMIT])
+        self._ledger.write(transactions, self._ledger.manifest.without(model))
 
     def _count_workers(self) -> int | None:
         """None if there is no such group."""

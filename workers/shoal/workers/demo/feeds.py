@@ -56,7 +56,9 @@ def catalogue(seed: int = 0) -> Iterator[Listing]:
                         slipped = facts._replace(
                             title=_slip(rng, facts.title), artist=_slip(rng, artist)
                         )
-                        listings.append(Listing(source, key, shape(key, slipped).encode(), slipped._asdict()))
+                        listings.append(
+                            Listing(source, key, shape(key, slipped).encode(), slipped._asdict())
+                        )
         rng.shuffle(listings)
         yield from listings
 

@@ -12,8 +12,8 @@ from confluent_kafka import OFFSET_BEGINNING
 
 from shoal.schemas.errors import UsageError
 from shoal.schemas.settings.pipeline import ModelSettings, Pipeline
-from shoal.workers.kafka.broker import Broker, Partition
-from shoal.workers.kafka.reading import BARRIER, read_to_end
+from shoal.workers.kafka.broker import Partition
+from shoal.workers.kafka.topics import Topics
 from shoal.workers.kafka.transactions import Transactions
 from shoal.workers.steps.names import Names
 from shoal.workers.steps.outgoing import Outgoing
@@ -40,31 +40,35 @@ def _fingerprint(settings: ModelSettings) -> dict[str, Any]:
     return {key: value for key, value in plain.items() if key not in _FREE_TO_CHANGE}
 
 
-def position_entry(pipeline: Pipeline, partition: Partition, offset: int) -> Outgoing:
-    topic, index = partition
-    return Outgoing(Names(pipeline).ledger, f"{topic}/{index}".encode(), b"%d" % offset, 0)
+def position_entry(
+    pipeline: Pipeline, partition: Partition, topic_id: str, offset: int
+) -> Outgoing:
+    key, value = "{}/{}".format(*partition), f"{offset} {topic_id}"
+    return Outgoing(Names(pipeline).ledger, key.encode(), value.encode(), 0)
 
 
 class Ledger:
     """The ledger as it stood when this was made."""
 
-    def __init__(self, broker: Broker, transactions: Transactions) -> None:
-        self._pipeline, self._transactions = broker.pipeline, transactions
-        self._topic = Names(broker.pipeline).ledger
-        entries: dict[bytes, bytes] = {}
-        for batch in read_to_end(broker, transactions, {(self._topic, 0): OFFSET_BEGINNING}):
-            entries |= {message.key(): message.value() for message in batch.messages}
-        entries.pop(BARRIER, None)
-        saved = entries.pop(_MANIFEST, b"{}")
-        check_format(msgspec.json.decode(saved).get("format", FORMAT), self._topic)
-        self.manifest = msgspec.json.decode(saved, type=Manifest)
-        self.positions: dict[Partition, int] = {}
-        for key, offset in entries.items():
-            topic, _, index = key.decode().partition("/")
-            self.positions[topic, int(index)] = int(offset)
+    def __init__(self, pipeline: Pipeline, topics: Topics) -> None:
+        self._pipeline, self._topic = pipeline, Names(pipeline).ledger
+        self._entries: dict[bytes, bytes] = {}
+        for batch in topics.read_to_end(self._topic, {0: OFFSET_BEGINNING}):
+            self._entries |= {message.key(): message.value() for message in batch.messages}
+        self.manifest = msgspec.json.decode(self._entries.pop(_MANIFEST, b"{}"), type=Manifest)
+
+    def position(self, partition: Partition, topic_id: str) -> int:
+        """Where to go on reading. A topic that was deleted and made again is a new one."""
+        offset, *found = self._entries.get("{}/{}".format(*partition).encode(), b"0").split()
+        if found == [topic_id.encode()]:
+            return int(offset)
+        if found:
+            log.warning("%s[%d] was made anew, so it is read from its start", *partition)
+        return OFFSET_BEGINNING
 
     def check(self) -> None:
         """Refuses a pipeline whose settings do not fit the stored state."""
+        check_format(self.manifest.format, self._topic)
         for name, settings in self._pipeline.models.items():
             now = _fingerprint(settings)
             for key, before in self.manifest.fingerprints.get(name, {}).items():
@@ -75,12 +79,12 @@ class Ledger:
                         "new name, or start over with `shoal reset`."
                     )
 
-    def adopt(self) -> None:
+    def adopt(self, transactions: Transactions) -> None:
         """Checks this pipeline, and records it as the current one."""
         self.check()
         models, sources = self._pipeline.models, self._pipeline.sources.values()
         routes = {name: sorted({s.topic for s in sources if name in s.models}) for name in models}
-        read = {topic for topic, _ in self.positions}
+        read = {key.decode().partition("/")[0] for key in self._entries}
         for name, topics in routes.items():
             for topic in sorted(read.intersection(topics) - {*self.manifest.routes.get(name, ())}):
                 log.warning(
@@ -89,10 +93,12 @@ class Ledger:
         for name in self.manifest.fingerprints.keys() - models.keys():
             log.warning("Removed model %s still has state. `shoal reset --model` deletes it", name)
         fingerprints = {name: _fingerprint(settings) for name, settings in models.items()}
-        self.write(Manifest(FORMAT, self.manifest.fingerprints | fingerprints, routes))
+        self.write(
+            transactions, Manifest(FORMAT, self.manifest.fingerprints | fingerprints, routes)
+        )
 
-    def write(self, manifest: Manifest) -> None:
+    def write(self, transactions: Transactions, manifest: Manifest) -> None:
         if manifest != self.manifest:
-            entry = Outgoing(self._topic, _MANIFEST, msgspec.json.encode(manifest), 0)
-            self._transactions.commit((), last=[entry])
-            self.manifest = manifest
+            transactions.commit(
+                [Outgoing(self._topic, _MANIFEST, msgspec.json.encode(manifest), 0)]
+            )

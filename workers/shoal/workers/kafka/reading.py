@@ -1,4 +1,4 @@
-"""Fetches in bulk: batches of one partition's messages, and compacted topics to their true ends."""
+"""Fetches in bulk: batches of one partition's messages."""
 
 import time
 from collections.abc import Iterator, Mapping
@@ -12,10 +12,7 @@ from confluent_kafka import Consumer, KafkaError, Message, TopicPartition
 
 from shoal.schemas.errors import UsageError
 from shoal.workers.kafka.broker import CALL_TIMEOUT_S, Broker, Partition
-from shoal.workers.kafka.transactions import Transactions
-from shoal.workers.steps.outgoing import Outgoing
 
-BARRIER = b"\0barrier"
 _ZEROTH = itemgetter(0)
 
 
@@ -74,12 +71,11 @@ def stable_offsets(
     return {(one.topic, one.partition): one for one in found if one.offset >= 0}
 
 
-def read_to_end(
-    broker: Broker, transactions: Transactions, starts: Mapping[Partition, int]
-) -> Iterator[Fetched]:
-    """Everything committed so far. An open transaction hides the end, so a barrier marks it."""
-    barriers = [Outgoing(topic, BARRIER, None, index) for topic, index in starts]
-    return read_between(broker, starts, transactions.commit((), last=barriers))
+def lost(topic: str, index: int) -> UsageError:
+    return UsageError(
+        f"{topic}[{index}] has lost committed messages. "
+        "Restore it, or start over with `shoal reset`."
+    )
 
 
 def read_between(
@@ -87,6 +83,8 @@ def read_between(
 ) -> Iterator[Fetched]:
     """The committed messages from each start up to, and not with, each end."""
     left, heard_at = dict(ends), time.monotonic()
+    if not left:
+        return
     with closing(broker.consumer()) as consumer:
         consumer.assign([TopicPartition(*partition, starts[partition]) for partition in left])
         while left:
@@ -94,7 +92,7 @@ def read_between(
             for batch in fetch(broker, consumer, 20_000, 0.02):
                 heard_at = time.monotonic()
                 if batch.gone:
-                    raise UsageError(f"{batch.partition[0]} has lost messages. See `shoal reset`.")
+                    raise lost(*batch.partition)
                 if batch.partition not in left:
                     continue
                 if batch.next_offset >= left[batch.partition]:

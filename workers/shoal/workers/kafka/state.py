@@ -15,7 +15,7 @@ import msgspec
 from confluent_kafka import OFFSET_BEGINNING
 
 from shoal.engine.stores import Changes, DiskStore
-from shoal.workers.kafka.reading import BARRIER, Fetched
+from shoal.workers.kafka.reading import Fetched
 from shoal.workers.steps.outgoing import Outgoing
 from shoal.workers.steps.parcels import FORMAT, check_format
 
@@ -75,7 +75,6 @@ class State:
 
     def restore(self, batch: Fetched) -> None:
         changes = {message.key(): message.value() for message in batch.messages}
-        changes.pop(BARRIER, None)
         self._apply(changes, batch.next_offset)
 
     def restored(self, now_ms: int) -> None:

@@ -1,6 +1,7 @@
 """Shoal's own topics: which they are, their settings, and looking after them."""
 
 import logging
+from collections.abc import Iterator, Mapping
 from concurrent.futures import Future
 
 from confluent_kafka import KafkaError, KafkaException, TopicCollection, TopicPartition
@@ -17,6 +18,7 @@ from shoal.schemas.errors import UsageError
 from shoal.schemas.settings.clusters import ClusterSettings
 from shoal.schemas.settings.pipeline import Pipeline
 from shoal.workers.kafka.broker import CALL_TIMEOUT_S, Broker, Partition
+from shoal.workers.kafka.reading import Fetched, lost, read_between
 from shoal.workers.kafka.transactions import Transactions
 from shoal.workers.steps.names import Names
 from shoal.workers.steps.outgoing import MAX_MESSAGE_BYTES, Outgoing
@@ -45,9 +47,10 @@ def own_topics(pipeline: Pipeline) -> dict[str, dict[str, str]]:
     expiring = {"cleanup.policy": "delete", "segment.ms": period_ms, "retention.ms": 6 * period_ms}
     kept = {"cleanup.policy": "delete", "retention.ms": -1, "retention.bytes": -1}
     topics: dict[str, dict[str, object]] = {
+        # Made first, since it marks the others as ours. It is read whole at each start.
+        names.ledger: {**compacted, "segment.bytes": 2**23},
         names.shuffle: {**kept, "segment.ms": period_ms, "segment.bytes": 2**27},
         names.changelog: compacted,
-        names.ledger: {**compacted, "segment.bytes": 2**23},  # read whole at each start
         names.dead_letters: expiring,
         names.metrics: {},
     }
@@ -89,12 +92,17 @@ class Topics:
                     f"partitions: is {self._pipeline.partitions}, but {topic} has {counts[topic]}, "
                     "and its state cannot move. Set it back, or start over with `shoal reset`."
                 )
+        if self._names.ledger not in counts:
+            self._refuse_strangers({topic: counts[topic] for topic in wanted if topic in counts})
         for topic, config in wanted.items():
             if topic in counts:
                 self._correct(topic, config)
             else:
                 self._create(topic, config)
-        self._wait_for(set(wanted))
+        self.wait_for_own()
+
+    def wait_for_own(self) -> None:
+        self._wait_for(set(own_topics(self._pipeline)))
 
     def identity(self, topic: str) -> str:
         """Tells a topic from an earlier one of the same name."""
@@ -106,22 +114,27 @@ class Topics:
 
         return self._broker.patiently(f"describe {topic}", describe)
 
+    def read_to_end(self, topic: str, starts: Mapping[int, int]) -> Iterator[Fetched]:
+        """Everything written so far and committed, once any open transaction in it has ended."""
+        ends = self.ends(topic, list(starts))
+        for index, end in ends.items():
+            if starts[index] > end:
+                raise lost(topic, index)
+        firsts = {(topic, index): start for index, start in starts.items()}
+        unread = {(topic, index): end for index, end in ends.items() if end > max(0, starts[index])}
+        return read_between(self._broker, firsts, unread)
+
+    def ends(self, topic: str, indexes: list[int]) -> dict[int, int]:
+        """The high watermarks. What a committed read sees as the end may be short of them."""
+        return self._offsets(topic, indexes, OffsetSpec.latest())
+
     def spans(self, topic: str) -> dict[Partition, tuple[int, int]]:
         """Each partition's first offset, and the offset after its last."""
-        count = self.partition_counts().get(topic)
-        if not count:
+        indexes = [*range(self.partition_counts().get(topic, 0))]
+        if not indexes:
             raise UsageError(f"There is no topic {topic} at {self._broker.address}")
-
-        def offset(index: int, which: OffsetSpec) -> int:
-            asked = {TopicPartition(topic, index): which}
-            (found,) = self._admin.list_offsets(asked, request_timeout=CALL_TIMEOUT_S).values()
-            return int(found.result().offset)
-
-        def ask() -> dict[Partition, tuple[int, int]]:
-            first, end = OffsetSpec.earliest(), OffsetSpec.latest()
-            return {(topic, i): (offset(i, first), offset(i, end)) for i in range(count)}
-
-        return self._broker.patiently(f"list the offsets of {topic}", ask)
+        firsts = self._offsets(topic, indexes, OffsetSpec.earliest())
+        return {(topic, i): (firsts[i], end) for i, end in self.ends(topic, indexes).items()}
 
     def purge(self, before: list[TopicPartition]) -> None:
         """Drops shuffle rows whose effects are committed, without waiting for the answer."""
@@ -139,6 +152,23 @@ class Topics:
         Kafka closes a segment only when it appends, and erases nothing from an open one.
         """
         transactions.send_and_abort([Outgoing(topic, b"", None, i) for topic, i in partitions])
+
+    def _offsets(self, topic: str, indexes: list[int], which: OffsetSpec) -> dict[int, int]:
+        def ask() -> dict[int, int]:
+            asked = {TopicPartition(topic, index): which for index in indexes}
+            found = self._admin.list_offsets(asked, request_timeout=CALL_TIMEOUT_S)
+            return {one.partition: future.result().offset for one, future in found.items()}
+
+        return self._broker.patiently(f"list the offsets of {topic}", ask)
+
+    def _refuse_strangers(self, counts: dict[str, int]) -> None:
+        """Before a first run, an empty topic with one of our names can be ours. No other can."""
+        for topic, count in counts.items():
+            if not topic.endswith(".decisions") and any(self.ends(topic, [*range(count)]).values()):
+                raise UsageError(
+                    f"name: {topic} has messages, but there is no {self._names.ledger} to show "
+                    "that Shoal wrote them. Choose another name, or delete that topic."
+                )
 
     def _wait_for(self, topics: set[str]) -> None:
         while missing := sorted(topics - {t for t, n in self.partition_counts().items() if n}):

@@ -42,12 +42,16 @@ class Clock(msgspec.Struct):
     def take(self, marks: list[Mark], sources: list[str]) -> None:
         marks = [mark for mark in marks if mark.source in sources]
         self.lanes = {source: self.lanes.get(source, [_Lane()]) for source in sources}
+        quiet = []
         for mark in marks:
             lanes = self.lanes[mark.source]
+            del lanes[mark.partitions :]  # the source now reads a smaller topic
             lanes += [_Lane() for _ in range(mark.partitions - len(lanes))]
             lane = lanes[mark.partition]
             lane.ended |= mark.ended
-            lane.quiet_ms += mark.quiet_ms
+            if mark.quiet_ms:
+                lane.quiet_ms += mark.quiet_ms
+                quiet.append(lane)
             if mark.time_ms is not None:
                 lane.passed_ms = lane.latest_ms = max(lane.latest_ms, mark.time_ms)
                 lane.front_ms, lane.quiet_ms = _NEVER, 0
@@ -56,9 +60,8 @@ class Clock(msgspec.Struct):
         if not live:
             return
         front_ms = max(lane.latest_ms for lane in every) + min(lane.quiet_ms for lane in live)
-        for mark in marks:
-            lane = self.lanes[mark.source][mark.partition]
-            if mark.quiet_ms and lane.quiet_ms >= IDLE_AFTER_MS:
+        for lane in quiet:
+            if lane.quiet_ms >= IDLE_AFTER_MS:
                 lane.passed_ms, lane.front_ms = max(lane.passed_ms, lane.front_ms), front_ms
         slowest_ms = min(lane.passed_ms for lane in live)
         if slowest_ms > (_NEVER // 2 if self.watermark_ms is None else self.watermark_ms):

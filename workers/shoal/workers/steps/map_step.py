@@ -20,12 +20,13 @@ class MapStep:
         self._parcels: list[tuple[int, Parcel]] = []
         self._marks: dict[str, list[Mark]] = defaultdict(list)
 
-    def take(self, mapped: Mapped, source_partitions: int, sent_ms: int = 0) -> None:
+    def take(self, mapped: Mapped, source_partitions: int, now_ms: int, sent_ms: int = 0) -> None:
         for model, rows in mapped.rows.items():
             for partition, part in self._route(model, rows):
                 self._parcels.append((partition, Parcel(model, part, sent_ms)))
             if isinstance(rows, Points) and rows.times_ms is not None and not rows.redriven:
-                latest_ms = int(rows.times_ms.max())
+                # One sender's fast clock must not make the others' points late.
+                latest_ms = min(int(rows.times_ms.max()), now_ms)
                 self._marks[model].append(
                     Mark(rows.source, rows.partition, source_partitions, latest_ms)
                 )

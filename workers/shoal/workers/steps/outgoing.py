@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import msgspec
 
+from shoal.schemas.messages import headers_of
 from shoal.schemas.rows import Message, Refusal
 from shoal.schemas.settings.pipeline import Pipeline
 from shoal.workers.steps.names import Names
@@ -11,6 +12,7 @@ from shoal.workers.steps.names import Names
 Headers = list[tuple[str, bytes | None]]
 CONNECT = "__connect.errors."
 SHOAL = "__shoal."
+FIRST_FAILED = SHOAL + "first-failed"
 MAX_LETTER_BYTES = 2_000_000  # any message that a default broker takes fits whole
 MAX_MESSAGE_BYTES = MAX_LETTER_BYTES + 100_000  # of Shoal's own topics, with room for headers
 _KEPT_OF_HUGE = 100_000
@@ -63,7 +65,7 @@ def dead_letters(
 
 
 def _as_received(topic: str, message: Message, ours: Headers) -> Outgoing:
-    key, value, theirs = message.key(), message.value(), list(message.headers() or ())
+    key, value, theirs = message.key(), message.value(), list(headers_of(message))
     size = sum(len(part or b"") + 16 for part in (key, value, *(p for h in theirs for p in h)))
     if size <= MAX_LETTER_BYTES:
         return Outgoing(topic, key, value, headers=theirs + ours)
@@ -76,7 +78,7 @@ class Letter:
 
     def __init__(self, letter: Message) -> None:
         self._letter = letter
-        self._headers = list(letter.headers() or ())
+        self._headers = list(headers_of(letter))
         # Ours come last, after any of the same names that the message had.
         names = [name for name, _ in self._headers]
         first = max(
@@ -85,6 +87,7 @@ class Letter:
         self._ours = {name: (value or b"").decode() for name, value in self._headers[first:]}
         del self._headers[first:]
         self.source = self._ours.get(SHOAL + "source", "")
+        self.first_failed_ms = int(self._ours.get(FIRST_FAILED, letter.timestamp()[1]))
         self.model = self._ours.get(SHOAL + "model")
         self.partition = int(self._ours.get(CONNECT + "partition", 0))
         self.as_received = (

@@ -72,7 +72,7 @@ def test_tutorial(name, installed, broker, tmp_path, monkeypatch):
                 Path(block["file"]).write_text(body)
             elif body.startswith("shoal run"):
                 rig.processes.append(worker := Process(body.split(), tmp_path / "worker.log"))
-                rig.wait(lambda: worker.ready)  # noqa: B023
+                rig.wait(lambda: worker.ready)
             elif block["language"] == "sh":
                 follow(rig, body, shown)
         assert [worker.get(path)[0] for path in ("/", "/page/main.js")] == [200, 200]

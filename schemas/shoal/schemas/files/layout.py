@@ -103,9 +103,10 @@ def _fit(head: str, delimiter: str) -> tuple[float, bool]:
         numeric = all(is_number(cell) for row in rows[1:] for cell in row.cells if cell)
         return numeric * share, False
     top, has_header = _top(rows)
-    if top and (delimiter == "#" or (width == 2 and rows[top].start == rows[top - 1].end)):
-        # One column, some of whose values hold the mark: `Smith, J.`, `Flat #2` or `1,5`.
-        return share * (share > 0.8 and has_header and _has_numbers(rows[top + 1 :])), False
+    if top and delimiter in ",#" and width == 2 and rows[top].start == rows[top - 1].end:
+        # A title above two columns, or one column with values like `Lee, A`, `Flat #2` or `1,5`.
+        is_prose = head.count(f"{delimiter} ") + head.count(f" {delimiter}") >= len(rows) * share
+        return share * (has_header and not is_prose), False
     # Rows that leave out their last empty cells still speak for a separator that the header holds.
     return (max(share, 0.5) if len(rows[0].cells) >= width else share), top == 0
 

@@ -32,13 +32,19 @@ class _Rewound(io.RawIOBase):
 
     def __init__(self, head: bytes, rest: BinaryIO) -> None:
         self._head, self._rest = io.BytesIO(head), rest
+        self._position = 0
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: "WriteableBuffer") -> int:
         rest = cast(io.BufferedIOBase, self._rest)
-        return self._head.readinto(buffer) or rest.readinto1(buffer)
+        count = self._head.readinto(buffer) or rest.readinto1(buffer)
+        self._position += count
+        return count
+
+    def tell(self) -> int:
+        return self._position
 
 
 class Input:

@@ -67,7 +67,16 @@ def naming(path: str) -> Iterator[None]:
 class SourceFile:
     """`source` is the given one, with what the file itself shows about its numbers."""
 
-    def __init__(self, file: Input, source: Source, registry: SchemaRegistry | None = None) -> None:
+    def __init__(
+        self,
+        file: Input,
+        source: Source,
+        registry: SchemaRegistry | None = None,
+        *,
+        is_exact: bool = False,
+    ) -> None:
+        """A source that `is_exact` describes this very file, and not a topic that it came from."""
+        self._is_exact = is_exact
         self.path, self.source = file.path, source
         self.table: TableFile | None = None
         self._file, self._registry = file, registry
@@ -147,7 +156,7 @@ class SourceFile:
         if file.head.startswith(binary.AVRO_MAGIC):
             return _documents(binary.avro_rows(file))
         head = file.head_text(source.encoding)
-        source = _as_exported(source, file.suffix, head)
+        source = source if self._is_exact else _as_exported(source, file.suffix, head)
         if source.format in ("avro", "protobuf"):
             if source.format == "avro" and file.head:
                 raise UsageError("it is not an Avro container, which starts with `Obj`")

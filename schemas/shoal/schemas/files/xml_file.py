@@ -35,7 +35,7 @@ def is_xml_lines(head: bytes) -> bool:
 def find_records(head: bytes) -> str | None:
     """The path of the outermost repeated records, if the root holds other things beside them."""
     root = _outline(head)
-    level = [] if root is None or _is_list(root) else [("", root)]
+    level = [] if root is None or (len(root) > 1 and _is_list(root)) else [("", root)]
     while level:
         children = [(f"{path}.{_name(c)}", c) for path, e in level for c in e if _has_fields(c)]
         for path, count in Counter(path for path, _ in children).most_common(1):

@@ -1,10 +1,10 @@
 """`shoal resolve`: the entity of each row of some files."""
 
 import argparse
-import csv
+from itertools import chain
 
 from shoal.workers.offline import inputs
-from shoal.workers.offline.printing import as_cell, standard_output
+from shoal.workers.offline.printing import print_csv
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -28,6 +28,4 @@ def run(args: argparse.Namespace) -> None:
     from shoal.workers.offline.resolving import resolved
 
     with resolved(args.files, args) as resolution:
-        writer = csv.writer(standard_output(), lineterminator="\n")
-        writer.writerow(["source", "id", "entity"])
-        writer.writerows(map(as_cell, row) for row in resolution.rows())
+        print_csv(chain([("source", "id", "entity")], resolution.rows()))

@@ -94,7 +94,7 @@ def open_undescribed(path: str, options: dict[str, Any]) -> SourceFile:
     with naming(path):
         file = Input(path)
         source = guess_source(file, options)
-    return SourceFile(file, source)
+    return SourceFile(file, source, is_exact=True)
 
 
 def open_described(pipeline: Pipeline, arguments: Sequence[str]) -> dict[str, list[SourceFile]]:

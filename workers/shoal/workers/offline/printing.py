@@ -1,9 +1,10 @@
 """Results on standard output, with users' text kept as text."""
 
+import csv
 import io
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TextIO
 from unicodedata import east_asian_width
 
@@ -20,7 +21,15 @@ def standard_output() -> TextIO:
     return sys.stdout
 
 
-def as_cell(text: str) -> str:
+def print_csv(rows: Iterable[Sequence[str]]) -> None:
+    # The csv module quotes a carriage return only if lines end in one too.
+    writer = csv.writer(standard_output(), lineterminator="\n")
+    quoting = csv.writer(standard_output(), lineterminator="\n", quoting=csv.QUOTE_ALL)
+    for row in rows:
+        (quoting if "\r" in "".join(row) else writer).writerow(map(_as_text, row))
+
+
+def _as_text(text: str) -> str:
     """Puts an apostrophe before what a spreadsheet would take for a formula."""
     return text if text.isalnum() or _NEGATIVE.fullmatch(text) else _FORMULA.sub(r"\1'", text)
 

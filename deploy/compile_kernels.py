@@ -75,7 +75,7 @@ def take(step: ModelStep, source: str, messages: list[PlainMessage]) -> None:
     now_ms, map_step = 2 * 10**12, MapStep(PIPELINE)
     mapped = Mapper(PIPELINE, source).map(messages, 0, now_ms)
     assert not mapped.refusals, mapped.refusals[0]
-    map_step.take(mapped, 1)
+    map_step.take(mapped, 1, now_ms)
     for message in map_step.messages():
         step.take(unpack(message.value), now_ms)
     step.flush(now_ms)

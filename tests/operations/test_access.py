@@ -87,3 +87,15 @@ def test_a_crash_is_logged_without_its_text(monkeypatch):
     assert all(part in text for part in ("KeyError", "ValueError", "line 3"))
     assert "private-value" not in text
     assert "private-value" in logged("debug")
+
+
+def test_a_library_cannot_flood_the_log():
+    script = (
+        "import logging; from shoal.workers import logs; logs.configure()\n"
+        "for name in ['aiokafka', 'shoal'] * 3: logging.getLogger(name).error('away')"
+    )
+    logged = subprocess.run([sys.executable, "-c", script], capture_output=True).stderr
+    assert [json.loads(line)["logger"] for line in logged.splitlines()] == [
+        "aiokafka",
+        *["shoal"] * 3,
+    ]

@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 log = logging.getLogger("shoal")
+_REPEAT_AFTER_S = 10
 _SAFE_TO_QUOTE = ("OSError", "MemoryError", "KafkaException", "KafkaError", "UsageError")
 
 
@@ -32,10 +33,25 @@ class JsonLines(Plain):
         return json.dumps(line, ensure_ascii=False)
 
 
+class _FewerRepeats(logging.Filter):
+    """While a broker is away, libraries say so dozens of times a second."""
+
+    def __init__(self) -> None:
+        self._quiet_until: dict[tuple[str, int], float] = {}
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        place = record.pathname, record.lineno
+        if record.name != log.name and record.created < self._quiet_until.get(place, 0):
+            return False
+        self._quiet_until[place] = record.created + _REPEAT_AFTER_S
+        return True
+
+
 def configure() -> None:
     handler = logging.StreamHandler()
     plain = Plain("%(asctime)s %(levelname)-7s %(message)s", "%H:%M:%S")
     handler.setFormatter(plain if sys.stderr.isatty() else JsonLines())
+    handler.addFilter(_FewerRepeats())
     logging.basicConfig(level=logging.WARNING, handlers=[handler])
     logging.captureWarnings(True)
     level = logging.getLevelNamesMapping().get((os.environ.get("SHOAL_LOG") or "info").upper())

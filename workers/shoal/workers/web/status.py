@@ -128,7 +128,10 @@ class StatusRoutes:
     def _own(self) -> Status:
         worker, pipeline = self._worker, self._worker.pipeline
         (then, before, errors_before), (now, messages, errors) = self._counted[0], self._count()
-        lags, letters = map(metrics.by_source, (metrics.SOURCE_LAG, metrics.DEAD_LETTERS))
+        lags, letters = (
+            metrics.by_source(metrics.SOURCE_LAG),
+            metrics.by_source(metrics.DEAD_LETTERS),
+        )
         sources = {}
         for name, source in pipeline.inputs.items():
             count, view = messages.get(name, 0), worker.sources.mappers[name].view()

@@ -59,8 +59,12 @@ export function entitiesCard(card, name, model) {
     keydown: (event) => event.key === "Enter" && search(),
   });
   card.append(html("div", { class: "controls" }, query), results, members, pair, why);
-  // What is being read stays as it is. Enter searches again.
-  repeat(1500, async () => !results.querySelector("button") && onScreen(card) && search());
+  // Once someone is reading, results stay as they are. Enter searches again.
+  let reading = false;
+  for (const type of ["focusin", "pointerdown", "wheel"]) {
+    card.addEventListener(type, () => (reading = true), { passive: true });
+  }
+  repeat(3000, async () => !(reading && results.querySelector("button")) && onScreen(card) && search());
 
   return ([metrics]) => ({
     records: count(metrics.records),

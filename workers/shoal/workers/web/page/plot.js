@@ -5,7 +5,7 @@ import { linearScale, logScale, tickText } from "./scales.js";
 
 const MARGIN = { left: 48, right: 10, top: 10, bottom: 38 };
 const LEAST_CELL_PX = 4;
-const TRAIL = 40;
+const TRAIL = 20;
 const LABELLED = 30;
 
 // Steps of the golden angle keep ids that are close apart in hue.

@@ -87,3 +87,12 @@ def test_unrelated_fields_stay_unmatched(pairs, shoal):
     lines = [line.split() for line in shoal("map", "a.jsonl", "b.jsonl").out.splitlines()]
     assert ["name", "-"] in lines
     assert ["-", "sensor"] in lines
+
+
+def test_an_unnamed_column_is_known_by_its_kind(pairs):
+    left = [{"c1": f"https://a.org/{n}", "c2": f"https://a.org/{n}.png"} for n in range(30)]
+    right = [
+        {"photo": f"http://img.shop.de/large/p_{n}x.JPG", "link": f"http://shop.de/item?no={n}x"}
+        for n in range(100, 130)
+    ]
+    assert pairs(left, right) == {"c1": "link", "c2": "photo"}

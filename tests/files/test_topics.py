@@ -62,3 +62,21 @@ def test_check_names_a_missing_topic_and_a_bad_message(rig, shoal):
     refused = shoal("check", rig.path, "--connect")
     assert refused.code == 1
     assert "partition 0 offset 1: REFUSED: x is not a finite number" in refused.out
+
+
+def test_the_proposed_pipeline_runs_and_its_worker_explains(rig, shoal, monkeypatch):
+    for short, rows in (
+        ("a", PEOPLE),
+        ("b", [{k.upper(): v for k, v in r.items()} for r in PEOPLE]),
+    ):
+        rig.create(short)
+        rig.send(short, rows)
+    topics = [f"--topic={rig.topic(short)}" for short in "ab"]
+    proposed = shoal("init", *topics, "--kafka", rig.address, "--name", rig.name)
+    rig.path.write_text(proposed.out + "http: 127.0.0.1:0\nhttp_token: secret\n")
+    worker = rig.start()
+    rig.wait(lambda: len(rig.table("entities.links")) == 2 * len(PEOPLE))
+    monkeypatch.setenv("SHOAL_TOKEN", "secret")
+    pair = [f"{rig.topic(short)}/r1" for short in "ab"]
+    explained = shoal("explain", *pair, "--url", worker.url, "--model", "entities")
+    assert "are one entity" in explained.out, explained.said

@@ -17,21 +17,30 @@ from shoal.schemas.settings.source import Source
 from shoal.schemas.values import is_placeholder
 
 FlatRecord = dict[str, Any]
+_TABLE_OPTIONS = ("columns", "delimiter", "encoding")
+_OPTIONS = {
+    "csv": _TABLE_OPTIONS,
+    "tsv": _TABLE_OPTIONS,
+    "json": ("records",),
+    "xml": ("records",),
+    "text": ("pattern", "encoding"),
+    "form": ("encoding",),
+    "protobuf": ("schema", "message", "records"),
+}
 
 
 def guess_source(file: Input, given: dict[str, Any]) -> Source:
     """The settings that read this file. `given` holds those that the user chose."""
     source = Source(topic="file", to="model", **given)
     if file.head.startswith((PARQUET_MAGIC, AVRO_MAGIC)):
-        return replace(source, format="json", schema=None)  # they arrive as documents
+        return _without_other_formats_options(replace(source, format="json", records=None))
     head = file.head_text(source.encoding)
     if "format" not in given:
         seen, named = format_of(head), BY_SUFFIX.get(file.suffix)
-        found = "text" if source.pattern else seen if seen in ("json", "xml") else named or seen
-        is_binary = "\0" in head or "\ufffd" in head[:200]
-        if source.schema and (source.schema.endswith(".proto") or is_binary):
-            found = "protobuf"
-        source = replace(source, format=found)
+        found = seen if seen in ("json", "xml") else named or ("text" if source.pattern else seen)
+        is_protobuf = (source.schema or "").endswith(".proto") and named in (None, "protobuf")
+        source = replace(source, format="protobuf" if is_protobuf else found)
+    source = _without_other_formats_options(source)
     if source.format == "protobuf" and not source.schema:
         raise UsageError("Protobuf needs its schema; give --schema FILE")
     if source.format == "json":
@@ -43,6 +52,14 @@ def guess_source(file: Input, given: dict[str, Any]) -> Source:
             source if is_xml_lines(file.head) else replace(source, records=find_records(file.head))
         )
     return source
+
+
+def _without_other_formats_options(source: Source) -> Source:
+    """A command's options go to all of its files, whatever their formats."""
+    own = _OPTIONS.get(source.format, ())
+    return replace(
+        source, **{key: None for keys in _OPTIONS.values() for key in keys if key not in own}
+    )
 
 
 def _guess_json(source: Source, head: str, suffix: str) -> Source:

@@ -58,7 +58,7 @@ def naming(path: str) -> Iterator[None]:
         encoding = getattr(error, "encoding", "valid")
         raise UsageError(
             f"{path}: it is not {encoding} text. Save it as UTF-8, or name its encoding, such as "
-            "cp1252 or utf-16, with --encoding or a source's `encoding`."
+            "cp1252 or utf-16, with --encoding or a source's `encoding`. JSON must be UTF-8."
         ) from None
     except (UsageError, OSError, EOFError, zlib.error) as error:
         raise UsageError(f"{path}: {getattr(error, 'strerror', None) or error}") from None
@@ -174,7 +174,7 @@ class SourceFile:
         elif source.format in ("json", "debezium") and not is_json_lines(head, file.suffix):
             # An export often puts the topic's messages in an envelope of its own.
             path = source.records or envelope_path(parse_head(head), alone=False)
-            items = JsonItems(file.text(source.encoding), path, wrapped=bool(source.records))
+            items = JsonItems(file.text(), path, wrapped=bool(source.records))
             return _documents(iter(items))
         lines: Iterable[bytes] = filter(bytes.strip, chain.from_iterable(_line_blocks(file)))
         if source.format == "debezium":  # a tombstone only repeats the delete before it

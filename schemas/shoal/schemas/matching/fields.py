@@ -13,7 +13,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from shoal.schemas.matching.names import NameComparer
+from shoal.schemas.matching.names import NameComparer, telling_name
 from shoal.schemas.matching.profiles import (
     Profile,
     content_similarity,
@@ -52,6 +52,7 @@ class Sample:
         cut = cache(lambda text: frozenset(terms(text)))
         self.rows = [{name: cut(text) for name, text in row.items()} for row in texts]
         self.profiles = {name: Profile.of(values) for name, values in columns.items()}
+        self.names = {name: telling_name(name, values) for name, values in columns.items()}
 
 
 def match_fields(left: Sample, right: Sample) -> list[Correspondence]:
@@ -59,7 +60,7 @@ def match_fields(left: Sample, right: Sample) -> list[Correspondence]:
     names = list(left.profiles), list(right.profiles)
     profiles = discount_common_terms([*left.profiles.values(), *right.profiles.values()])
     ours, theirs = profiles[: len(names[0])], profiles[len(names[0]) :]
-    comparer = NameComparer(*names)
+    comparer = NameComparer(list(left.names.values()), list(right.names.values()))
     twins = find_twins(left.rows, right.rows, _LEAST_TWIN_COSINE)[:_MAX_TWINS]
     agreeing = agreement([(left.rows[a], right.rows[b]) for _, a, b in twins])
     rising = correlation([(left.texts[a], right.texts[b]) for _, a, b in twins])
@@ -67,7 +68,7 @@ def match_fields(left: Sample, right: Sample) -> list[Correspondence]:
     for i, (a, one) in enumerate(zip(names[0], ours, strict=True)):
         for j, (b, other) in enumerate(zip(names[1], theirs, strict=True)):
             log_odds[i, j] += (
-                _NAME * comparer.similarity(a, b)
+                _NAME * comparer.similarity(left.names[a], right.names[b])
                 + _CONTENT * content_similarity(one, other)
                 + _STYLE * style_similarity(one, other)
                 + _AGREEMENT * max(agreeing.get((a, b), 0), rising.get((a, b), 0))

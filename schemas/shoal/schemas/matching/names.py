@@ -42,6 +42,12 @@ language locale 语言
 latitude lat 纬度
 longitude lon lng long 经度
 """
+_PLAIN_KINDS = {
+    "image": re.compile(r"\S+\.(jpe?g|png|gif|webp)\b", re.IGNORECASE),
+    "url": re.compile(r"https?://|www\."),
+    "email": re.compile(r"[^@\s]+@[^@\s]+\.\w+$"),
+}
+_UNKNOWN = 0.25  # names that differ speak against a pair; a missing name does not
 _MEANINGS = {
     "".join(words(name)): meaning
     for meaning, line in enumerate(_SYNONYMS.splitlines())
@@ -65,7 +71,7 @@ class NameComparer:
     def similarity(self, left: str, right: str) -> float:
         a, b = name_words(left), name_words(right)
         if not a or not b or is_placeholder_name(left) or is_placeholder_name(right):
-            return 0.0
+            return _UNKNOWN
         if "".join(a) == "".join(b):
             return 1.0
         # `price` within `unit price` says more than half of the words agreeing would.
@@ -87,6 +93,14 @@ def is_placeholder_name(name: str) -> bool:
     return bool(
         re.fullmatch(r"(c|f|v|col|column|field|attr|unnamed)?\d+", "".join(name_words(name)))
     )
+
+
+def telling_name(name: str, values: list[str]) -> str:
+    """A field with no name of its own takes the usual one for what it plainly holds."""
+    for usual, pattern in _PLAIN_KINDS.items() if is_placeholder_name(name) else ():
+        if sum(bool(pattern.match(value)) for value in values[:50]) >= 0.8 * len(values[:50]):
+            return usual
+    return name
 
 
 @lru_cache(maxsize=4096)

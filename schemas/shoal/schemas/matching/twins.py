@@ -17,6 +17,7 @@ from shoal.schemas.values import parse_duration_s
 Texts = dict[str, str]
 Row = dict[str, frozenset[str]]  # the terms of each field
 _MAX_ROWS_A_TERM = 8  # commoner terms find no candidates, which bounds the work for each row
+_MAX_FIELDS_A_TERM = 8
 _LEAST_NUMBERS = 10
 
 
@@ -60,8 +61,9 @@ def _overlaps(ours: Row, theirs: Row) -> Iterator[tuple[tuple[str, str], float]]
     for name, held in theirs.items():
         for term in held:
             holders[term].append(name)
+    telling = {term: names for term, names in holders.items() if len(names) <= _MAX_FIELDS_A_TERM}
     for name, held in ours.items():
-        for rival, shared in Counter(n for term in held for n in holders.get(term, ())).items():
+        for rival, shared in Counter(n for term in held for n in telling.get(term, ())).items():
             yield (name, rival), 2 * shared / (len(held) + len(theirs[rival]))
 
 

@@ -54,7 +54,10 @@ class Process:
 
     @property
     def ready(self):
-        return bool(self.url) and self.get("/readyz")[0] == 200
+        try:
+            return bool(self.url) and self.get("/readyz")[0] == 200
+        except OSError:  # it has died, which waiting reports with its log
+            return False
 
     def get(self, path):
         try:

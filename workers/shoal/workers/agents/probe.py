@@ -8,6 +8,7 @@ import msgspec
 from confluent_kafka import ConsumerGroupTopicPartitions, TopicPartition
 from confluent_kafka.admin import OffsetSpec
 
+from shoal.workers import metrics
 from shoal.workers.kafka.broker import CALL_TIMEOUT_S, Broker, Partition
 from shoal.workers.steps.clock import timed_models
 from shoal.workers.steps.names import Names
@@ -66,6 +67,7 @@ class Probe:
             for partition, future in self._ends.items()
             if not future.exception()
         }
+        metrics.KAFKA_ERRORS.inc(len(ends) < len(self._ends))
         watermarks_ms: dict[str, int] = {}
         for future in self._notes:
             for offset in () if future.exception() else future.result().topic_partitions:

@@ -115,8 +115,11 @@ class Broker:
                     error.retriable() or error.code() in _PASSING
                 ):
                     raise
-                metrics.KAFKA_ERRORS.inc()
-                self.wait(f"Kafka at {self.address}, to {purpose} ({error.name()})")
+                self.wait_for_kafka(f"{purpose} ({error.name()})")
+
+    def wait_for_kafka(self, purpose: str) -> None:
+        metrics.KAFKA_ERRORS.inc()
+        self.wait(f"Kafka at {self.address}, to {purpose}")
 
     def wait(self, for_what: str) -> None:
         self.admin.poll(0)

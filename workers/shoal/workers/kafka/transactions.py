@@ -106,7 +106,7 @@ class Transactions:
                         self._broker.on_work()
                         self._producer.poll(0.05)
         while self._producer.flush(CALL_TIMEOUT_S):
-            self._broker.wait(f"Kafka at {self._broker.address}, to publish")
+            self._broker.wait_for_kafka("publish")
         if failures:
             raise KafkaException(failures[0])
         return receipts

@@ -15,14 +15,27 @@ from shoal.schemas.outputs.clusters import NOISE
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 
-_PALETTE = "#2f6fde #f08c1a #1fa67a #e0445b #8a5cd6 #17a9c9 #c9a400 #e066b3 #7aa82b #9a6240".split()
+_PALETTE = [
+    "#2f6fde",
+    "#f08c1a",
+    "#1fa67a",
+    "#e0445b",
+    "#8a5cd6",
+    "#17a9c9",
+    "#c9a400",
+    "#e066b3",
+    "#7aa82b",
+    "#9a6240",
+]
 _NOISE_COLOUR, _INK, _FAINT = "#b4bac4", "#1d2433", "#667085"
 _MOST_POINTS = 60_000  # more only hide each other
 _MOST_NAMED = 25
 _MOST_STRIPS = 16
 
 
-def draw(points: ArrayLike, labels: ArrayLike, field_names: Sequence[str], path: Path | str) -> None:
+def draw(
+    points: ArrayLike, labels: ArrayLike, field_names: Sequence[str], path: Path | str
+) -> None:
     """Saves a histogram of one field, a scatter of two, or a projection and profiles of more."""
     values, found = np.asarray(points, np.float64), np.asarray(labels, np.int64)
     ids, sizes = np.unique(found[found != NOISE], return_counts=True)
@@ -130,7 +143,9 @@ def _profiles(
     ids = [id for id in list(colours)[: len(_PALETTE)] if (found == id).any()] or [NOISE]
     quartiles = np.array([np.quantile(shares[found == id], [0.25, 0.5, 0.75], 0) for id in ids])
     fields = np.sort(np.argsort(-quartiles[:, 1].std(axis=0), stable=True)[:_MOST_STRIPS])
-    for rank, (id, (low, middle, high)) in enumerate(zip(ids, quartiles[:, :, fields], strict=True)):
+    for rank, (id, (low, middle, high)) in enumerate(
+        zip(ids, quartiles[:, :, fields], strict=True)
+    ):
         rows = np.arange(len(fields)) + (rank - (len(ids) - 1) / 2) * 0.5 / len(ids)
         colour = colours.get(id, _NOISE_COLOUR)
         axes.hlines(rows, low, high, color=colour, linewidth=2, alpha=0.55)

@@ -4,22 +4,23 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from shoal.engine.cds import dense
+from shoal.engine.cds import background, dense, density
 from shoal.engine.cds.arrays import Floats, Ints
 from shoal.engine.cds.grid import snap, widths_of
-from shoal.engine.cds.peaks import find_peaks, neighbourhood_points
+from shoal.engine.cds.index import Index, Places, index_of
+from shoal.engine.cds.joining import join
+from shoal.engine.cds.peaks import hills_of
 from shoal.engine.cds.resolution import Resolution
-from shoal.engine.cds.scale import measure
-from shoal.engine.cds.scatter import is_even
-from shoal.engine.cds.search import Index, build_index, neighbours, same_cells
+from shoal.engine.cds.search import neighbours, same_cells
 from shoal.engine.cds.tree import CellTree
 from shoal.engine.cds.window import Window
 from shoal.engine.compiled import kernel
 from shoal.schemas.outputs.clusters import NOISE
 
-LEAST_POINTS = 5  # of a cluster
+_DIAGONAL_CELLS = 1.45  # a neighbourhood takes in at least the cells that share a corner in a plane
+_GIVEN_GRID_CELLS = 8.0  # and, on a given grid, reaches no farther than this
+_LINKS = 32
 
 
 class Clustering(NamedTuple):
@@ -27,83 +28,71 @@ class Clustering(NamedTuple):
     search: Index
     labels: Ints
     sparseness: Floats  # of each cell: above 1 exactly where it is noise
-    radii: Floats  # how far from each cell a point still belongs with it
+    radii: Floats  # a point more than twice this far from a cell does not belong with it
+    reach: float = math.inf  # beyond which no cell is looked for
 
     @property
     def nbytes(self) -> int:
-        arrays = (*self.search, self.labels, self.sparseness, self.radii)
-        return self.tree.nbytes + sum(array.nbytes for array in arrays)
+        return self.tree.nbytes + self.search.nbytes + 3 * self.labels.nbytes
 
     def label(self, points: Floats) -> tuple[Ints, Floats]:
         """The cluster and the outlier score of each point, from the nearest cell."""
         cells = snap(points, self.tree.levels)
-        found = neighbours(self.search, self.tree.totals, cells, 1, 0.0)
-        return _labels(found.links, found.radii, self.labels, self.sparseness, self.radii)
+        near = neighbours(self.search, self.tree.totals, cells, most=self.reach)
+        return _labels(*near[:2], near.radii, self.labels, self.sparseness, self.radii)
 
     def labels_in(self, tree: CellTree) -> Ints:
         """The cluster that each cell of a later tree falls in."""
         same = same_cells(tree.cells, self.tree.cells)
-        labels = self.labels[same]
-        new = np.flatnonzero(same < 0)
-        labels[new] = self.label(tree.cells[new])[0]
+        labels, new = self.labels.take(same), (same < 0).nonzero()[0]
+        labels[new] = self.label(tree.cells.take(new, axis=0))[0]
         return labels
-
-
-def index_of(tree: CellTree, resolution: Resolution) -> Index:
-    d = len(tree.levels)
-    # With many dimensions few nodes are out of reach, and one long scan beats descending.
-    return build_index(tree.cells, resolution.origin, resolution.scale, d - 1 if d <= 3 else 0)
 
 
 def cluster(window: Window, tree: CellTree, resolution: Resolution, before: Ints) -> Clustering:
     """Labels each cluster by one of its cells. `before` holds the cells' clusters until now."""
-    index, threshold = index_of(tree, resolution), window.plan.settings.threshold
+    plan, weights, threshold = window.plan, tree.totals, window.plan.settings.threshold
+    width = max((widths_of(tree.levels) / resolution.scale * resolution.varying).tolist())
+    descend = plan.dimensions <= 3 or threshold is not None
+    index = index_of(tree.cells, resolution.origin, resolution.scale, width or 1.0, descend)
     if threshold is not None:
-        sparseness = dense.dense_count(threshold, window.points) / tree.totals
-        labels, kept = np.full(len(sparseness), NOISE), np.flatnonzero(sparseness <= 1)
+        sparseness = dense.dense_count(threshold, window.points) / weights
+        labels, kept = np.full(len(weights), NOISE), np.flatnonzero(sparseness <= 1)
         labels[kept] = dense.connect(tree.cells[kept], resolution.scale)
-        return Clustering(tree, index, labels, sparseness, np.full(len(labels), 0.5))
+        return Clustering(tree, index, labels, sparseness, np.full(len(labels), 0.25), 1.5)
+
     grain = window.coarsest_grain
-    mass = neighbourhood_points(window.points, grain)
-    varying = int(resolution.varying.sum())
-    widest = float((widths_of(tree.levels) / resolution.scale * resolution.varying).max())
-    least = max(resolution.radius, 1.45 * widest)
-    most = 8.0 if window.plan.fixed else math.inf
-    graph = neighbours(index, tree.totals, tree.cells, mass, least, most)
-    peaks, sparseness = find_peaks(graph, tree.totals, grain, window.plan.buckets, max(varying, 1), before)
-    labels, clusters = _without_noise(peaks, sparseness, tree.totals, LEAST_POINTS)
-    if clusters == 1 and not window.plan.fixed:
-        sample = window.plan.space.values_of(window.sample())
-        margin = 0.8 if before.max() >= 0 else 1.2
-        if is_even(sample, measure(sample)[2], margin):
-            labels, _ = _without_noise(peaks, sparseness, tree.totals, window.points + 1)
+    dimensions = max(sum(resolution.varying.tolist()) - bool(plan.space.geo), 1)
+    mass = density.neighbourhood_points(window.points, grain, dimensions)
+    least = max(resolution.radius, _DIAGONAL_CELLS * width)
+    most = _GIVEN_GRID_CELLS if plan.fixed else math.inf
+    graph = neighbours(
+        index, weights, tree.cells, mass=mass, grain=grain, least=least, most=most, links=_LINKS
+    )
+    height, dimension = density.heights(*graph[3:], weights, grain, dimensions)
+    hills = hills_of(graph, height, weights, dimension, grain, plan.buckets)
+    peaks = join(hills, height, before, dimension, density.LEAST_POINTS * grain)
+    floor = -math.inf
+    if window.points >= background.LEAST_POINTS:
+        places, points = (
+            background.probes(plan, tree.cells, index),
+            background.PROBED_POINTS * grain,
+        )
+        probed = neighbours(index, weights, places, mass=points, grain=grain, least=least)
+        floor = background.height(probed, mass, grain, dimensions, dimension)
+    labels, sparseness = density.without_noise(peaks, height, weights, dimension, floor)
     return Clustering(tree, index, labels, sparseness, graph.radii)
 
 
 @kernel
-def _without_noise(peaks: Ints, sparseness: Floats, weights: Ints, least: int) -> tuple[Ints, int]:
-    """Also marks as sparse the cells of any cluster that has under `least` points."""
-    n = len(peaks)
-    sizes, labels = np.zeros(n, np.int64), np.empty(n, np.int64)
-    for i in range(n):
-        sizes[peaks[i]] += weights[i] * (sparseness[i] <= 1)
-    clusters = 0
-    for i in range(n):
-        clusters += sizes[i] >= least
-        if sizes[peaks[i]] < least and sparseness[i] <= 1:
-            sparseness[i] = 1.01
-        labels[i] = peaks[i] if sparseness[i] <= 1 else NOISE
-    return labels, clusters
-
-
-@kernel
 def _labels(
-    nearest: NDArray[np.int32], distances: Floats, labels: Ints, sparseness: Floats, radii: Floats
+    starts: Ints, near: Places, distances: Floats, labels: Ints, sparseness: Floats, radii: Floats
 ) -> tuple[Ints, Floats]:
-    found, scores = np.empty(len(nearest), np.int64), np.empty(len(nearest))
-    for i in range(len(nearest)):
-        cell = nearest[i]
-        beyond = distances[i] / radii[cell]
-        odds = min(max(sparseness[cell] * max(beyond, 1.0), beyond), 1e300)
-        found[i], scores[i] = labels[cell] if odds <= 1 else NOISE, odds / (1 + odds)
+    found, scores = np.full(len(distances), NOISE), np.ones(len(distances))
+    for i in range(len(distances)):
+        if starts[i] < starts[i + 1]:
+            cell = near[starts[i]]
+            beyond = distances[i] / radii[cell]
+            odds = min(max(sparseness[cell] * max(beyond, 1.0), beyond / 2), 1e300)
+            found[i], scores[i] = labels[cell] if odds <= 1 else NOISE, odds / (1 + odds)
     return found, scores

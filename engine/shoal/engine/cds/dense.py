@@ -5,8 +5,9 @@ import math
 import numpy as np
 
 from shoal.engine.cds.arrays import Floats, Ints
+from shoal.engine.cds.index import index_of
 from shoal.engine.cds.peaks import root
-from shoal.engine.cds.search import Graph, build_index, neighbours
+from shoal.engine.cds.search import neighbours
 from shoal.engine.compiled import kernel
 
 
@@ -18,8 +19,8 @@ def dense_count(threshold: float, points: int) -> int:
 def connect(cells: Floats, widths: Floats) -> Ints:
     """For each of these cells, the first of those that it reaches through shared faces."""
     n, d = cells.shape
-    index = build_index(cells, np.zeros(d), widths, d - 1)
-    graph: Graph = neighbours(index, np.ones(n, np.int64), cells, 1, 1.1, links=2 * d + 1)
+    index = index_of(cells, np.zeros(d), widths, 1.0, descend=True)
+    graph = neighbours(index, np.ones(n, np.int64), cells, least=1.1, links=2 * d + 1)
     return _components(graph.starts, graph.links.astype(np.int64))
 
 

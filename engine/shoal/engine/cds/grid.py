@@ -30,10 +30,6 @@ def widths_of(levels: Ints) -> Floats:
     return np.ldexp(1.0, levels)
 
 
-def centres(cells: Floats, levels: Ints) -> Floats:
-    return cells + np.ldexp(np.where(levels & 1, -1 / 6, 1 / 6), levels)
-
-
 @kernel
 def snap(points: Floats, levels: Ints) -> Floats:
     """The cell of each point."""
@@ -69,7 +65,7 @@ def tally(rows: Floats, weights: Ints) -> tuple[Floats, Ints]:
     size = 0
     for i in range(n):
         # Streams often repeat a row many times over, which then needs no sorting.
-        if size == 0 or compare(rows, i, rows, i - 1, 0) != 0:
+        if size == 0 or compare(rows, i, rows, i - 1) != 0:
             order[size] = i
             size += 1
     merged = np.zeros(n, np.int64)
@@ -122,7 +118,7 @@ def tally(rows: Floats, weights: Ints) -> tuple[Floats, Ints]:
                 for i in range(first + 1, after):
                     row, place, sign = order[i], i, 1
                     while place > first:
-                        sign = compare(rows, row, rows, order[place - 1], j)
+                        sign = compare(rows, row, rows, order[place - 1])
                         if sign >= 0:
                             break
                         order[place], repeats[place] = order[place - 1], repeats[place - 1]
@@ -143,9 +139,9 @@ def tally(rows: Floats, weights: Ints) -> tuple[Floats, Ints]:
 
 
 @kernel
-def compare(left: Floats, i: int, right: Floats, k: int, start: int) -> int:
-    """The sign of one row against another in tree order, from dimension `start` on."""
-    for j in range(start, left.shape[1]):
+def compare(left: Floats, i: int, right: Floats, k: int) -> int:
+    """The sign of one row against another in tree order."""
+    for j in range(left.shape[1]):
         if left[i, j] != right[k, j]:
             return -1 if left[i, j] < right[k, j] else 1
     return 0

@@ -23,7 +23,9 @@ def grouped(
         codes = np.fromiter(map(code_of.__getitem__, keys), np.int64, rows)
     buckets = np.zeros(rows, np.int64) if indexes is None else indexes
     if len(names) * (last - first + 1) <= 2**16:  # which NumPy sorts in linear time
-        order = (codes * (last - first + 1) + (buckets - first)).astype(np.uint16).argsort(stable=True)
+        order = (
+            (codes * (last - first + 1) + (buckets - first)).astype(np.uint16).argsort(stable=True)
+        )
     else:
         order = np.lexsort((buckets, codes))
     if left_out:

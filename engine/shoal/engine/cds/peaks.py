@@ -1,89 +1,44 @@
-"""Clusters with no threshold: the peaks of the density that a real valley keeps apart."""
+"""Hills of density, and what flows within and between them.
 
-import math
+Each cell climbs to a peak, which makes many small hills. Each link between two cells carries a
+flow, which is stronger where the density is higher. A hill's section is the flow across a cut
+through its middle; `joining` compares it with the flow across the hill's borders.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from shoal.engine.cds.arrays import Floats, Ints
+from shoal.engine.cds.index import Places, Singles
 from shoal.engine.cds.search import Graph
 from shoal.engine.compiled import kernel
 
-P = dict(k=1.6, k0=-0.6, smooth=1.0, a=0.3, z=2.0, gap=0.3, bgq=0.5, bgc=1.4, own=1.2, far=3.0, fard=0.7, keep=0.75, hard=1.1)
+# The columns of `Hills.figures`. A border has the first three, with the height of its highest link.
+FLOW, EVIDENCE, HEIGHT, WEIGHT, POINTS = range(5)
+
+_STRENGTH_POWER = 1.6  # of the density, so that a long border through noise carries little
+_TAPER = 0.65  # a link as long as the radius carries this much less than a short one
+_ONE_WAY = 0.1  # and one that only one of its cells reaches carries this share
+_CUT_SHARE = 0.16  # of all its flow crosses the middle of a hill one neighbourhood in size
 
 
-def neighbourhood_points(points: int, grain: int) -> int:
-    return max(4, round(P['k'] * math.log(max(points / grain, 1)) + P['k0'])) * grain
+class Hills(NamedTuple):
+    of_cell: Ints
+    tops: Ints
+    figures: Floats  # of the section; the weighted sum of heights, and its weight; the points
+    first: Ints  # each hill's first border
+    borders: Floats
+    beyond: Places  # the hill on a border's other side
+    following: Places  # the same hill's next border, or -1
 
 
-def find_peaks(
-    graph: Graph, weights: Ints, grain: int, buckets: int, dimensions: int, before: Ints
-) -> tuple[Ints, Floats]:
-    """Each cell's peak, and its sparseness, which is above 1 for noise."""
-    raw, height, variance, dimension = _heights(*graph, weights, grain, buckets, dimensions, P['smooth'])
-    basin, passes, ends = _basins(graph.starts, graph.links, graph.squares, height, P['gap'])
-    peak = _join(basin, np.argsort(-passes), passes, ends, height, variance, weights, before, 5 * grain, P['a'], P['z'], P['keep'], P['hard'])
-    sparse = _sparseness(peak, np.argsort(raw), raw, height, weights, dimension, P['bgq'], P['bgc'], P['own'], P['far'], P['fard'])
-    return peak, sparse
-
-
-@kernel
-def _heights(starts, links, squares, radii, masses, moments, weights, grain, buckets, dimensions, smooth):
-    n = len(weights)
-    share = held = 0.0
-    for i in range(n):
-        own = min(weights[i], grain)
-        others = masses[i] - own
-        if others > 0:
-            share += min(weights[i], 4 * grain) * moments[i] / others
-            held += min(weights[i], 4 * grain)
-    share = min(share / held, 0.99) if held else 0.5
-    dimension = min(max(2 * share / (1 - share), 1.0), dimensions)
-    raw, height, variance = np.empty(n), np.empty(n), np.empty(n)
-    for i in range(n):
-        raw[i] = np.log(masses[i] - 0.6 * moments[i]) - dimension * np.log(radii[i])
-        cells = starts[i + 1] - starts[i]
-        variance[i] = min(grain, 1 + cells * buckets * (grain**2 - 1) / (6 * masses[i])) / masses[i]
-    for i in range(n):
-        total = held = 0.0
-        for link in range(starts[i], starts[i + 1]):
-            j = links[link]
-            w = weights[j] / masses[j] * (1 - 0.6 * squares[link])
-            total += w * raw[j]
-            held += w
-        height[i] = raw[i] + smooth * (total / held - raw[i])
-        height[i] = min(height[i], raw[i] + 2 * np.sqrt(variance[i]))
-    return raw, height, variance, dimension
-
-
-@kernel
-def _basins(starts, links, squares, height, gap):
-    n = len(height)
-    basin = np.empty(n, np.int64)
-    for i in range(n):
-        basin[i], best = i, -1.0
-        for link in range(starts[i], starts[i + 1]):
-            j = links[link]
-            if height[j] > height[i] or (height[j] == height[i] and j < i):
-                slope = (height[j] - height[i]) / (squares[link] + 0.01)
-                if slope > best:
-                    basin[i], best = j, slope
-    for i in range(n):
-        basin[i] = root(basin, i)
-    passes, ends = np.empty(len(links)), np.empty((len(links), 2), np.int32)
-    size = 0
-    for i in range(n):
-        first = size
-        for link in range(starts[i], starts[i + 1]):
-            j = links[link]
-            if basin[j] != basin[i]:
-                level = min(height[i], height[j]) - gap * squares[link]
-                place = first
-                while place < size and basin[ends[place, 1]] != basin[j]:
-                    place += 1
-                if place == size or level > passes[place]:
-                    passes[place], ends[place, 0], ends[place, 1] = level, i, j
-                size += place == size
-    return basin, passes[:size], ends[:size]
+def hills_of(
+    graph: Graph, height: Floats, weights: Ints, dimension: float, grain: int, buckets: int
+) -> Hills:
+    of_cell, tops = _climb(graph.starts, graph.links, graph.squares, height)
+    surveyed = _survey(*graph[:5], height, weights, of_cell, tops, dimension, grain, buckets)
+    return Hills(of_cell, tops, *surveyed)
 
 
 @kernel
@@ -95,59 +50,108 @@ def root(parent: Ints, i: int) -> int:
 
 
 @kernel
-def _join(basin, order, passes, ends, height, variance, weights, before, least, a, z, keep, hard):
-    n = len(basin)
-    mass = np.zeros(n, np.int64)
+def _climb(starts: Ints, links: Places, squares: Singles, height: Floats) -> tuple[Ints, Ints]:
+    """Each cell's hill, by the steepest way up, and each hill's top cell."""
+    n = len(height)
+    above, hills, tops = np.empty(n, np.int64), np.empty(n, np.int64), np.empty(n, np.int64)
+    level = np.empty(n)
     for i in range(n):
-        mass[basin[i]] += weights[i]
-    for p in order:
-        i, j = ends[p, 0], ends[p, 1]
-        high, low = root(basin, np.int64(i)), root(basin, np.int64(j))
-        if high == low:
-            continue
-        if height[high] < height[low]:
-            high, low = low, high
-        needed = a + z * np.sqrt(variance[low] + (variance[i] + variance[j]) / 2)
-        if before[high] >= 0:
-            needed *= keep if before[low] >= 0 and before[low] != before[high] else hard
-        if height[low] - passes[p] < needed or min(mass[low], mass[high]) < least:
-            basin[low] = high
-            mass[high] += mass[low]
+        level[i] = height[i] - 1e-11 * i  # so that a plateau, too, has a way up
+    count = 0
     for i in range(n):
-        basin[i] = root(basin, i)
-    return basin
+        best, steepest = i, 0.0
+        for link in range(np.uint64(starts[i]), np.uint64(starts[i + 1])):
+            slope = (level[np.uint64(links[link])] - level[i]) / (squares[link] + 0.01)
+            best = links[link] if slope > steepest else best
+            steepest = max(steepest, slope)
+        above[i] = best
+        if best == i:
+            hills[i], tops[count] = count, i
+            count += 1
+    for i in range(n):
+        hills[i] = hills[root(above, i)]
+    return hills, tops[:count]
 
 
 @kernel
-def _sparseness(peak, order, raw, height, weights, dimension, bgq, bgc, own, far, fard):
-    n = len(peak)
-    mass, seen, usual = np.zeros(n), np.zeros(n), np.zeros(n)
-    total = 0.0
-    for i in range(n):
-        mass[peak[i]] += weights[i]
-        total += weights[i]
-    base, skipped = raw[order[0]], 0.0
-    for i in order:
-        base = raw[i]
-        skipped += weights[i]
-        if skipped > 0.005 * total:
-            break
-    volume = np.empty(n)
-    whole = 0.0
-    for i in range(n):
-        volume[i] = weights[i] * np.exp(min(base - raw[i], 0.0))
-        whole += volume[i]
-    background, covered = 0.0, 0.0
-    for i in order:
-        if covered <= bgq * whole:
-            background = raw[i]
-        covered += volume[i]
-        if seen[peak[i]] <= 0.7 * mass[peak[i]]:
-            usual[peak[i]] = raw[i]
-        seen[peak[i]] += weights[i]
-    sparse = np.empty(n)
-    for i in range(n):
-        top = usual[peak[i]]
-        cut = max(min(background + bgc, top - own * max(1.0, dimension / 2)), top - far - fard * dimension)
-        sparse[i] = np.exp(min((cut - raw[i]) / dimension, 200.0))
-    return sparse
+def by_group(groups: Ints, count: int) -> tuple[Ints, Ints]:
+    """The places of each group in turn, and where each group starts. Group -1 is left out."""
+    starts = np.zeros(count + 2, np.int64)
+    for group in groups:
+        starts[group + 2] += group >= 0
+    for group in range(count):
+        starts[group + 2] += starts[group + 1]
+    members = np.empty(starts[-1], np.int64)
+    for i in range(len(groups)):
+        if groups[i] >= 0:
+            members[starts[groups[i] + 1]] = i
+            starts[groups[i] + 1] += 1
+    return members, starts[:-1]
+
+
+@kernel
+def _survey(
+    starts: Ints,
+    links: Places,
+    squares: Singles,
+    radii: Floats,
+    masses: Floats,
+    height: Floats,
+    weights: Ints,
+    hills: Ints,
+    tops: Ints,
+    dimension: float,
+    grain: int,
+    buckets: int,
+) -> tuple[Floats, Ints, Floats, Places, Places]:
+    count, highest = len(tops), -np.inf
+    for top in tops:
+        highest = max(highest, height[top])
+    strength = np.empty(len(height))
+    for i in range(len(height)):
+        strength[i] = np.exp(max((height[i] - highest) * _STRENGTH_POWER, -600.0))
+    figures, first = np.zeros((count, 5)), np.full(count, -1)
+    most = 2 * min(len(links), count * count)
+    borders = np.empty((most, 3))
+    beyond, following = np.empty(most, np.int32), np.empty(most, np.int32)
+    sums, met, size = np.zeros((count, 3)), np.empty(count, np.int64), 0
+    members, member_starts = by_group(hills, count)
+    for hill in range(count):
+        found = 0
+        for i in members[member_starts[hill] : member_starts[hill + 1]]:
+            # Thinned counts vary up to `grain` times as much, and so are less evidence.
+            spread = (starts[i + 1] - starts[i]) * buckets * (grain**2 - 1) / (6 * masses[i])
+            worth, share = 1 / min(grain, 1 + spread), weights[i] / masses[i]
+            square, flows, carried_in_all = radii[i] ** 2 * 0.9999, 0.0, 0.0
+            for link in range(np.uint64(starts[i]), np.uint64(starts[i + 1])):
+                j = np.uint64(links[link])
+                carried = share * weights[j] * (1 - _TAPER * squares[link])
+                carried *= _ONE_WAY if squares[link] * square > radii[j] ** 2 else 1.0
+                flow, other = carried * min(strength[i], strength[j]), np.uint64(hills[j])
+                flows, carried_in_all = flows + flow, carried_in_all + carried
+                if hills[j] != hill:
+                    if sums[other, EVIDENCE] == 0:
+                        met[found], sums[other, HEIGHT] = other, -np.inf
+                        found += 1
+                    sums[other, FLOW] += flow
+                    sums[other, EVIDENCE] += carried * worth
+                    sums[other, HEIGHT] = max(sums[other, HEIGHT], min(height[i], height[j]))
+            weight = weights[i] * np.sqrt(np.sqrt(strength[i]))  # the core counts most
+            figures[hill, FLOW] += flows
+            figures[hill, EVIDENCE] += carried_in_all * worth
+            figures[hill, HEIGHT] += weight * height[i]
+            figures[hill, WEIGHT] += weight
+            figures[hill, POINTS] += weights[i]
+        cut = _CUT_SHARE * min(masses[tops[hill]] / figures[hill, POINTS], 1.0) ** (1 / dimension)
+        figures[hill, FLOW] *= cut
+        figures[hill, EVIDENCE] *= cut
+        for neighbour in met[:found]:
+            for side in range(2):
+                owner = neighbour if side else hill
+                for column in range(3):
+                    borders[size, column] = sums[neighbour, column]
+                beyond[size] = hill if side else neighbour
+                following[size], first[owner] = first[owner], size
+                size += 1
+            sums[neighbour, FLOW] = sums[neighbour, EVIDENCE] = 0
+    return figures, first, borders, beyond, following

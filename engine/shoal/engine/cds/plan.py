@@ -1,7 +1,5 @@
 """What follows from a model's settings, worked out once for all its keys."""
 
-import numpy as np
-
 from shoal.engine.cds.arrays import Floats
 from shoal.engine.cds.scale import measure
 from shoal.engine.cds.space import Space
@@ -35,11 +33,9 @@ class Plan:
         points = self.settings.window.points or 0
         return (index + 1) * points // self.buckets - index * points // self.buckets
 
-    def measure(self, sample: Floats) -> tuple[Floats, Floats, Floats]:
-        """Each dimension's median, spread and lattice step."""
-        medians, spreads, steps = measure(sample)
-        if self.fixed:
-            spreads = np.full_like(spreads, spreads.max())
-        elif self.space.geo:
+    def measure(self, sample: Floats) -> tuple[Floats, Floats, Floats, int]:
+        """Each dimension's median, spread and lattice step, and how many are flags."""
+        medians, spreads, steps, flags = measure(sample)
+        if self.space.geo:
             spreads[:3], steps[:3] = max(spreads[:3].max(), 1.0), 0.0
-        return medians, spreads, steps
+        return medians, spreads, steps, flags

@@ -7,12 +7,13 @@ import numpy as np
 
 from shoal.engine.cds.arrays import Floats, Ints
 from shoal.engine.cds.grid import FINEST, tally
+from shoal.engine.cds.index import index_of
 from shoal.engine.cds.plan import Plan
-from shoal.engine.cds.search import build_index, neighbours
+from shoal.engine.cds.search import neighbours
 from shoal.engine.compiled import kernel
 
-K = dict(capl=5000, caph=2000, q=0.3, fl=0.5, wide=1/16, rank=14)
-RADIUS_CELLS = 1.8  # a cell's neighbourhood reaches at least this far
+RADIUS_CELLS = 1.8  # the cells from the centre of the smallest neighbourhood to its rim
+_WIDEST_CHOSEN = RADIUS_CELLS / 16  # of the spread: the sample never makes the radius wider
 _PROBES = 64
 _SLACK = 1.25  # a spread or radius is kept until it is off by this factor
 
@@ -28,46 +29,26 @@ class Resolution(NamedTuple):
 
 def most_cells(plan: Plan) -> int:
     """Clustering takes time by the cell, and more for each where the tree prunes less."""
-    return min(K['capl'] if plan.dimensions <= 3 else K['caph'], plan.tree_cells)
+    return min(5000 if plan.dimensions <= 3 else 2000, plan.tree_cells)
 
 
-def choose(plan: Plan, sample: Floats, before: Resolution | None) -> Resolution:
-    origin, spreads, steps = plan.measure(sample)
-    scale = _steadied(origin, spreads, before.scale if before else np.zeros_like(spreads))
-    varying = (spreads > 0).astype(np.int64)
-    d = max(int(varying.sum()) - bool(plan.space.geo), 1)
+def choose(plan: Plan, sample: Floats, points: int, before: Resolution | None) -> Resolution:
+    origin, spreads, steps, flags = plan.measure(sample)
+    scale, varying = _steadied(origin, spreads, before.scale if before else np.zeros_like(spreads))
+    d = max(sum(varying.tolist()) - bool(plan.space.geo), 1)
     # Points fill many dimensions so thinly that a small gap in one of them means nothing.
-    radius = K['fl'] * 10_000 ** (-2 / d) if d > 2 else 2.0**-30
-    if radius < RADIUS_CELLS * K['wide']:
-        radius = max(radius, _usual_radius(sample, origin, scale, d, most_cells(plan)))
-        radius = min(radius, RADIUS_CELLS * K['wide'])
+    radius = 0.7 * 10_000 ** (-2 / d) if d > 2 else 2.0**-30
+    # Where most of many fields are flags, each mix of them would be a cluster. One flag is no gap.
+    radius = max(radius, 1.1 * _ramp(flags, 3, 8) * _ramp(flags / d, 0.35, 0.5))
+    if radius < _WIDEST_CHOSEN:
+        usual = _usual_radius(sample, origin, scale, d, most_cells(plan))
+        # A large window has points to spare, and coarser cells need less thinning.
+        usual *= min(max(points / 10_000, 1) ** 0.3, 1.4)
+        radius = min(max(radius, usual), _WIDEST_CHOSEN)
     if before and 1 / _SLACK < radius / before.radius < _SLACK:
         radius = before.radius
     # Neighbouring whole numbers must stay neighbours.
-    return Resolution(origin, np.maximum(scale, steps * 1.5 / radius), radius, varying)
-
-
-def _usual_radius(sample: Floats, origin: Floats, scale: Floats, d: int, cells: int) -> float:
-    """The radius at which the denser part of the window comes to about `cells` cells."""
-    rows, _ = tally(sample, np.ones(len(sample), np.int64))
-    rank = max(2, round(K['rank'] * (0.4, 1, 2.4)[min(d, 3) - 1] * len(sample) / cells))
-    probes = rows[:: math.ceil(len(rows) / _PROBES)].copy()
-    index = build_index(rows, origin, scale, 0)
-    radii = neighbours(index, np.ones(len(rows), np.int64), probes, rank + 1, 0.0).radii
-    radii.sort()
-    return float(radii[int(K['q'] * len(radii))])
-
-
-@kernel
-def _steadied(medians: Floats, spreads: Floats, before: Floats) -> Floats:
-    scale = before.copy()
-    for j in range(len(scale)):
-        if spreads[j] > 0:
-            if not 1 / _SLACK < spreads[j] / before[j] < _SLACK:
-                scale[j] = spreads[j]
-        elif before[j] == 0:
-            scale[j] = abs(medians[j]) if medians[j] else 1.0
-    return scale
+    return Resolution(origin, np.maximum(scale, steps * (1.5 / radius)), radius, varying)
 
 
 def levels_at(resolution: Resolution, current: Ints, least: Ints, roomy: bool) -> Ints:
@@ -75,16 +56,46 @@ def levels_at(resolution: Resolution, current: Ints, least: Ints, roomy: bool) -
 
     Cells that are finer than need be cost only time, so a `roomy` tree keeps them.
     """
-    share = min(resolution.radius / RADIUS_CELLS, K.get('cw', 1/8))
+    radius = resolution.radius
+    share = radius / (RADIUS_CELLS if radius <= _WIDEST_CHOSEN else 2.5)
     levels, changed = _levels(resolution.scale, resolution.varying, share, current, least, roomy)
     return levels if changed else current
+
+
+def _ramp(value: float, start: float, end: float) -> float:
+    return min(max((value - start) / (end - start), 0.0), 1.0)
+
+
+def _usual_radius(sample: Floats, origin: Floats, scale: Floats, d: int, cells: int) -> float:
+    """The radius at which the denser part of the window comes to about `cells` cells."""
+    rows, repeats = tally(sample, np.ones(len(sample), np.int64))
+    rank = max(2, round((6, 14, 34)[min(d, 3) - 1] * len(sample) / cells))
+    step = math.ceil(len(rows) / _PROBES)
+    index = index_of(rows, origin, scale, 0.01, descend=len(scale) <= 3)
+    radii = neighbours(index, np.ones_like(repeats), rows[::step].copy(), mass=rank + 1).radii
+    # A spot that repeats needs no neighbours to be dense, and should not be blurred into them.
+    radii[repeats[::step] > rank] /= 6
+    radii.sort()
+    return float(radii[len(radii) * 3 // 10])
+
+
+@kernel
+def _steadied(medians: Floats, spreads: Floats, before: Floats) -> tuple[Floats, Ints]:
+    scale, varying = np.empty(len(before)), np.empty(len(before), np.int64)
+    for j in range(len(scale)):
+        scale[j], varying[j] = before[j], spreads[j] > 0
+        if varying[j] and not 1 / _SLACK < spreads[j] / before[j] < _SLACK:
+            scale[j] = max(spreads[j], 1e-290)
+        elif before[j] == 0:
+            scale[j] = max(abs(medians[j]), 1e-290) if medians[j] else 1.0
+    return scale, varying
 
 
 @kernel
 def _levels(
     scale: Floats, varying: Ints, share: float, current: Ints, least: Ints, roomy: bool
 ) -> tuple[Ints, bool]:
-    levels, changed = current.copy(), False
+    levels, changed = np.empty(len(scale), np.int64), False
     for j in range(len(scale)):
         # A constant is kept to many digits, since that adds no cells.
         exact = max(np.log2(scale[j] * share) - (0 if varying[j] else 40), FINEST, least[j])

@@ -94,7 +94,9 @@ class SavedStream(Stream):
         if self.changed:
             head = _encode(self._head())
             self._head_pages = self._write_pages(changes, b"h", 0, head, self._head_pages)
-            self.touched.update(self._written.keys() - self.window.buckets.keys() - self.open.keys())
+            self.touched.update(
+                self._written.keys() - self.window.buckets.keys() - self.open.keys()
+            )
             self.changed = False
         for index in self.touched:
             self._save_bucket(changes, index)
@@ -108,7 +110,9 @@ class SavedStream(Stream):
                 changes[prefix + _PLACE.pack(b"w", index, offset)] = None
             counted = bucket.counted if bucket else None
             value = _encode(counted) if counted else b""
-            written = _Written(counted, self._write_pages(changes, b"c", index, value, written.pages))
+            written = _Written(
+                counted, self._write_pages(changes, b"c", index, value, written.pages)
+            )
         if bucket is None:
             return
         start, offsets, length = written.length, written.offsets, len(bucket.waiting)
@@ -169,7 +173,9 @@ class SavedStream(Stream):
         if pages:
             bucket.counted = msgspec.msgpack.decode(b"".join(pages.values()), type=Counted)
             bucket.points += int(np.frombuffer(bucket.counted.counts, np.int64).sum())
-        self._written[index] = _Written(bucket.counted, len(pages), tuple(runs), len(bucket.waiting))
+        self._written[index] = _Written(
+            bucket.counted, len(pages), tuple(runs), len(bucket.waiting)
+        )
         self.bucket_bytes += bucket.nbytes
         if index >= self.next_index:
             self.open[index] = bucket
@@ -184,7 +190,10 @@ class SavedStream(Stream):
             for raw in (grid.varying, grid.levels, grid.earlier, grid.labels)
         )
         window = self.window
-        window.grain, window.resolution = grid.grain, Resolution(origin, scale, grid.radius, varying)
+        window.grain, window.resolution = (
+            grid.grain,
+            Resolution(origin, scale, grid.radius, varying),
+        )
         window.tree = window.build(levels)
         found = cluster(window, window.tree, window.resolution, self.earlier)
         self.clustering, self.sizes = found._replace(labels=labels), dict(grid.sizes)

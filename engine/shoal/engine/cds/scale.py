@@ -10,16 +10,17 @@ _LATTICE_VALUES = 5  # fewer distinct values are flags or codes, which should ke
 
 
 @kernel
-def measure(sample: Floats) -> tuple[Floats, Floats, Floats]:
-    """Each field's median, its spread, and its step if its values lie on a lattice.
+def measure(sample: Floats) -> tuple[Floats, Floats, Floats, int]:
+    """Each field's median, its spread, and its step if it lies on a lattice; and the flags.
 
     The spread is the range without the outer 1% at each end, and without what is far wider than
     the rest of the field suggests: a heavy tail, or the emptiness between far groups. It is 0 for
-    a constant field.
+    a constant field. A flag is a field in which most points share one of two values.
     """
     n, d = sample.shape
     medians, spreads, steps = np.empty(d), np.zeros(d), np.zeros(d)
     values, gaps = np.empty(n), np.empty(max(n, _SLICES))
+    flags = 0
     for j in range(d):
         low, high = np.inf, -np.inf
         for i in range(n):
@@ -42,6 +43,12 @@ def measure(sample: Floats) -> tuple[Floats, Floats, Floats]:
         if usual > 0:
             spread = min(spread, 3 * usual)
         spreads[j] = 2 * min(spread if spread > 0 else high / 2 - low / 2, 4e307)
+        run = longest = second = 0
+        for i in range(n):
+            run += 1
+            if i == n - 1 or values[i] != values[i + 1]:
+                longest, second, run = max(longest, run), max(second, min(longest, run)), 0
+        flags += longest + second >= 0.75 * n
         distinct = 0
         for i in range(1, n):
             gaps[distinct] = values[i] - values[i - 1]
@@ -50,7 +57,7 @@ def measure(sample: Floats) -> tuple[Floats, Floats, Floats]:
             _sort(gaps, distinct)
             if gaps[distinct // 2] <= 1.5 * gaps[0]:
                 steps[j] = min(gaps[distinct // 2], spreads[j])
-    return medians, spreads, steps
+    return medians, spreads, steps, flags
 
 
 @kernel

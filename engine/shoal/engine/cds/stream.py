@@ -107,7 +107,7 @@ class Stream:
         )
         self.clustering, self.earlier = found._replace(labels=labels), earlier
         events = [self._event(change) for change in changes]
-        if before and before.tree.levels is not tree.levels:
+        if before and before.tree.levels.tobytes() != tree.levels.tobytes():
             cell_size = self.plan.space.sizes_of(widths_of(tree.levels)).tolist()
             events.append(self._event(None, cell_size))
         return events
@@ -127,7 +127,7 @@ class Stream:
         return self.clustering.label(points)
 
     def snapshot(self) -> Snapshot:
-        clusters = describe(self.plan, self.clustering, self.sizes) if self.clustering else []
+        clusters = describe(self.window, self.clustering, self.sizes) if self.clustering else []
         clustered, end = sum(self.sizes.values()), self._end_ms
         length_ms = self.plan.buckets * self.plan.settings.window.bucket_ms
         return Snapshot(

@@ -58,7 +58,9 @@ def track(found: Ints, before: Ints, weights: Ints, old: dict[int, int], next_id
     changes += [Change("ended", former, []) for former in sorted(left)]
     renamed = np.full(len(found) + 1, NOISE)  # whose last entry serves noise
     renamed[list(ids)] = list(ids.values())
-    return Tracked(renamed[found], {ids[new]: sizes[new] for new in largest_first}, changes, next_id)
+    return Tracked(
+        renamed[found], {ids[new]: sizes[new] for new in largest_first}, changes, next_id
+    )
 
 
 @kernel

@@ -2,7 +2,7 @@
 
 - The leaves are the non-empty cells, in ascending order of their first interval, then their
   second, and so on. Each has a count for every bucket, and their total.
-- A node at level j is a run of leaves that agree in dimensions 0 to j. `search` adds the pointers
+- A node at level j is a run of leaves that agree in dimensions 0 to j. `index` adds the pointers
   between the nodes, and descends them.
 - A tree is never changed: each operation gives a new one, without the cells that have emptied.
 """
@@ -65,7 +65,7 @@ def _merge(
     pairs = np.empty((n + m, 3), np.int64)
     i = k = size = 0
     while i < n or k < m:
-        sign = 1 if i == n else -1 if k == m else compare(cells, i, others, k, 0)
+        sign = 1 if i == n else -1 if k == m else compare(cells, i, others, k)
         total = 0
         if sign <= 0:
             for b in range(buckets):

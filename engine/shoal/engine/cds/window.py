@@ -80,7 +80,7 @@ class Window:
 
     def _fit_chosen_grid(self, index: int) -> None:
         most, tree = most_cells(self.plan), self.tree
-        self.resolution = choose(self.plan, self.sample(), self.resolution)
+        self.resolution = choose(self.plan, self.sample(), self.points, self.resolution)
         least = self._least_levels(FINEST)
         roomy = tree is not None and self.grain == 1 and len(tree.cells) < most // 4
         levels = levels_at(self.resolution, tree.levels if tree else least - 1, least, roomy)

@@ -36,7 +36,7 @@ def _agreement(left: Value, right: Value) -> float:
         ratio = max(x / y, y / x)
         near = any(abs(ratio / unit - 1) < 0.01 for unit in (60, 1000, 60_000))
         return float(near or abs(ratio - 1) < (2e-4 if x.is_integer() else 0.01))
-    return 2 * len(a & b) / (len(a) + len(b)) if a and b else 0.0
+    return 2 * len(a & b) / (len(a) + len(b)) if a and b and (x is None) == (y is None) else 0.0
 
 
 def propose(pairs: Pairs, memory: Memory) -> Iterator[tuple[int, int]]:

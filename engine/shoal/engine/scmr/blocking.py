@@ -31,27 +31,33 @@ from shoal.engine.scmr.similarity import damping, rarity, top_rarity
 from shoal.engine.scmr.state import MAX_KEYS, Ints, Rows, State
 
 BLOCK_SIZE = 24
+CANDIDATES = 8
+_SEARCHED_WORDS = 20
 _PAIRED_WORDS = 7
 _JOINED_PAIRS = 6
 _SHORTLIST = 32
 _FROM_ONE_ENTITY = 2
+_FULL_BLOCK_VOTE = 0.35  # beside that of a block with room
+_LEAST_VOTE = 0.15  # beside the most that any record got
 _SOLID_CANDIDATES = 3
+_LEAST_SOLID_VOTE = 0.6  # reading from disk is slow, so it takes more
+_LEAST_HELD = 0.5
 
 
 @inner
 def _rank_words(s: State, start: int, fewest: int) -> int:
-    """Puts the key of the whole record in `keys`, then those of its weightiest words."""
+    """Puts the key of the whole record in `keys`, then those of its weightiest words.
+
+    Words held by under `fewest` records are passed over.
+    """
     arena, keys, top = s.arena, s.keys, top_rarity(s)
-    _SEARCHED_WORDS = int(s.knobs[14] if fewest else s.knobs[15])
     field, count, whole = start + HEAD, 1, 0
     for position in range(arena[start + FIELD_COUNT]):
-        scale = s.columns[arena[field + COLUMN]].entropy * damping(s, field) ** s.knobs[2]
+        scale = s.columns[arena[field + COLUMN]].entropy * damping(s, field)
         whole += mix(np.int64(arena[field + HASH]))
         for cell in range(words_at(arena, field), numbers_at(arena, field), 2):
             word, type = arena[cell], arena[cell + 1] & 7
-            weight = (
-                scale * rarity(s, top, word_bucket(word)) * (s.knobs[16] if type == PREFIX else 1.0)
-            )
+            weight = scale * rarity(s, top, word_bucket(word)) * (0.8 if type == PREFIX else 1.0)
             if s.counts[word_bucket(word)] < fewest:
                 continue
             if count > _SEARCHED_WORDS and weight <= keys[_SEARCHED_WORDS].weight:
@@ -159,7 +165,7 @@ def _vote(s: State, count: int, own: int, source: int) -> int:
     tally, used, size, most = s.votes[0], s.votes[1], 0, 0.0
     for key in s.keys[:count]:
         first = multimap.seek(s.blocks, np.int64(key.key)) if key.size else 0
-        weight = key.weight * (s.knobs[17] if key.size >= BLOCK_SIZE else 1.0)
+        weight = key.weight * (_FULL_BLOCK_VOTE if key.size >= BLOCK_SIZE else 1.0)
         for at in range(first, first + key.size):
             slot = s.blocks[at] & multimap.KEY_MASK
             if slot == own + 1:
@@ -175,7 +181,7 @@ def _vote(s: State, count: int, own: int, source: int) -> int:
     listed = 0
     for i in range(size):
         vote = tally[used[i].slot]
-        if vote.score >= s.knobs[8] * most and not (
+        if vote.score >= _LEAST_VOTE * most and not (
             s.unique[source] and s.records[vote.slot - 1].source == source
         ):
             listed = _shortlist(s.candidates[1], listed, np.int64(vote.slot - 1), vote.score)
@@ -193,7 +199,7 @@ def _worth_reading(s: State, slot: int, singles: int) -> bool:
                 held + key.weight * may_hold(s, slot, np.int64(key.word)),
                 total + key.weight,
             )
-    return bool(held >= s.knobs[12] * total)
+    return bool(held >= _LEAST_HELD * total)
 
 
 @inner
@@ -205,7 +211,7 @@ def find_candidates(s: State, start: int, slot: int, entity: int) -> int:
     size = solid = 0
     for voted in s.candidates[1, : _vote(s, count, slot, np.int64(source))]:
         record = s.records[voted.slot]
-        if record.entity - 1 == entity or size >= s.knobs[10]:
+        if record.entity - 1 == entity or size >= CANDIDATES:
             continue
         mates = 0
         for earlier in found[:size]:
@@ -213,7 +219,12 @@ def find_candidates(s: State, start: int, slot: int, entity: int) -> int:
         if mates >= _FROM_ONE_ENTITY:
             continue
         if s.entities[record.entity - 1].solid:
-            if solid == _SOLID_CANDIDATES or not _worth_reading(s, np.int64(voted.slot), singles):
+            weak = size > 0 and voted.score < _LEAST_SOLID_VOTE * found[0].score
+            if (
+                weak
+                or solid == _SOLID_CANDIDATES
+                or not _worth_reading(s, np.int64(voted.slot), singles)
+            ):
                 continue
             solid += 1
         found[size] = voted

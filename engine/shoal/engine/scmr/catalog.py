@@ -13,8 +13,8 @@ import msgspec
 from shoal.engine.scmr.multimap import NameIndex
 from shoal.engine.stores import Store
 
-GRAVE_MS = 7 * 86_400_000
 _PREFIX = b"r"
+_DAY_MS = 86_400_000
 
 
 class Entry(msgspec.Struct, array_like=True, gc=False):
@@ -105,12 +105,12 @@ class Catalog:
         if entry.fields is None:
             heapq.heappush(self._graves, (entry.deleted_ms, slot))
 
-    def has_expired(self, now_ms: int) -> bool:
-        return bool(self._graves) and self._graves[0][0] + GRAVE_MS <= now_ms
+    def has_graves(self, through_ms: int) -> bool:
+        return bool(self._graves) and self._graves[0][0] <= through_ms
 
-    def expire(self, now_ms: int, kept: Container[int]) -> None:
+    def expire(self, through_ms: int, kept: Container[int]) -> None:
         """Frees the slots of old graves. Those in `kept` are looked at again later."""
-        while self.has_expired(now_ms):
+        while self.has_graves(through_ms):
             deleted_ms, slot = heapq.heappop(self._graves)
             while self._graves and self._graves[0] == (deleted_ms, slot):
                 heapq.heappop(self._graves)
@@ -118,7 +118,9 @@ class Catalog:
             if entry.fields is not None or entry.deleted_ms != deleted_ms:
                 continue
             if slot in kept:
-                self.put(slot, msgspec.structs.replace(entry, deleted_ms=now_ms), entry)
+                self.put(
+                    slot, msgspec.structs.replace(entry, deleted_ms=through_ms + _DAY_MS), entry
+                )
                 continue
             if entry.id is not None:
                 self.ids.remove(NameIndex.key(entry.source, entry.id), slot)

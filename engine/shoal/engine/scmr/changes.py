@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shoal.engine.scmr import multimap
-from shoal.engine.scmr.blocking import find_candidates, join_blocks, leave_blocks
+from shoal.engine.scmr.blocking import join_blocks, leave_blocks
 from shoal.engine.scmr.deciding import (
     COMBINE,
     DESCRIBE,
@@ -18,7 +18,6 @@ from shoal.engine.scmr.deciding import (
 )
 from shoal.engine.scmr.loops import entry, inner
 from shoal.engine.scmr.membership import (
-    REPRESENTATIVES,
     compatible,
     end,
     entity_of,
@@ -28,16 +27,16 @@ from shoal.engine.scmr.membership import (
     split_off,
     touch,
     want,
-    want_members,
 )
 from shoal.engine.scmr.profiles import SOURCE, count_tokens
-from shoal.engine.scmr.state import Ints, State
+from shoal.engine.scmr.state import DRIFT_MASK, Ints, State
 
 # A change is `type, slot, argument`, and then the record's hashes for `agreed`. The argument is
 # the start of a new profile, or another slot.
 UPSERT, REPLACE, DELETE, JOIN, PART, FOLLOW, REVIEW, SWEEP = range(8)
 JOURNAL_ROWS = 512  # the most that one step writes, besides a row for each member that it moves
 _MOVES = 8  # that one change may set off
+_REVIEWS = 2  # records that may be decided again with each change
 _SCANNED = 64  # slots for each record that may be decided again
 
 
@@ -66,7 +65,7 @@ def _write(s: State, change: NDArray[np.int64], joined: Ints) -> None:
             _remove(s, slot)
     s.profiles[slot].start = change[2]
     totals.changes += 1
-    totals.credit = max(totals.credit, np.int64(s.knobs[13]) * _SCANNED)
+    totals.credit = max(totals.credit, _REVIEWS * _SCANNED)
     if type == DELETE:
         return
     totals.records += 1
@@ -110,8 +109,8 @@ def _sweep(s: State) -> bool:
         slot = totals.cursor = (totals.cursor + 1) % totals.slots
         totals.credit, totals.unswept = totals.credit - 1, totals.unswept - 1
         record, entity = s.records[slot], entity_of(s, slot)
-        lag = (totals.epoch - record.epoch) & 0x7FFF
-        if entity >= 0 and record.margin < 4 * s.knobs[7] * lag and not s.entities[entity].solid:
+        drift = (totals.drift - record.drift) & DRIFT_MASK
+        if entity >= 0 and record.margin < drift and not s.entities[entity].solid:
             totals.credit -= _SCANNED - 1
             if s.entities[entity].first == slot and s.entities[entity].size > 3:
                 plan(s, REGROUP, entity, -1)
@@ -170,22 +169,6 @@ def apply(s: State, changes: NDArray[np.int64], joined: Ints, done: int, by_coun
         else:
             _obey(s, change[0], change[1], change[2])
         done += 1
-
-
-@entry
-def foresee(s: State, changes: NDArray[np.int64]) -> None:
-    """Wants the records that these changes are likely to, as reading them together is quicker."""
-    for change in changes:
-        if entity_of(s, change[1]) >= 0:
-            want(s, change[1])
-            want_members(s, entity_of(s, change[1]), REPRESENTATIVES)
-        if change[0] != DELETE:
-            count = find_candidates(s, change[2], change[1], np.int64(-1))
-            for candidate in s.candidates[0, :count]:
-                want(s, np.int64(candidate.slot))
-            if count:
-                best = entity_of(s, np.int64(s.candidates[0, 0].slot))
-                want_members(s, best, REPRESENTATIVES)
 
 
 @entry

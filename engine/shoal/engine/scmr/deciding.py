@@ -8,7 +8,7 @@ go on the agenda, which is empty between changes.
 import numpy as np
 
 from shoal.engine.scmr.blocking import find_candidates
-from shoal.engine.scmr.evidence import log_odds
+from shoal.engine.scmr.evidence import log_odds, weights_row
 from shoal.engine.scmr.loops import inner
 from shoal.engine.scmr.membership import (
     BARRED,
@@ -29,10 +29,13 @@ from shoal.engine.scmr.membership import (
     want_members,
 )
 from shoal.engine.scmr.similarity import focus, similarity
-from shoal.engine.scmr.state import WHOLE, State
+from shoal.engine.scmr.state import MARGIN_STEPS, WHOLE, State
 
 PLACE, COMBINE, REGROUP, DESCRIBE = range(4)
 NEVER = -1000.0
+_UNWEIGHED = -8.0  # stands for the log-odds of a candidate too unlike to weigh
+_NO_EVIDENCE = -0.75  # the least log-odds of records that have no field in common
+_LOYALTY = 0.25  # in favour of staying, so that close calls do not go back and forth
 _OPTIONS = 3
 _REGROUPED = 16
 _COMBINED = 4
@@ -51,28 +54,35 @@ def look_at(s: State, slot: int) -> None:
 
 
 @inner
-def score(s: State, slot: int) -> float:
-    """The log-odds that a record matches the one in focus."""
-    registers, known = s.registers[0], s.candidates[1]
-    for pair in known[: registers.known]:
-        if pair.slot == slot:
-            return np.float64(pair.score)
-    start, pair = np.int64(s.profiles[slot].start), known[registers.known]
-    pair.slot, pair.similarity = slot, similarity(s, start)
-    pair.score = log_odds(s, start)
-    registers.known += 1
+def _weigh(s: State, slot: int, alike: float) -> float:
+    pair = s.candidates[1, s.registers[0].known]
+    pair.slot, pair.score = slot, log_odds(s, np.int64(s.profiles[slot].start), alike)
+    if not s.registers[0].compared:
+        pair.score = max(pair.score, _NO_EVIDENCE)
+    s.registers[0].known += 1
     return np.float64(pair.score)
 
 
 @inner
-def _linkage(s: State, best: float, total: float, count: int, share: float) -> float:
+def score(s: State, slot: int) -> float:
+    """The log-odds that a record matches the one in focus."""
+    for pair in s.candidates[1, : s.registers[0].known]:
+        if pair.slot == slot:
+            return np.float64(pair.score)
+    return _weigh(s, slot, similarity(s, np.int64(s.profiles[slot].start)))
+
+
+@inner
+def _linkage(best: float, total: float, count: int, groups: bool) -> float:
     """Blends the best pair with the mean of all, so that one link cannot chain two groups."""
+    share = 0.15 if groups else 0.5
     return share * best + (1 - share) * total / count if count else NEVER
 
 
 @inner
-def _bounded(s: State, odds: float) -> float:
-    return max(odds, -np.float64(s.knobs[5]))
+def _bounded(odds: float) -> float:
+    """One damaged member cannot outvote all the others."""
+    return max(odds, -4.0)
 
 
 @inner
@@ -83,24 +93,47 @@ def link(s: State, entity: int, nearest: int, slot: int, without: int) -> float:
     for _ in range(min(s.entities[entity].size, REPRESENTATIVES)):
         if other != slot and other != without:
             odds = score(s, other)
-            best, total, count = max(best, odds), total + _bounded(s, odds), count + 1
+            best, total, count = max(best, odds), total + _bounded(odds), count + 1
         other = np.int64(s.records[other].next)
     if nearest >= 0 and nearest != without:
         best = max(best, score(s, nearest))
-    return _linkage(s, best, total, count, np.float64(s.knobs[3]))
+    return _linkage(best, total, count, False)
+
+
+@inner
+def _unlike_mate(s: State, slot: int, entity: int) -> int:
+    """A sparse source has one place in an entity, which only duplicates may share. Returns the
+    member that holds it against the record in focus, else `NO_RIVAL` or `BARRED`."""
+    source, rival = s.records[slot].source, NO_RIVAL
+    other = np.int64(s.entities[entity].first)
+    for _ in range(min(s.entities[entity].size, REPRESENTATIVES) if s.sparse[source] else 0):
+        if other != slot and s.records[other].source == source:
+            if score(s, other) > 0:
+                return NO_RIVAL
+            rival = other if rival == NO_RIVAL and not s.records[other].pinned else BARRED
+        other = np.int64(s.records[other].next)
+    return rival
 
 
 @inner
 def nearest_entities(s: State, start: int, slot: int, own: int, limit: int) -> int:
-    """Puts a profile in focus, and the nearest member of each likely entity in `lists[3]`."""
+    """Puts a profile in focus, and the nearest member of each likely entity in `lists[3]`.
+
+    Their log-odds go to the first row of `matrix[1]`.
+    """
     count, found, nearest = find_candidates(s, start, slot, own), s.candidates[0], s.lists[3]
     for candidate in found[:count]:
         want(s, np.int64(candidate.slot))
+    if count and s.registers[0].wanted:  # likely to be wanted next, and quicker to read now
+        want_members(s, entity_of(s, np.int64(found[0].slot)), REPRESENTATIVES)
     if s.registers[0].wanted:
         return 0
     focus(s, start)
     for candidate in found[:count]:
-        candidate.score = score(s, np.int64(candidate.slot))
+        other = np.int64(s.profiles[candidate.slot].start)
+        alike = similarity(s, other)
+        unlike = slot >= 0 and alike < s.floors[weights_row(s, other)]
+        candidate.score = _UNWEIGHED if unlike else _weigh(s, np.int64(candidate.slot), alike)
     size = 0
     while size < limit:
         best = 0
@@ -109,7 +142,7 @@ def nearest_entities(s: State, start: int, slot: int, own: int, limit: int) -> i
                 best = i
         if not count or found[best].score == NEVER:
             break
-        nearest[size], size = found[best].slot, size + 1
+        nearest[size], s.matrix[1, 0, size], size = found[best].slot, found[best].score, size + 1
         for candidate in found[:count]:
             if s.records[candidate.slot].entity == s.records[nearest[size - 1]].entity:
                 candidate.score = NEVER
@@ -140,7 +173,7 @@ def place(s: State, slot: int, origin: int) -> None:
     count = nearest_entities(s, np.int64(s.profiles[slot].start), slot, own, _OPTIONS)
     runner_up = NEVER
     for i in range(count):
-        odds = score(s, np.int64(nearest[i]))
+        odds = np.float64(s.matrix[1, 0, i])
         if odds <= 0:
             count, runner_up = i, odds
             break
@@ -154,10 +187,12 @@ def place(s: State, slot: int, origin: int) -> None:
 
     alone = own < 0 or s.entities[own].size == 1
     stay = NEVER
-    if not alone and rival_in(s, slot, own) == NO_RIVAL:
-        stay = link(s, own, np.int64(-1), slot, slot) + s.knobs[11]
+    if not alone and rival_in(s, slot, own) == _unlike_mate(s, slot, own) == NO_RIVAL:
+        stay = link(s, own, np.int64(-1), slot, slot) + _LOYALTY
     stay = -NEVER if record.pinned and not alone else stay
     for i in range(count):
+        if rivals[i] == NO_RIVAL:
+            rivals[i] = _unlike_mate(s, slot, entity_of(s, np.int64(nearest[i])))
         other, rival = np.int64(nearest[i]), np.int64(rivals[i])
         links[i] = NEVER if rival == BARRED else link(s, entity_of(s, other), other, slot, rival)
     best, chosen = max(stay, 0.0), -1
@@ -176,12 +211,15 @@ def place(s: State, slot: int, origin: int) -> None:
         else:
             runner_up = max(runner_up, odds)
     margin = min(best - runner_up, best if best > 0 else -NEVER)
-    record.epoch, record.margin = s.totals[0].epoch, max(0.0, min(4 * margin, 255.0))
+    record.drift, record.margin = s.totals[0].drift, max(0.0, min(MARGIN_STEPS * margin, 255.0))
     save_record(s, slot)
 
     if chosen < 0 and (own < 0 or (not alone and stay <= 0)):
         if own >= 0:
             _leave(s, slot, own)
+            if stay == NEVER and registers.moves > 0:  # it may have the better claim to the place
+                registers.moves -= 1
+                plan(s, PLACE, slot, -1)
         split_off(s, slot, id_of(s, own) if own >= 0 else origin)
         return
     for i in range(count):
@@ -216,18 +254,19 @@ def combine(s: State, slot: int, other: int) -> None:
     if a < 0 or b < 0 or a == b:
         return
     want_members(s, a, _COMBINED)
-    want_members(s, b, _COMBINED)
+    want_members(s, b, REPRESENTATIVES)
     if s.registers[0].wanted:
         return
     best, total = NEVER, 0.0
     rows, columns = members(s, a, left, _COMBINED), members(s, b, right, _COMBINED)
     for i in range(rows):
         look_at(s, np.int64(left[i]))
+        if _unlike_mate(s, np.int64(left[i]), b) != NO_RIVAL:
+            return
         for j in range(columns):
             odds = score(s, np.int64(right[j]))
-            best, total = max(best, odds), total + _bounded(s, odds)
-    share = np.float64(s.knobs[3] if min(rows, columns) == 1 else s.knobs[4])
-    if _linkage(s, best, total, rows * columns, share) > 0 and compatible(s, a, b):
+            best, total = max(best, odds), total + _bounded(odds)
+    if _linkage(best, total, rows * columns, min(rows, columns) > 1) > 0 and compatible(s, a, b):
         plan(s, DESCRIBE, merge(s, a, b), -1)
 
 
@@ -246,14 +285,14 @@ def regroup(s: State, entity: int) -> None:
             b = np.int64(slots[j])
             odds = -NEVER if s.records[a].pinned and s.records[b].pinned else score(s, b)
             best[i, j] = best[j, i] = odds
-            total[i, j] = total[j, i] = _bounded(s, odds)
+            total[i, j] = total[j, i] = _bounded(odds)
     while True:
-        top, a, b = -np.float64(s.knobs[11]), -1, -1
+        top, a, b = -_LOYALTY, -1, -1
         for i in range(count):
             for j in range(i):
                 pairs = np.int64(size[i] * size[j])
-                share = np.float64(s.knobs[3] if min(size[i], size[j]) == 1 else s.knobs[4])
-                odds = _linkage(s, np.float64(best[i, j]), np.float64(total[i, j]), pairs, share)
+                groups = min(size[i], size[j]) > 1
+                odds = _linkage(np.float64(best[i, j]), np.float64(total[i, j]), pairs, groups)
                 if odds > top:
                     top, a, b = odds, j, i
         if a < 0:

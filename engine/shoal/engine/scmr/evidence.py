@@ -11,13 +11,14 @@ import numpy as np
 
 from shoal.engine.scmr import state as at
 from shoal.engine.scmr.closeness import LONGEST_SPELLING, by_value, slips
-from shoal.engine.scmr.loops import inner
+from shoal.engine.scmr.loops import inlined, inner
 from shoal.engine.scmr.profiles import (
     CODE,
     COLUMN,
     DIGITS,
     FIELD_COUNT,
     FIELD_HEAD,
+    FIRST_DIGIT,
     GRAM_COUNT,
     HASH,
     HINT,
@@ -31,12 +32,13 @@ from shoal.engine.scmr.profiles import (
     words_at,
 )
 from shoal.engine.scmr.similarity import rarity, word_place
-from shoal.engine.scmr.state import State
+from shoal.engine.scmr.state import Ints, State
 
-_SHORT_WORD = 3  # may abbreviate a longer one with the same initial
+_LONG_FIELD = 80  # characters; prose holds numbers that differ without naming another thing
+_SHORT_WORD = 2  # may abbreviate a longer one with the same initial
 
 
-@inner
+@inlined
 def _has_word(s: State, side: int, field: int, word: int) -> bool:
     """Whether the other record holds this word of a field."""
     held, cell = s.sides[side, field], words_at(s.arena, s.sides[side, field].at) + 2 * word
@@ -46,7 +48,7 @@ def _has_word(s: State, side: int, field: int, word: int) -> bool:
     return bool(s.tokens[s.where[word_place(s.arena[cell])]].token == s.arena[cell])
 
 
-@inner
+@inlined
 def _foreign_words(s: State, side: int, field: int) -> tuple[int, int, bool]:
     """The initials of the long and short words that the other record lacks, and if a number is."""
     arena, held, tick = s.arena, s.sides[side, field], s.registers[0].tick
@@ -73,6 +75,14 @@ def _foreign_words(s: State, side: int, field: int) -> tuple[int, int, bool]:
 
 
 @inner
+def _all_digits(arena: Ints, field: int) -> bool:
+    letters = 0
+    for cell in range(field + FIELD_HEAD, words_at(arena, field)):
+        letters += arena[cell] >> SYMBOL_SHIFT < FIRST_DIGIT
+    return not letters
+
+
+@inlined
 def compare_field(s: State, i: int, j: int) -> tuple[float, float, bool, bool]:
     """The larger and smaller share that the other side holds, and if words or numbers clash."""
     arena, left, right = s.arena, s.sides[0, i], s.sides[1, j]
@@ -92,7 +102,8 @@ def compare_field(s: State, i: int, j: int) -> tuple[float, float, bool, bool]:
     typo = False
     if max(a, b) <= LONGEST_SPELLING and abs(a - b) <= 3:
         wrong = slips(arena, left.at, right.at)
-        typo = wrong <= (max(a, b) + (0 if whole else 2)) // 6
+        whole = whole or (a >= 7 and _all_digits(arena, left.at))  # such as a telephone number
+        typo = wrong <= min(2, (max(a, b) + (0 if whole else 2)) // 6)
         near = max(0.0, 1 - 2.5 * wrong / max(a, b))
         high, low = (near, near) if whole else (max(high, near), max(low, near))
     if whole:
@@ -105,7 +116,7 @@ def compare_field(s: State, i: int, j: int) -> tuple[float, float, bool, bool]:
     return high, low, clash and not typo and close < 0.7, left_number and right_number
 
 
-@inner
+@inlined
 def _weigh_words(s: State, start: int) -> None:
     arena, features, registers = s.arena, s.features, s.registers[0]
     top, code = np.float32(registers.top_rarity), 0.0
@@ -138,7 +149,7 @@ def _weigh_words(s: State, start: int) -> None:
     features[at.CODE] = code * code
 
 
-@inner
+@inlined
 def _pair_fields(s: State, left_count: int, right_count: int) -> None:
     for side in s.sides[1, :right_count]:
         side.twin = -1
@@ -155,7 +166,7 @@ def _pair_fields(s: State, left_count: int, right_count: int) -> None:
                 break
 
 
-@inner
+@inlined
 def _shares(s: State, side: int, count: int) -> tuple[float, float]:
     """How much of a record the other holds: of all of it, and without what the other lacks."""
     found, mass, present = 0.0, 1e-9, 1e-9
@@ -168,9 +179,16 @@ def _shares(s: State, side: int, count: int) -> tuple[float, float]:
     return found / mass, found / present
 
 
+@inlined
+def weights_row(s: State, start: int) -> int:
+    """Which weights apply to a profile and the one in focus."""
+    a, b = s.arena[s.registers[0].focus + SOURCE], s.arena[start + SOURCE]
+    return int(a != b and (s.sparse[a] or s.sparse[b]))
+
+
 @inner
-def log_odds(s: State, start: int) -> float:
-    """Of a profile and the one in focus, straight after `similarity`. Fills `features`."""
+def log_odds(s: State, start: int, alike: float) -> float:
+    """Of a profile and the one in focus, straight after `similarity` gave `alike`. Fills `features`."""
     arena, features, focus = s.arena, s.features, s.registers[0].focus
     for i in range(at.FEATURES):
         features[i] = 0
@@ -191,13 +209,9 @@ def log_odds(s: State, start: int) -> float:
         right.found = max(right.found, low * right.mass)
         mass = min(left.scale * left.mass, right.scale * right.mass)
         clashing, compared = clashing + mass * clash * (1 - high), compared + mass
-        short = min(arena[left.at + GRAM_COUNT], arena[right.at + GRAM_COUNT]) < 80
+        short = min(arena[left.at + GRAM_COUNT], arena[right.at + GRAM_COUNT]) < _LONG_FIELD
         if numbers and short:
             features[at.NUMBER_CLASH] = 1
-        if column.kind == at.NAME and clash:
-            features[at.NAME_CLASH] = 1
-        if column.kind == at.IDENTIFIER and clash:
-            features[at.OTHER_IDENTIFIER] = 1
         if column.kind == at.IDENTIFIER and low == 1 and arena[left.at + GRAM_COUNT] >= 6:
             top = np.float32(s.registers[0].top_rarity)
             cell = words_at(arena, left.at) + 2 * arena[left.at + WORD_COUNT] - 2
@@ -211,11 +225,11 @@ def log_odds(s: State, start: int) -> float:
     left_share, left_present = _shares(s, 0, left_count)
     right_share, right_present = _shares(s, 1, right_count)
     features[at.BIAS], features[at.CLASHES] = 1, clashing / compared
+    features[at.TRIGRAMS], s.registers[0].compared = alike, compared > 1e-9
     features[at.SIMILARITY] = math.sqrt(left_share * right_share)
     features[at.PRESENT_SIMILARITY] = math.sqrt(left_present * right_present)
     features[at.CONTAINMENT] = max(left_share, right_share)
-    weights = s.weights[int(s.unique[arena[focus + SOURCE]] and s.unique[arena[start + SOURCE]])]
-    total = 0.0
+    weights, total = s.weights[weights_row(s, start)], np.float32(0)
     for i in range(at.FEATURES):
         total += weights[i] * features[i]
-    return total
+    return np.float64(total)

@@ -88,17 +88,18 @@ def _fields(memory: Memory, a: int, b: int) -> list[FieldComparison]:
             kinds[field] = KINDS[s.columns["kind"][column]]
 
     # The evidence of the whole records is shared out by each field's weight in their similarity.
-    weights = s.weights[int(s.unique[s.records["source"][[a, b]]].all())]
+    sources = s.records["source"][[a, b]]
+    weights = s.weights[int(sources[0] != sources[1] and s.sparse[sources].any())]
     evidence = weights * s.features
     sides = s.sides[0, : s.arena[s.registers["focus"][0] + FIELD_COUNT]].copy()
     closeness = np.zeros((state.MAX_FIELDS, 2), np.float32)
     compare_fields(s, a, b, closeness)
     closeness, mass = closeness[: len(sides)], sides["scale"] * sides["mass"] * (sides["twin"] >= 0)
-    likeness = float(weights[state.SIMILARITY : state.SHARED].sum())
+    likeness = float(weights[state.TRIGRAMS : state.SHARED].sum())
     shares = likeness * mass / max(mass.sum(), 1e-9) * (closeness[:, 0] - 0.5)
     clashes = mass * closeness[:, 1]
     shares += (
-        evidence[state.CLASHES : state.SAME_IDENTIFIER].sum() * clashes / max(clashes.sum(), 1e-9)
+        evidence[state.CLASHES : state.WHOLE_FEATURES].sum() * clashes / max(clashes.sum(), 1e-9)
     )
     found: dict[str, tuple[float, float]] = {}
     for side, close, share in zip(sides, closeness[:, 0].tolist(), shares.tolist(), strict=True):

@@ -2,7 +2,7 @@
 
 import math
 import re
-import struct
+from array import array
 from collections.abc import Mapping, Sequence
 from datetime import date, datetime
 
@@ -13,6 +13,7 @@ from shoal.schemas.values import format_time, parse_duration_s, parse_number, pa
 Reading = tuple[str, tuple[int, ...]]  # the numbers are the bits of float32 values
 HINT = "\x01"  # starts a token that finds candidates but is not compared
 _DAY_MS = 86_400_000
+_LETTER = re.compile("[a-z]")
 _YEAR_FIRST = re.compile(r"\d{4}[-/.]\d\d?[-/.]\d\d?(?!\d)")
 _YEAR_LAST = re.compile(r"(\d\d?)[-/.](\d\d?)[-/.](\d{4})")
 _NAMED_MONTH = re.compile(
@@ -51,8 +52,7 @@ def spell(value: object) -> str:
 
 
 def bits(*numbers: float) -> tuple[int, ...]:
-    bounded = (max(-1e38, min(number, 1e38)) for number in numbers)
-    return struct.unpack(f"{len(numbers)}i", struct.pack(f"{len(numbers)}f", *bounded))
+    return tuple(array("i", array("f", numbers).tobytes()))
 
 
 def read_time(time_ms: int) -> Reading:
@@ -104,10 +104,10 @@ def is_duration(text: str) -> bool:
 def read_short(text: str) -> Reading:
     """A short value that starts or ends with a digit, read by its shape."""
     if text.isdigit() and text.isascii():
-        return text, bits(float(text))
+        return text, bits(float(text[:30]))
     lower = text.strip().lower()
-    if not any(map(str.isalpha, lower)) and (number := parse_number(lower)) is not None:
-        return spell(number), bits(number)
+    if not _LETTER.search(lower) and (number := parse_number(lower)) is not None:
+        return spell(number), bits(number) if abs(number) < 1e30 else ()
     return (
         _read_date(lower)
         or (read_duration(lower) if _DURATION.match(lower) else None)

@@ -1,135 +1,169 @@
-"""Learns from a sample of the window, at fixed counts of changes."""
+"""Learns from a sample of the window, at counts of changes that grow geometrically.
 
-from collections import defaultdict
+The sample is drawn afresh from the live records each time, so nothing learned keeps a value.
+"""
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from shoal.engine.scmr import membership, state
+from shoal.engine.scmr import fields, membership, state
 from shoal.engine.scmr.alignment import propose
 from shoal.engine.scmr.changes import SWEEP
 from shoal.engine.scmr.memory import Memory
 from shoal.engine.scmr.probes import sample_pairs
-from shoal.engine.scmr.weights import Pairs, fit_open, fit_unique, prior
+from shoal.engine.scmr.weights import P, Pairs, fit_across, fit_open, prior
 from shoal.engine.stores import Store
 from shoal.schemas.outputs.entities import EntityEvent
 
+Slots = NDArray[np.int64]
+
 _KEY = b"learned"
 _SAMPLE = 1500
-_VALUES = 48  # of a field, to infer its kind from
-_GROWTH = 1.25
+_SAMPLE_OF_EACH_SOURCE = 100
+_CAND = 5
+_GROWTH = 0.006
+_G2 = 0.8
+_SPARSE = 0.06  # the share of a sparse source's records that may have a duplicate in it
 _LONGEST_WAIT = 100_000
 _AT_ONCE = 3000  # records that are decided again straight after learning
 
 
-class _Saved(msgspec.Struct):
-    due: int
-    since: int
-    weights: bytes
+class _Learned(msgspec.Struct):
+    due: int = 1  # the count of changes at which to learn next
+    since: int = 0  # and that at which the newest source began
+    inferred: tuple[int, int] = (0, 0)  # changes since then, and columns, when kinds were inferred
+    sparse: list[int] = []
+    weights: bytes = b""
+    floors: tuple[float, float] = (0, 0)
 
 
 class Learner:
     def __init__(self, memory: Memory, store: Store) -> None:
-        self._memory, self._s = memory, memory.s
-        self.due, self._since = 1, 0  # counts of changes: of the next fit, and the newest source
-        self._unsaved = False
+        self._memory, self._s, self._unsaved = memory, memory.s, False
+        stored = store.get(_KEY)
+        self._learned = msgspec.msgpack.decode(stored, type=_Learned) if stored else _Learned()
+        self._s.floors[:] = self._learned.floors
+        self._s.sparse[self._learned.sparse] = True
         self._s.weights[:] = prior(10)
-        self._firm = np.zeros(state.WEIGHED_FIELDS, np.bool_)
-        self._kinds = np.zeros(state.WEIGHED_FIELDS, np.int64)
-        if stored := store.get(_KEY):
-            saved = msgspec.msgpack.decode(stored, type=_Saved)
-            self.due, self._since = saved.due, saved.since
-            self._s.weights.flat = np.frombuffer(saved.weights, np.float32)
+        if self._learned.weights:
+            self._s.weights.flat = np.frombuffer(self._learned.weights, np.float32)
+
+    @property
+    def due(self) -> int:
+        return self._learned.due
 
     def save(self) -> dict[bytes, bytes]:
         if not self._unsaved:
             return {}
-        self._unsaved = False
-        return {
-            _KEY: msgspec.msgpack.encode(_Saved(self.due, self._since, self._s.weights.tobytes()))
-        }
+        self._learned.weights, self._unsaved = self._s.weights.tobytes(), False
+        self._learned.floors = float(self._s.floors[0]), float(self._s.floors[1])
+        return {_KEY: msgspec.msgpack.encode(self._learned)}
 
     def start_over(self) -> None:
         """A new source has begun, so learn often again."""
-        self._since = int(self._memory.totals["changes"])
-        self.due, self._unsaved = min(self.due, self._since + 1 + self._since // 100), True
+        learned, self._unsaved = self._learned, True
+        learned.since, learned.inferred = int(self._memory.totals["changes"]), (0, 0)
+        learned.due = min(learned.due, learned.since + 1 + min(learned.since // 20, 100))
 
     def learn(self, finishing: bool) -> list[EntityEvent]:
-        memory, changes = self._memory, int(self._memory.totals["changes"])
-        wait = max(int((changes - self._since) * (_GROWTH - 1)), changes // 20, 1)
-        self.due = changes + min(wait, _LONGEST_WAIT)
+        memory, learned = self._memory, self._learned
+        changes = int(memory.totals["changes"])
+        age = changes - learned.since
+        learned.due = changes + 1
         self._unsaved = memory.ontology.unsaved = True
-        slots = self._sample()
-        if not len(slots):
+        window = memory.window_slots()
+        if not len(window):
             return []
-        self._study_fields(slots)
+        slots, columns = self._sample(window), len(memory.ontology.columns)
+        infer = age >= 2 * learned.inferred[0] or columns > learned.inferred[1]
+        if infer:
+            learned.inferred = age, columns
+        weighed = fields.study(memory, slots, infer)
         pairs = self._pairs(slots)
-        events = self._align(pairs)
+        events = self._align(pairs, window)
         if events:
-            self._study_fields(slots)
+            weighed = fields.study(memory, slots, infer=True)
+        if events or fields.mute_noise(memory, weighed, pairs):
             pairs = self._pairs(slots)
-        self._fit(pairs)
-        memory.totals["epoch"] = (memory.totals["epoch"] + 1) % 2**15
+        # The more decisions this fit overturns, the sooner comes the next.
+        overturned = self._fit(pairs, weighed, window)
+        growth = min(max(_GROWTH / (overturned + 1e-9), 0.15), _G2)
+        growth = 0.5 if changes < 300 else 1.5 if age < changes / 10 else growth
+        learned.due += min(int(age * growth), _LONGEST_WAIT - 1)
         memory.command((SWEEP, 0, 2**40 if finishing else _AT_ONCE))
         return events
 
-    def _fit(self, pairs: Pairs) -> None:
-        s, window = self._s, self._memory.window_slots()
-        sources, entities = s.records["source"], s.records["entity"]
-        unique = s.unique[sources[pairs.left]] & s.unique[sources[pairs.right]]
-        s.weights[0] = fit_open(pairs.where(~unique), self._firm, self._kinds)
-        pairs = pairs.where(unique)
-        near = np.union1d(window, pairs.right)
-        places = entities[near].astype(np.int64) << 16 | sources[near]
-        theirs = entities[pairs.right].astype(np.int64) << 16 | sources[pairs.left]
-        taken = np.isin(theirs, places) & (entities[pairs.left] != entities[pairs.right])
-        taken &= ~np.isin(pairs.right, pairs.sample)  # whose rivals are in the sample
-        s.weights[1] = fit_unique(pairs, sources, taken)
+    def _sample(self, window: Slots) -> Slots:
+        """Spread evenly over the window, but with some of every source."""
+        slots = window[np.argsort(window * 0x9E3779B1 & 0xFFFFFFFF)]
+        sources = self._s.records["source"][slots]
+        order = np.argsort(sources, kind="stable")
+        late = np.zeros(len(slots), np.bool_)
+        ranks = np.arange(len(slots)) - np.searchsorted(sources[order], sources[order])
+        late[order] = ranks >= _SAMPLE_OF_EACH_SOURCE
+        return slots[np.sort(np.argsort(late, kind="stable")[:_SAMPLE])]
 
-    def _sample(self) -> NDArray[np.int64]:
-        slots = self._memory.window_slots()
-        order = np.argsort(slots * 0x9E3779B1 & 0xFFFFFFFF)  # spread evenly, and alike each time
-        return slots[order[:_SAMPLE]]
-
-    def _pairs(self, slots: NDArray[np.int64]) -> Pairs:
-        s, room = self._s, len(slots) * int(self._s.knobs[10])
-        pairs, rows = np.zeros((room, 2), np.int64), np.zeros((room, state.FEATURES), np.float32)
+    def _pairs(self, slots: Slots) -> Pairs:
+        s, room = self._s, len(slots) * _CAND
+        pairs, rows = np.empty((room, 2), np.int64), np.empty((room, state.FEATURES), np.float32)
         count = self._memory.fetching(lambda: sample_pairs(s, slots, pairs, rows))
         return Pairs(slots, pairs[:count, 0], pairs[:count, 1], rows[:count])
 
-    def _study_fields(self, slots: NDArray[np.int64]) -> None:
-        """Infers kinds, and gives the commonest fields weights of their own."""
-        memory, table = self._memory, self._s.columns
-        fields = table["field"].tolist()
-        values: dict[int, list[object]] = defaultdict(list)
-        for slot in slots[:300].tolist():
-            entry = memory.catalog.get(slot)
-            record = entry.fields or {}
-            columns = memory.ontology.layout(entry.source, record)
-            for column, value in zip(columns, record.values(), strict=True):
-                values[fields[column]].append(value)
-        values.pop(0, None)
-        table["features"], self._firm[:] = 0, False
-        commonest = sorted(values, key=lambda field: (-len(values[field]), field))
-        for rank, field in enumerate(commonest[: state.MAX_FIELDS]):
-            memory.ontology.infer(field, values[field][:_VALUES])
-            if rank < state.WEIGHED_FIELDS:
-                first = state.WHOLE_FEATURES + rank * state.FIELD_FEATURES
-                table["features"][table["field"] == field] = first
-                kind = self._kinds[rank] = table["kind"][field]
-                texts = [str(value) for value in values[field]]
-                distinct, digits = len(set(texts)), sum(map(str.isdigit, texts)) > len(texts) / 2
-                few = distinct <= len(texts) / 8
-                self._firm[rank] = (
-                    kind in (state.TEXT, state.NAME, state.LIST, state.DATE) and not few
-                ) or (
-                    digits
-                    and kind in (state.CATEGORY, state.IDENTIFIER)
-                    and distinct < 0.9 * len(texts)
-                )
+    def _fit(self, pairs: Pairs, weighed: fields.Weighed, window: Slots) -> float:
+        """Returns the share of the sample's matches that the new weights decide otherwise."""
+        s, sources = self._s, self._s.records["source"]
+        flipped = self._find_sparse_sources(pairs, weighed)
+        left, right = sources[pairs.left], sources[pairs.right]
+        across = (left != right) & (s.sparse[left] | s.sparse[right])
+        drift, overturned, matches = 64.0 * flipped, 0, 0
+        for which, some in enumerate((pairs.where(~across), pairs.where(across))):
+            before = some.rows @ s.weights[which]
+            if which:
+                s.weights[which] = fit_across(some, sources, s.sparse, self._taken(some, window))
+            else:
+                s.weights[which] = fit_open(some, weighed.firm, weighed.kinds)
+            after = some.rows @ s.weights[which]
+            overturned += np.count_nonzero((before > 0) != (after > 0))
+            matches += np.count_nonzero(after > 0)
+            moved = np.abs(after - before)[np.minimum(np.abs(after), np.abs(before)) < 3]
+            drift = max(drift, float(np.percentile(moved, P["q"])) if len(moved) else 0.0)
+            alike = some.rows[after > -2, state.TRIGRAMS]
+            s.floors[which] = P["fl"] * alike.min() if len(alike) >= 100 else 0
+        steps = min(int(state.MARGIN_STEPS * (drift + P["drift"])), 256)
+        self._memory.totals["drift"] = (self._memory.totals["drift"] + steps) & state.DRIFT_MASK
+        return (overturned + 1) / (matches + 100)
 
-    def _align(self, pairs: Pairs) -> list[EntityEvent]:
+    def _find_sparse_sources(self, pairs: Pairs, weighed: fields.Weighed) -> bool:
+        """Marks the sources that hold few duplicates of their own. Returns whether any changed."""
+        s, count = self._s, len(self._memory.ontology.sources)
+        if count == 1 or s.unique[:count].all():
+            return False
+        sources = s.records["source"]
+        own = pairs.where(sources[pairs.left] == sources[pairs.right])
+        matched = np.unique(own.left[own.rows @ fit_open(own, weighed.firm, weighed.kinds) > 0])
+        doubled = np.bincount(sources[matched], minlength=count)
+        sampled = np.bincount(sources[pairs.sample], minlength=count)
+        before = s.sparse[:count].copy()
+        few = doubled + 1 < np.where(before, 1.5, 1) * _SPARSE * sampled  # slow to change back
+        s.sparse[:count] = s.unique[:count] | np.where(sampled > 0, few, before)
+        self._learned.sparse = np.flatnonzero(s.sparse & ~s.unique).tolist()
+        return bool((s.sparse[:count] != before).any())
+
+    def _taken(self, pairs: Pairs, window: Slots) -> NDArray[np.bool_]:
+        """Which candidates outside the sample have another partner in the record's source."""
+        if not len(pairs.left):
+            return np.zeros(0, np.bool_)
+        sources, entities = self._s.records["source"], self._s.records["entity"]
+        places = np.sort(entities[window].astype(np.int64) << 16 | sources[window])
+        wanted = entities[pairs.right].astype(np.int64) << 16 | sources[pairs.left]
+        taken = places[np.minimum(np.searchsorted(places, wanted), len(places) - 1)] == wanted
+        taken &= (entities[pairs.left] != entities[pairs.right]) & self._s.sparse[
+            sources[pairs.left]
+        ]
+        return np.logical_and(taken, ~np.isin(pairs.right, pairs.sample))
+
+    def _align(self, pairs: Pairs, window: Slots) -> list[EntityEvent]:
         memory, ontology, events = self._memory, self._memory.ontology, []
         sources = list(ontology.sources)
         for a, b in propose(pairs, memory):
@@ -138,7 +172,7 @@ class Learner:
                 to = ontology.field_name(column)
                 events.append(EntityEvent("mapped", source=sources[source], field=name, to=to))
         if events:  # merged records name their fields anew
-            records = self._s.records[memory.window_slots()]
+            records = self._s.records[window]
             mapped = [ontology.sources[event.source or ""] for event in events]
             for entity in np.unique(records["entity"][np.isin(records["source"], mapped)]).tolist():
                 membership.touch(self._s, entity - 1)

@@ -12,7 +12,13 @@ import numba
 import shoal.engine.compiled  # noqa: F401  (says when compiling starts)
 
 F = TypeVar("F", bound=Callable[..., Any])
-_OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_OPTIONS: dict[str, Any] = {
+    "nogil": True,
+    "error_model": "numpy",
+    "_nrt": False,
+    "no_cfunc_wrapper": True,
+}
+_OPTIONS["fastmath"] = {"reassoc", "contract", "arcp", "nsz"}
 
 
 def entry(function: F) -> F:
@@ -23,3 +29,8 @@ def entry(function: F) -> F:
 def inner(function: F) -> F:
     """A loop that only other loops call."""
     return cast(F, numba.extending.register_jitable(**_OPTIONS)(function))
+
+
+def inlined(function: F) -> F:
+    """A part of a hot loop, too small to be worth passing the state to."""
+    return cast(F, numba.extending.register_jitable(forceinline=True, **_OPTIONS)(function))

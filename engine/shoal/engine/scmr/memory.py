@@ -36,7 +36,8 @@ class Memory:
         self.catalog = Catalog(store)
         self.ontology = Ontology(s, settings, unique, store.get(_ONTOLOGY))
         self.reader = Reader(s, settings, self.ontology)
-        self.journal: list[list[int]] = []
+        self.journal: list[int] = []  # three numbers a row
+        self._before: dict[int, Entry] = {}  # what the loops know records by while changes apply
         self._scoped = settings.scope is not None
         self._by_count = settings.window.records is not None
         self._saved_totals = store.get(_TOTALS) or s.totals.tobytes()
@@ -111,8 +112,13 @@ class Memory:
         multimap.reserve(s.blocks, int(self.totals["postings"]), joined.size)
         self.make_room()
         if self.totals["solid_records"]:
-            changes.foresee(s, table)
-            self._fetch()
+            self._hold(
+                [
+                    slot
+                    for slot, old in self._before.items()
+                    if old.fields is not None and slot not in held
+                ]
+            )
         self._apply(table, joined)
         self._before = {}
         blocks, width = joined.tobytes(), len(_NO_BLOCKS)
@@ -124,8 +130,6 @@ class Memory:
         if self.registers["arena"] > self._compact_at:
             self._compact()
 
-    _before: dict[int, Entry] = {}  # what the loops still know records by, while changes apply
-
     def command(self, *rows: tuple[int, int, int]) -> None:
         """Applies changes other than upserts and deletes."""
         if rows:
@@ -134,13 +138,13 @@ class Memory:
     def _apply(self, table: NDArray[np.int64], joined: Ints) -> None:
         done = 0
         while (done := changes.apply(self.s, table, joined, done, self._by_count)) <= len(table):
-            self.read_journal()
-            self.make_room()
-            self._fetch()
+            if not self._fetch():
+                self.read_journal()
+                self.make_room()
         self.read_journal()
 
     def read_journal(self) -> None:
-        self.journal += self.s.journal[: self.registers["journal"]].tolist()
+        self.journal += self.s.journal[: self.registers["journal"]].ravel().tolist()
         self.registers["journal"] = 0
 
     def _fetch(self) -> bool:
@@ -149,10 +153,13 @@ class Memory:
             return False
         slots = sorted(set(self.s.wanted[: self.registers["wanted"]].tolist()))
         self.registers["wanted"] = 0
+        self._hold(slots)
+        return True
+
+    def _hold(self, slots: list[int]) -> None:
         entries = [self._before.get(slot) or self.catalog.get(slot) for slot in slots]
         self.s.profiles["start"][slots] = self.reader.profile(entries)
         self.catalog.held.update(zip(slots, entries, strict=True))
-        return True
 
     def fetching(self, read: Callable[[], T]) -> T:
         """Runs a loop that only reads, again and again until it has the records that it wants."""
@@ -199,7 +206,6 @@ class Memory:
         slots = self.held_slots()
         compact(self.s, slots[np.argsort(self.s.profiles["start"][slots])], 1)
         self._compact_at = max(2**20, int(self.registers["arena"]) * 3 // 2)
-        self._compact_at = max(self._compact_at, len(self.s.arena) * 7 // 8)
 
     def save(self) -> dict[bytes, bytes | None]:
         saved = self.catalog.save()

@@ -24,7 +24,15 @@ _encode = msgspec.json.Encoder().encode
 
 
 class EntityModel(Queries):
-    def __init__(self, settings: EntitySettings, unique_sources: set[str], store: Store) -> None:
+    def __init__(
+        self,
+        settings: EntitySettings,
+        unique_sources: set[str],
+        store: Store,
+        *,
+        remember_deletes_ms: int = 7 * 86_400_000,
+    ) -> None:
+        self._remember_ms = remember_deletes_ms
         memory = Memory(settings, unique_sources, store)
         super().__init__(
             settings, memory, Publisher(memory, settings.priority), Rulings(memory, store)
@@ -181,10 +189,10 @@ class EntityModel(Queries):
             if totals["records"] > totals["solid_records"]:
                 self._changed = True
                 self._memory.solidify(clock - self._window - self._step)
-        if self._catalog.has_expired(now_ms):
+        if self._catalog.has_graves(now_ms - self._remember_ms):
             self._changed = True
             self._publisher.collect()  # a link's tombstone needs the grave
-            self._catalog.expire(now_ms, self._rulings.of)
+            self._catalog.expire(now_ms - self._remember_ms, self._rulings.of)
 
     def finish(self) -> None:
         """Learns from all that has arrived, and decides every doubtful record again."""

@@ -63,7 +63,9 @@ class Ontology:
 
     def source(self, name: str) -> int:
         if name not in self.sources:
-            self._s.unique[len(self.sources)] = name in self._unique
+            self._s.unique[len(self.sources)] = self._s.sparse[len(self.sources)] = (
+                name in self._unique
+            )
             self.sources[name], self.unsaved = len(self.sources), True
         return self.sources[name]
 
@@ -112,11 +114,14 @@ class Ontology:
             self._note_name(column)
 
     def align(self, a: int, b: int) -> list[int]:
-        """Makes two fields one, named after the declared or else the older of them.
+        """Makes two fields one, named after the declared, the commoner or the older one.
 
         Returns the columns that changed field.
         """
-        kept, lost = sorted((a, b), key=lambda f: (not self.declared(self.columns[f][1]), f))
+        uses = np.bincount(self._s.columns["field"])
+        kept, lost = sorted(
+            (a, b), key=lambda f: (not self.declared(self.columns[f][1]), -uses[f], f)
+        )
         moved = np.flatnonzero(self._s.columns["field"] == lost)
         self._s.columns[moved] = self._s.columns[kept]
         self._note_names()

@@ -22,7 +22,8 @@ def sample_pairs(s: State, slots: NDArray[np.int64], pairs: NDArray[np.int64], r
         start = np.int64(s.profiles[slot].start)
         if not start:
             continue
-        found = s.candidates[0, : find_candidates(s, start, slot, np.int64(-1))]
+        count = find_candidates(s, start, slot, np.int64(-1))
+        found = s.candidates[0, : min(count, len(pairs) // len(slots))]
         for candidate in found:
             want(s, np.int64(candidate.slot))
         if s.registers[0].wanted:
@@ -30,8 +31,8 @@ def sample_pairs(s: State, slots: NDArray[np.int64], pairs: NDArray[np.int64], r
         focus(s, start)
         for candidate in found:
             pairs[size, 0], pairs[size, 1] = slot, candidate.slot
-            similarity(s, np.int64(s.profiles[candidate.slot].start))
-            log_odds(s, np.int64(s.profiles[candidate.slot].start))
+            other = np.int64(s.profiles[candidate.slot].start)
+            log_odds(s, other, similarity(s, other))
             for i in range(FEATURES):
                 rows[size, i] = s.features[i]
             size += 1
@@ -46,8 +47,8 @@ def compare(s: State, left: int, right: int) -> float:
     if s.registers[0].wanted:
         return 0.0
     focus(s, np.int64(s.profiles[left].start))
-    similarity(s, np.int64(s.profiles[right].start))
-    return log_odds(s, np.int64(s.profiles[right].start))
+    start = np.int64(s.profiles[right].start)
+    return log_odds(s, start, similarity(s, start))
 
 
 @entry

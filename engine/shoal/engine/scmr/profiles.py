@@ -10,7 +10,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from shoal.engine.scmr.loops import entry, inner
+from shoal.engine.scmr.loops import entry, inlined, inner
 from shoal.engine.scmr.multimap import KEY_MASK
 from shoal.engine.scmr.state import (
     GRAMS,
@@ -30,7 +30,7 @@ ALPHABET = 38  # a boundary, 26 letters, 10 digits and a decimal point
 SYMBOL_SHIFT = 11  # a trigram is its middle symbol, above the two beside it
 FIELD_END, HINTS_START = 0, 1  # bytes of the folded text
 _PREFIX_LETTERS = 4
-_FIRST_DIGIT = 27
+FIRST_DIGIT = 27
 
 _SYMBOLS = np.zeros(256, np.int32)
 _SYMBOLS[ord("a") : ord("z") + 1] = _SYMBOLS[ord("A") : ord("Z") + 1] = np.arange(1, 27)
@@ -96,11 +96,11 @@ def _split(
     while True:
         byte = text[at] if length < limit else FIELD_END
         symbol = _SYMBOLS[byte]
-        in_number = length > word and symbols[word] >= _FIRST_DIGIT
+        in_number = length > word and symbols[word] >= FIRST_DIGIT
         at += 1
         if in_number and (byte == _POINT or byte == _COMMA):
             run = 0
-            while _SYMBOLS[text[at + run]] >= _FIRST_DIGIT:
+            while _SYMBOLS[text[at + run]] >= FIRST_DIGIT:
                 run += 1
             if byte == _COMMA and run == 3:
                 continue
@@ -108,13 +108,13 @@ def _split(
             symbol = ALPHABET - 1 if run and not dotted else 0  # `555.010.2030` has no decimals
         if byte == _QUOTE:
             continue
-        if length > word and (symbol == 0 or (symbol >= _FIRST_DIGIT) != in_number):
+        if length > word and (symbol == 0 or (symbol >= FIRST_DIGIT) != in_number):
             count = _note_word(words, count, symbols, word, length, int(in_number))
             if not in_number and length - word > _PREFIX_LETTERS:
                 count = _note_word(words, count, symbols, word, word + _PREFIX_LETTERS, PREFIX)
             word, parts, digits = length, parts + 1, digits or in_number
         if symbol:
-            padding = symbol == _FIRST_DIGIT and _SYMBOLS[text[at]] >= _FIRST_DIGIT
+            padding = symbol == FIRST_DIGIT and _SYMBOLS[text[at]] >= FIRST_DIGIT
             if length > chunk or not padding:
                 symbols[length] = symbol
                 length += 1
@@ -186,7 +186,7 @@ def write_profiles(
 _LOGS = np.log1p(np.arange(4096)).astype(np.float32)
 
 
-@inner
+@inlined
 def _count(s: State, token: int, step: int) -> None:
     s.counts[token] = count = s.counts[token] + step
     s.logs[token] = _LOGS[count] if count < len(_LOGS) else math.log(np.float32(count + 1))
@@ -209,7 +209,7 @@ def count_tokens(s: State, slot: int, step: int) -> None:
     s.profiles[slot].low, s.profiles[slot].high = low, high
 
 
-@inner
+@inlined
 def may_hold(s: State, slot: int, word: int) -> int:
     """0 if the record lacks the word. It need not be in memory."""
     bits = s.profiles[slot].low if word >> 26 & 1 else s.profiles[slot].high

@@ -138,7 +138,8 @@ class Publisher:
             return
         changed: dict[int, None] = {}
         moved: dict[int, int] = {}  # by slot, the entity that was last published
-        for type, first, second in memory.journal:
+        cells = iter(memory.journal)
+        for type, first, second in zip(cells, cells, cells, strict=True):
             if type == CHANGED:
                 changed[first] = None
             elif type == MOVED:

@@ -6,8 +6,10 @@ import numpy as np
 
 from shoal.engine.scmr.catalog import Entry
 from shoal.engine.scmr.explaining import explain, probability
+from shoal.engine.scmr.fields import entity_weights
 from shoal.engine.scmr.memory import Memory
 from shoal.engine.scmr.probes import likely_entities
+from shoal.engine.scmr.profiles import SCOPE
 from shoal.engine.scmr.publishing import Publisher, id_text, parse_id
 from shoal.engine.scmr.rulings import Rulings
 from shoal.engine.scmr.state import WHOLE
@@ -59,6 +61,13 @@ class Queries:
             return None
         return self._publisher.entities([number])[0]
 
+    def field_weights(self, id: str) -> dict[str, float] | None:
+        """Each field's weight in an entity (Equation 6). They add up to 1."""
+        if not self.entity(id):
+            return None
+        weights = entity_weights(self._memory, (parse_id(id) or 0) % 2**32)
+        return {self._memory.ontology.field_name(field): w for field, w in weights.items()}
+
     def entity_of(self, source: str, id: str) -> Entity | None:
         return self.entity(self.entity_id(source, id) or "")
 
@@ -99,8 +108,8 @@ class Queries:
         own_end = int(memory.registers["arena"])
         ids, rows = np.zeros(_MATCHES, np.int64), np.zeros((_MATCHES, 2), np.float32)
         found = []
-        for scope in memory.scopes() if any_scope else [int(s.arena[start + 3])]:
-            s.arena[start + 3] = scope
+        for scope in memory.scopes() if any_scope else [int(s.arena[start + SCOPE])]:
+            s.arena[start + SCOPE] = scope
             count = memory.fetching(lambda: likely_entities(s, start, ids, rows))
             found += zip(ids[:count].tolist(), *rows[:count].T.tolist(), strict=True)
         if memory.registers["arena"] == own_end:

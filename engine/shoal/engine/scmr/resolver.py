@@ -97,6 +97,10 @@ class EntityResolver:
     def entity(self, id: str) -> Entity | None:
         return self._model.entity(id)
 
+    def field_weights(self, id: str) -> dict[str, float] | None:
+        """How much each field counts in an entity, by the members that have it."""
+        return self._model.field_weights(id)
+
     def entities(self, limit: int | None = None) -> list[Entity]:
         """Densest first, with those of a single record last."""
         return self._model.search("", self.metrics().entities if limit is None else limit)

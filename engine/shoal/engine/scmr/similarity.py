@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from shoal.engine.scmr.loops import inner
+from shoal.engine.scmr.loops import inlined, inner
 from shoal.engine.scmr.profiles import (
     COLUMN,
     FIELD_COUNT,
@@ -22,33 +22,35 @@ from shoal.engine.scmr.profiles import (
     word_bucket,
     words_at,
 )
-from shoal.engine.scmr.state import GRAMS, State
+from shoal.engine.scmr.state import GRAMS, MAX_FIELD_CHARACTERS, State
 
+_DAMPING = ((1 + (np.arange(MAX_FIELD_CHARACTERS + 1) / 50) ** 2) ** -0.75).astype(np.float32)
 _UNSEEN_RECORDS = 50  # keeps rarity meaningful among the first few records
 
 
-@inner
+@inlined
 def top_rarity(s: State) -> np.float32:
     """The rarity of a token is this, less the logarithm of its count."""
     return np.float32(math.log(s.totals[0].records + _UNSEEN_RECORDS))
 
 
-@inner
+@inlined
 def rarity(s: State, top: np.float32, token: int) -> np.float32:
     return max(top - s.logs[np.uint32(token)], np.float32(0.1))
 
 
-@inner
+@inlined
 def gram_weight(s: State, top: np.float32, token: int) -> np.float32:
     rare = rarity(s, top, token)
     return rare * rare
 
 
-@inner
+@inlined
 def damping(s: State, field: int) -> float:
     """What one token of a field weighs, beside one of a short field."""
-    length = s.arena[field + GRAM_COUNT] / s.knobs[1]
-    return s.columns[s.arena[field + COLUMN]].weight / (1 + length * length) ** s.knobs[18]
+    return np.float64(
+        s.columns[s.arena[field + COLUMN]].weight * _DAMPING[s.arena[field + GRAM_COUNT]]
+    )
 
 
 @inner
@@ -56,7 +58,7 @@ def word_place(word: int) -> int:
     return GRAMS + (word & GRAMS - 1)
 
 
-@inner
+@inlined
 def _hold(s: State, count: int, place: int, token: int, weight: np.float32) -> int:
     if not s.where[place]:
         s.where[place] = count

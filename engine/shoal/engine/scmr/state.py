@@ -23,13 +23,15 @@ MAX_FIELDS = 128  # compared in one record
 MAX_FIELD_CHARACTERS = 400
 MAX_CHARACTERS = 4000
 MAX_COLUMNS = 2048  # pairs of a source and a field name; further ones share column 0
-MAX_KEYS = 28  # blocks that one record is in
+MAX_KEYS = 15  # blocks that one record is in
+MARGIN_STEPS = 4  # to one unit of log-odds, in margins and in the drift of the weights
+DRIFT_MASK = 2**15 - 1
 WHOLE = 10_000  # a similarity of 1, where it is held as an integer
 
 # The evidence on a pair: features of the whole records, then of each of the commonest fields.
-BIAS, SIMILARITY, PRESENT_SIMILARITY, CONTAINMENT, WORDS, SHARED, CODE = range(7)
-CLASHES, NUMBER_CLASH, NAME_CLASH, SAME_IDENTIFIER, OTHER_IDENTIFIER = range(7, 12)
-WHOLE_FEATURES = 12
+BIAS, TRIGRAMS, SIMILARITY, PRESENT_SIMILARITY, CONTAINMENT, WORDS = range(6)
+SHARED, CODE, SAME_IDENTIFIER, CLASHES, NUMBER_CLASH = range(6, 11)
+WHOLE_FEATURES = 11
 BOTH, HIGH, LOW, CLASH, NUMBERS = range(5)
 FIELD_FEATURES = 5
 WEIGHED_FIELDS = 16
@@ -44,7 +46,7 @@ RECORD = np.dtype(
         ("previous", "<i4"),
         ("source", "<i2"),
         ("similarity", "<i2"),  # to the entity's centre
-        ("epoch", "<i2"),  # of the weights that last decided it
+        ("drift", "<i2"),  # the total's value when it was last decided
         ("margin", "u1"),  # how far that decision was from going another way
         ("pinned", "u1"),  # by a must-link
     ]
@@ -79,7 +81,7 @@ TOTALS = np.dtype(
         for name in (
             *("changes", "records", "solid_records", "entities", "indexes", "free_index", "slots"),
             *("merges", "splits", "groups", "density", "capped_blocks", "postings"),
-            *("epoch", "cursor", "unswept", "credit", "clock"),
+            *("drift", "cursor", "unswept", "credit", "clock"),
         )
     ]
 )
@@ -88,15 +90,21 @@ REGISTERS = np.dtype(
         (name, "<i8")
         for name in ("arena", "journal", "agenda", "wanted", "largest", "moves", "tick", "grams")
     ]
-    + [("largest_entity", "<i8"), ("focus", "<i8"), ("known", "<i8"), ("top_rarity", "<f8")]
+    + [
+        ("largest_entity", "<i8"),
+        ("compared", "<i8"),
+        ("focus", "<i8"),
+        ("known", "<i8"),
+        ("top_rarity", "<f8"),
+    ]
 )
 SIDE = np.dtype(  # one field of a record under comparison
     [(name, "<i4") for name in ("at", "first", "twin")]
-    + [(name, "<f4") for name in ("mass", "found", "scale", "word_mass", "word_found")]
+    + [(name, "<f4") for name in ("mass", "found", "scale")]
 )
 TOKEN = np.dtype([("seen", "<i8"), ("first", "<i4"), ("token", "<i4"), ("weight", "<f4")])
 KEY = np.dtype([(name, "<i4") for name in ("key", "field", "size", "word")] + [("weight", "<f4")])
-CANDIDATE = np.dtype([("slot", "<i4"), ("score", "<f4"), ("similarity", "<f4")])
+CANDIDATE = np.dtype([("slot", "<i4"), ("score", "<f4")])
 
 
 class State(NamedTuple):
@@ -113,8 +121,9 @@ class State(NamedTuple):
     apart: Table  # cannot-links
     columns: Rows
     unique: NDArray[np.bool_]  # by source
-    weights: Floats  # row 1 is for pairs from two unique sources, and row 0 for the others
-    knobs: Floats
+    sparse: NDArray[np.bool_]  # by source: unique, or seen to have few duplicates of its own
+    weights: Floats  # row 1 is for pairs across sources of which one is sparse; row 0 for others
+    floors: Floats  # likewise: pairs that are less similar are not weighed
     # Working space
     registers: Rows
     journal: NDArray[np.int64]
@@ -146,8 +155,9 @@ def new_state(agreed_fields: int) -> State:
         apart=new_table(),
         columns=np.zeros(MAX_COLUMNS, COLUMN),
         unique=np.zeros(2**15, np.bool_),
+        sparse=np.zeros(2**15, np.bool_),
         weights=np.zeros((2, FEATURES), np.float32),
-        knobs=KNOBS,
+        floors=np.zeros(2, np.float32),
         registers=np.zeros(1, REGISTERS),
         journal=np.zeros((8192, 3), np.int64),
         agenda=np.zeros((1024, 3), np.int64),
@@ -159,7 +169,7 @@ def new_state(agreed_fields: int) -> State:
         keys=np.zeros(128, KEY),
         votes=np.zeros((2, 4096), CANDIDATE),
         candidates=np.zeros((2, 128), CANDIDATE),
-        lists=np.zeros((8, 64), np.int32),
+        lists=np.zeros((6, 64), np.int32),
         matrix=np.zeros((2, 32, 32), np.float32),
     )
 
@@ -169,9 +179,3 @@ def grow(array: Rows, rows: int) -> None:
     if rows > len(array):
         rows += rows if rows < 2**20 else rows // 8
         array.resize((rows + -rows % PAGE_ROWS, *array.shape[1:]), refcheck=False)
-
-
-KNOBS = np.zeros(32, np.float32)
-KNOBS[:19] = [10, 50, 1, 0.5, 0.5, 4, 3, 2, 0.15, 0.4, 8, 0.25, 0.45, 2, 20, 14, 0.8, 0.35, 0.75]
-# 0 idf power mix, 1 damping length, 2 key damping, 3 link max share, 4 combine max share, 5 clip,
-# 6 reach, 7 stale per lag, 8 vote floor, 9 quick floor, 10 candidates, 11 hysteresis, 12 solid gate, 13 credit

@@ -58,6 +58,14 @@ def test_degrees_meet_at_longitude_180(shoal, write):
     assert count("--fields", "lat,lon", "--no-geo") == 2
 
 
+def test_a_place_off_the_globe_is_a_bad_row(shoal, write):
+    features = [{"geometry": {"coordinates": [2.5, lat]}} for lat in (48.1, 48.2, 48.3)]
+    assert "as degrees" in shoal("cluster", write("a.geojson", {"features": features})).said
+    result = shoal("cluster", write("a.csv", "a,b\n1,2\n95,2\n3,4\n"), "--geo", "a,b")
+    assert labels(result) == ["-1", "", "-1"]
+    assert "row 2: a is out of range" in result.said
+
+
 def test_an_open_decimal_mark_is_asked_for(shoal, write):
     path = write("a.csv", "x;y\n" + "1,234;2,500\n" * 20)
     refused = shoal("cluster", path)

@@ -62,6 +62,15 @@ def test_a_bad_line_spoils_no_other(write):
     assert "over" in rows[2]
 
 
+@pytest.mark.parametrize("first", ["[" * 400_000, '{"a":[', "[1,", "text"], ids=len)
+def test_a_bad_first_line_is_only_a_bad_row(write, first):
+    assert read(write("a.jsonl", f'{first}\n{{"a":"x"}}\n{{"a":"y"}}\n'))[1:] == ROWS
+
+
+def test_an_xml_list_may_mix_elements(write):
+    assert read(write("a.xml", "<all>" + "<book a='x'/><cd a='y'/>" * 2 + "</all>")) == ROWS * 2
+
+
 def test_xml_entities_are_not_expanded(write):
     secret = write("secret.txt", "hidden")
     text = (

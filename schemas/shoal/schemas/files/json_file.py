@@ -21,13 +21,16 @@ _scan = json.JSONDecoder().raw_decode
 
 def is_json_lines(head: str, suffix: str) -> bool:
     lines = [line.strip() for line in re.split(r"[\r\n]+", head.strip(), maxsplit=3)[:3]]
-    if lines[0][:1] not in ("[", "{"):  # a bad first line is one refusal, if the rest are records
-        return suffix != ".json" or any(map(_is_object, lines[1:2]))
     if len(lines) > 1 and parse_head(lines[0], whole=True) is not None:
         return True
-    if lines[0].startswith("[") or lines[0].endswith(("[", "{")):
+    # The first line opens a larger value, or else it is one bad record among good ones.
+    first = parse_head(head)
+    if lines[0] == "{" or (isinstance(first, list) and any(isinstance(i, dict) for i in first)):
         return False
-    return suffix in (".jsonl", ".ndjson") or any(map(_is_object, lines[1:2]))
+    if suffix in (".jsonl", ".ndjson"):
+        return lines[0] not in ("[", "[]")
+    opens_list = lines[0].startswith("[") or lines[0].endswith("[")
+    return first is None and not opens_list and any(map(_is_object, lines[1:2]))
 
 
 def _is_object(line: str) -> bool:

@@ -118,7 +118,8 @@ def _top(rows: list[_Row]) -> tuple[int, bool]:
     top = 0
     for index, row in enumerate(rows[:_MAX_TITLE_ROWS]):
         set_apart = index + 1 < len(rows) and rows[index + 1].start > row.end
-        is_title = row.filled < used and (set_apart or row.filled <= max(2, (used + 1) // 2))
+        is_sparse = row.filled <= max(2, (used + 1) // 2) and not _lacks_one_name(row, used)
+        is_title = row.filled < used and (set_apart or is_sparse)
         if not is_title and not row.cells[0].startswith("# "):
             top = index
             break
@@ -126,6 +127,12 @@ def _top(rows: list[_Row]) -> tuple[int, bool]:
         above = rows[top - 1]  # a header with unnamed columns looks like a title
         top -= len(above.cells) >= used and not above.cells[0].startswith("# ")
     return top, _holds_names(rows[top], rows[top + 1 :])
+
+
+def _lacks_one_name(row: _Row, used: int) -> bool:
+    """`a,,c` and `,b` are headers, where `Stock,` and `Exported,2024,` are not."""
+    has_gap = len(row.cells) >= used and row.filled == used - 1 and bool(row.cells[used - 1])
+    return has_gap and not any(map(is_number, row.cells))
 
 
 def _declared_top(rows: list[_Row], columns: list[str]) -> tuple[int, bool]:

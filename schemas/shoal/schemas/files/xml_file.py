@@ -112,9 +112,9 @@ def _outline(head: bytes) -> Any:
 
 
 def _is_list(root: Any) -> bool:
-    holders = {_name(child) for child in root if _has_fields(child)}
-    if len(holders) > 1:
-        return False
+    holders = Counter(_name(child) for child in root if _has_fields(child))
+    if len(holders) > 1 and sum(count > 1 for count in holders.values()) < 2:
+        return False  # one record, or a list beside a heading
     return all(_name(child) in holders for child in root[:-1]) and (
         bool(holders) or not _has_fields(root)
     )

@@ -18,6 +18,7 @@ _CODE_NAME = re.compile(r"(^|_)(zip|zipcode|postcode|code|phone|gtin|ean|upc|isb
 _DESCRIBING_NAME = re.compile(r"(^|_)(name|title|description|address|email)$")
 _LABEL_NAME = re.compile(r"((true|cluster|class)_)?(label|class|cluster|target|truth|category)s?")
 _TIME_NAME = re.compile(r"(^|_)(t|ts|at|time|timestamp|date|datetime|epoch)(_(s|ms|us|ns|utc))?$")
+_GEOJSON = Geo(latitude="geometry.coordinates[1]", longitude="geometry.coordinates[0]")
 _EPOCH_S = (9e8, 4.1e9)  # the years 1998 to 2099
 
 
@@ -120,6 +121,10 @@ def _counts_rows(values: list[Any]) -> bool:
 
 def find_geo(fields: Sequence[str], sample: Sequence[FlatRecord]) -> Geo | None:
     """Fields that are named for latitude and longitude, and hold degrees."""
+    if {_GEOJSON.latitude, _GEOJSON.longitude} <= set(fields) and all(
+        abs(parse_number(value_at(record, _GEOJSON.latitude)) or 0) <= 90 for record in sample
+    ):
+        return _GEOJSON
     columns = {fold(path): values for path, values in columns_of(sample).items()}
 
     def find(names: tuple[str, ...], limit: int) -> str | None:
@@ -129,7 +134,7 @@ def find_geo(fields: Sequence[str], sample: Sequence[FlatRecord]) -> Geo | None:
         return found[0] if values and inside >= 0.99 * len(values) else None
 
     latitude = find(("lat", "latitude"), 90)
-    longitude = find(("lon", "lng", "long", "longitude"), 180)
+    longitude = find(("lon", "lng", "long", "longitude"), 360)
     return Geo(latitude=latitude, longitude=longitude) if latitude and longitude else None
 
 

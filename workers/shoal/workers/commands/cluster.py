@@ -9,16 +9,18 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from shoal.engine.cds.space import Space
 from shoal.schemas.errors import UsageError
 from shoal.schemas.files.source_file import SourceFile
 from shoal.schemas.proposing.roles import find_geo, numeric_fields
-from shoal.schemas.rows import Points
+from shoal.schemas.rows import Points, Refusal
 from shoal.schemas.settings.clusters import ClusterSettings, Geo
 from shoal.schemas.settings.pipeline import Pipeline
 from shoal.workers.offline import inputs
 from shoal.workers.offline.faults import Faults
 from shoal.workers.offline.feeding import clock_ms, deliveries
 from shoal.workers.offline.printing import standard_output
+from shoal.workers.steps.parcels import select
 
 log = logging.getLogger("shoal")
 _BUCKETS = 10
@@ -115,10 +117,11 @@ def _settings(file: SourceFile, args: argparse.Namespace) -> ClusterSettings:
 def _windows(file: SourceFile, settings: ClusterSettings, size: int | None) -> Iterator[Window]:
     pipeline = Pipeline(name="file", sources={"file": file.source}, models={"model": settings})
     values, offsets = [np.empty((0, len(settings.fields)))], [np.empty(0, np.int64)]
-    faults, held = Faults(file.path), 0
+    faults, held, space = Faults(file.path), 0, Space(settings)
     for delivery in deliveries(pipeline, {"file": [file]}, clock_ms()):
         faults.add(delivery.mapped.refusals)
         if isinstance(points := delivery.mapped.rows.get("model"), Points):
+            points = _on_the_globe(points, space, faults)
             values.append(points.values)
             offsets.append(points.offsets)
             held += len(points.values)
@@ -134,6 +137,19 @@ def _windows(file: SourceFile, settings: ClusterSettings, size: int | None) -> I
     if not held:
         raise UsageError(f"{file.path}: it has no points")
     yield np.concatenate(values), np.concatenate(offsets), delivery.feed.rows
+
+
+def _on_the_globe(points: Points, space: Space, faults: Faults) -> Points:
+    off_globe = dict(space.off_globe(points.values))
+    faults.add(
+        Refusal(int(points.offsets[row]), "field", f"{name} is out of range for degrees")
+        for row, name in off_globe.items()
+    )
+    return (
+        select(points, np.delete(np.arange(len(points.values)), list(off_globe)))
+        if off_globe
+        else points
+    )
 
 
 def _print(labels: NDArray[np.int64], rows: NDArray[np.int64], after: int, last_row: int) -> None:

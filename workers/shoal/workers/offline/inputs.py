@@ -2,11 +2,13 @@
 
 import argparse
 import codecs
+import logging
 import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, get_args
 
+from shoal.schemas.decoders.text import compile_pattern
 from shoal.schemas.errors import UsageError
 from shoal.schemas.files.guessing import FlatRecord, flat_records, guess_source
 from shoal.schemas.files.opening import STANDARD_INPUT, Input, stem
@@ -36,7 +38,7 @@ def add_reading_options(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--encoding", type=_encoding, metavar="NAME", help="if it is not UTF-8")
     group.add_argument("--columns", type=names, metavar="A,B", help="for CSV with no header")
     group.add_argument("--records", metavar="PATH", help="where a JSON or XML envelope lists them")
-    group.add_argument("--pattern", help="for text lines, such as '{sku}: {title}'")
+    group.add_argument("--pattern", type=_pattern, help="for text lines, such as '{sku}: {title}'")
     group.add_argument("--schema", metavar="FILE", help="a .proto or .avsc file")
     group.add_argument("--message", metavar="NAME", help="which message of the .proto file")
 
@@ -63,6 +65,14 @@ def _delimiter(written: str) -> str:
     if not re.fullmatch(r'[^"\r\n]', mark):
         raise argparse.ArgumentTypeError("give one character, or `tab`")
     return mark
+
+
+def _pattern(written: str) -> str:
+    try:
+        compile_pattern(written)
+    except UsageError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
+    return written
 
 
 def _encoding(written: str) -> str:
@@ -94,6 +104,8 @@ def open_undescribed(path: str, options: dict[str, Any]) -> SourceFile:
     with naming(path):
         file = Input(path)
         source = guess_source(file, options)
+    if source.records and "records" not in options:
+        logging.getLogger("shoal").info("%s: reading the records at %s", path, source.records)
     return SourceFile(file, source, is_exact=True)
 
 

@@ -26,7 +26,6 @@ from shoal.workers.offline.feeding import Delivery, clock_ms, deliveries
 
 log = logging.getLogger("shoal")
 _FLUSH_EVERY_ROWS = 50_000
-_AGAIN = "\0"  # between a repeated id and its row
 
 
 @contextmanager
@@ -63,13 +62,14 @@ class Resolution:
         self._faults = {name: Faults(file.path) for name, file in files.items()}
         # For each source and id, in the file's order: the entity, or "" for a refused row.
         self._entities: dict[str, dict[str, str]] = {name: {} for name in files}
+        self._written_ids: dict[tuple[str, str], str] = {}
         self._repeats = dict.fromkeys(files, 0)
 
     def rows(self) -> Iterator[tuple[str, str, str]]:
         """The source, id and entity of each row."""
         for source, entities in self._entities.items():
             for id, entity in entities.items():
-                yield source, id.rpartition(_AGAIN)[0] if _AGAIN in id else id, entity
+                yield source, self._written_ids.get((source, id), id), entity
 
     def run(self) -> None:
         now_ms, unflushed = clock_ms(), 0
@@ -104,16 +104,22 @@ class Resolution:
         in_order: list[Record | Refusal] = [*records, *mapped.refusals]
         for row in sorted(in_order, key=lambda row: row.offset):
             if isinstance(row, Refusal):
-                entities[f"{_written_id(delivery, row.offset)}{_AGAIN}{row.offset}"] = ""
+                entities[self._stand_in(source, _written_id(delivery, row.offset), row.offset)] = ""
             elif row.fields is None:
                 entities.pop(row.id or "", None)
             else:
                 if row.id in entities and not is_log:
                     self._repeats[source] += 1
-                    row.id = f"{row.id}{_AGAIN}{row.offset}"
+                    row.id = self._stand_in(source, row.id or "", row.offset)
                 entities.setdefault(row.id or "", "")
         refused = self.model.process(rows, now_ms) if isinstance(rows, Records) else []
         self._faults[source].add([*mapped.refusals, *refused])
+
+    def _stand_in(self, source: str, written_id: str, row: int) -> str:
+        """An id for a row whose own is taken or unusable."""
+        id = f"\0row {row}"
+        self._written_ids[source, id] = written_id
+        return id
 
     def _flush(self) -> None:
         for output in self.model.flush():

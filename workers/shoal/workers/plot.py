@@ -15,18 +15,10 @@ from shoal.schemas.outputs.clusters import NOISE
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 
-_PALETTE = [
-    "#2f6fde",
-    "#f08c1a",
-    "#1fa67a",
-    "#e0445b",
-    "#8a5cd6",
-    "#17a9c9",
-    "#c9a400",
-    "#e066b3",
-    "#7aa82b",
-    "#9a6240",
-]
+_PALETTE = (
+    *("#2f6fde", "#f08c1a", "#1fa67a", "#e0445b", "#8a5cd6"),
+    *("#17a9c9", "#c9a400", "#e066b3", "#7aa82b", "#9a6240"),
+)
 _NOISE_COLOUR, _INK, _FAINT = "#b4bac4", "#1d2433", "#667085"
 _MOST_POINTS = 60_000  # more only hide each other
 _MOST_NAMED = 25

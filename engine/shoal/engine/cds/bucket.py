@@ -6,6 +6,8 @@
 - Its counts always add up to `points`.
 """
 
+import zlib
+
 import msgspec
 import numpy as np
 
@@ -14,8 +16,8 @@ from shoal.engine.cds.granularity import is_crowded, may_refine
 from shoal.engine.cds.grid import COARSEST, levels_for, snap, tally, thin
 from shoal.engine.cds.plan import SAMPLE_ROWS, Plan
 
-# The golden ratio spreads any number of picks evenly, and is in step with no periodic stream.
-PICKS = np.arange(1, SAMPLE_ROWS + 1) * 0.6180339887498949 % 1
+# One pick from each equal stretch of a bucket, at a place that is in step with no periodic stream.
+_PICKS = np.array([i + zlib.crc32(b"%d" % i**3) / 2**32 for i in range(SAMPLE_ROWS)])
 _MOST_HALVINGS = 20
 _LEAST_HALVINGS = 4  # a coarser grid would lose the shapes; a sample of the cells loses less
 
@@ -70,9 +72,9 @@ class Bucket:
             rows = np.frombuffer(self.waiting).reshape(-1, plan.dimensions)
             if size >= len(rows):
                 return rows
-            return rows.take((PICKS[:size] * len(rows)).astype(np.int64), axis=0)
+            return rows.take((_PICKS[:size] * (len(rows) / size)).astype(np.int64), axis=0)
         rows, weights = self.contents(plan)
-        return rows[np.searchsorted(weights.cumsum(), PICKS[:size] * self.points, "right")]
+        return rows[np.searchsorted(weights.cumsum(), _PICKS[:size] * self.points / size, "right")]
 
     def compact(self, plan: Plan, room_bytes: int) -> None:
         """Counts the waiting points into cells that fit in `room_bytes`."""

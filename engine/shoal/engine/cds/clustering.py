@@ -61,7 +61,7 @@ def cluster(window: Window, tree: CellTree, resolution: Resolution, before: Ints
         labels[kept] = dense.connect(tree.cells[kept], resolution.scale)
         return Clustering(tree, index, labels, sparseness, np.full(len(labels), 0.25), 1.5)
 
-    grain = window.coarsest_grain
+    grain = max(window.coarsest_grain, resolution.repeats)
     dimensions = max(sum(resolution.varying.tolist()) - bool(plan.space.geo), 1)
     mass = density.neighbourhood_points(window.points, grain, dimensions)
     least = max(resolution.radius, _DIAGONAL_CELLS * width)
@@ -70,6 +70,7 @@ def cluster(window: Window, tree: CellTree, resolution: Resolution, before: Ints
         index, weights, tree.cells, mass=mass, grain=grain, least=least, most=most, links=_LINKS
     )
     height, dimension = density.heights(*graph[3:], weights, grain, dimensions)
+    close = density.close_heights(*graph[:3], *graph[4:], weights, height, dimension)
     hills = hills_of(graph, height, weights, dimension, grain, plan.buckets)
     peaks = join(hills, height, before, dimension, density.LEAST_POINTS * grain)
     floor = -math.inf
@@ -80,7 +81,7 @@ def cluster(window: Window, tree: CellTree, resolution: Resolution, before: Ints
         )
         probed = neighbours(index, weights, places, mass=points, grain=grain, least=least)
         floor = background.height(probed, mass, grain, dimensions, dimension)
-    labels, sparseness = density.without_noise(peaks, height, weights, dimension, floor)
+    labels, sparseness = density.without_noise(peaks, height, close, weights, dimension, floor)
     return Clustering(tree, index, labels, sparseness, graph.radii)
 
 

@@ -7,6 +7,7 @@ curve or a sheet is lower than the number of fields.
 import numpy as np
 
 from shoal.engine.cds.arrays import Floats, Ints
+from shoal.engine.cds.index import Places, Singles
 from shoal.engine.compiled import kernel
 from shoal.schemas.outputs.clusters import NOISE
 
@@ -25,7 +26,7 @@ def neighbourhood_points(points: int, grain: int, dimensions: int) -> int:
     In many dimensions a few already reach far.
     """
     size = 10.6 * (points / grain / 1000) ** 0.29
-    return max(4, round(size if dimensions <= 3 else min(0.7 * size, 7))) * grain
+    return max(LEAST_POINTS, round(size if dimensions <= 3 else min(0.7 * size, 7))) * grain
 
 
 @kernel
@@ -48,8 +49,32 @@ def heights(
 
 
 @kernel
+def close_heights(
+    starts: Ints,
+    links: Places,
+    squares: Singles,
+    masses: Floats,
+    moments: Floats,
+    weights: Ints,
+    height: Floats,
+    dimension: float,
+) -> Floats:
+    """Heights lowered for cells whose neighbours all lie at the rim: beside a cluster, not in it."""
+    close = np.empty(len(height))
+    evenly = 8 / ((dimension + 2) * (dimension + 4)) / (1 - TAPER * dimension / (dimension + 2))
+    for i in range(len(height)):
+        near = linked = 0.0
+        for link in range(np.uint64(starts[i]), np.uint64(starts[i + 1])):
+            weight = weights[np.uint64(links[link])]
+            near, linked = near + weight * (1 - squares[link]) ** 2, linked + weight
+        share = max(near / linked, weights[i] / masses[i]) / (1 - TAPER * moments[i] / masses[i])
+        close[i] = height[i] + (np.log(share / evenly) if share < evenly else 0.0)
+    return close
+
+
+@kernel
 def without_noise(
-    peaks: Ints, height: Floats, weights: Ints, dimension: float, background: float
+    peaks: Ints, height: Floats, close: Floats, weights: Ints, dimension: float, background: float
 ) -> tuple[Ints, Floats]:
     """Each cell's peak or noise, and how many times too sparse for its cluster the cell is.
 
@@ -63,27 +88,30 @@ def without_noise(
         weight = weights[i] * np.exp(max((height[i] - height[peaks[i]]) / dimension, -200.0))
         usual[peaks[i]] += weight * height[i]
         held[peaks[i]] += weight
-    highest, groups = -np.inf, 0
+    highest, groups, points = -np.inf, 0, 0
     for i in range(n):
+        points += weights[i]
         if held[i]:
             usual[i] /= held[i]
             highest, groups = max(highest, usual[i]), groups + 1
     above = max(_ABOVE_BACKGROUND, _ABOVE_A_DIMENSION * dimension)
+    # Few points leave only small voids, which overstates their background.
+    floor = background + above + np.log(points / (points + 200))
     cuts, sizes = np.empty(n), np.zeros(n, np.int64)
     for i in range(n):
         if held[i]:
-            cuts[i] = min(background + above, usual[i] - max(_CORE, _CORE_A_DIMENSION * dimension))
+            cuts[i] = min(floor, usual[i] - max(_CORE, _CORE_A_DIMENSION * dimension))
             cuts[i] = max(cuts[i], usual[i] - _TAIL - _TAIL_A_DIMENSION * dimension)
             # Clusters that fill the box between them leave no voids, yet are no background.
             outdone = groups == 1 or usual[i] < highest - above
             if outdone and usual[i] < background + 0.8 * above:
                 cuts[i] = np.inf
     for i in range(n):
-        sizes[peaks[i]] += weights[i] * (height[i] >= cuts[peaks[i]])
+        sizes[peaks[i]] += weights[i] * (close[i] >= cuts[peaks[i]])
     labels, sparseness = np.empty(n, np.int64), np.empty(n)
     for i in range(n):
         peak = peaks[i]
         cut = cuts[peak] if sizes[peak] >= LEAST_POINTS else height[peak] + 0.1
-        sparseness[i] = np.exp(min((cut - height[i]) / dimension, 200.0))
+        sparseness[i] = np.exp(min((cut - close[i]) / dimension, 200.0))
         labels[i] = peak if sparseness[i] <= 1 else NOISE
     return labels, sparseness

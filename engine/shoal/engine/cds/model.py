@@ -49,7 +49,7 @@ class ClusterModel:
         self._saved_totals = store.get(b"t") or msgspec.msgpack.encode(_Totals())
         self._totals = msgspec.msgpack.decode(self._saved_totals, type=_Totals)
         self._streams = load_streams(self._plan, store)
-        self._retired: dict[str, SavedStream] = {}  # since the last flush
+        self._changes: dict[bytes, bytes | None] = {}
         self._unsaved: dict[str, SavedStream] = {}
         self._unmeasured = set(self._streams)
         self._figures: dict[str, tuple[int, int, int, float, float, bool]] = {}
@@ -89,13 +89,11 @@ class ClusterModel:
                 self._close(stream)
 
     def flush(self) -> list[Output]:
-        changes: dict[bytes, bytes | None] = {}
-        for stream in self._retired.values():
-            stream.retire(changes)
+        changes, self._changes = self._changes, {}
         for stream in self._unsaved.values():
             stream.save(changes)
-        self._unmeasured.update(self._retired, self._unsaved)
-        self._retired, self._unsaved = {}, {}
+        self._unmeasured.update(self._unsaved)
+        self._unsaved = {}
         if (totals := msgspec.msgpack.encode(self._totals)) != self._saved_totals:
             changes[b"t"] = self._saved_totals = totals
         if changes:
@@ -104,12 +102,10 @@ class ClusterModel:
         return outputs
 
     def metrics(self) -> ClusterMetrics:
-        for key in self._unmeasured.union(self._retired, self._unsaved):
-            if stream := self._streams.get(key):
-                sizes = len(stream.sizes), stream.memory_bytes
-                self._figures[key] = (*sizes, *stream.grid_figures(), bool(stream.clustering))
-            else:
-                self._figures.pop(key, None)
+        for key in self._unmeasured.union(self._unsaved):
+            stream = self._streams[key]
+            sizes = len(stream.sizes), stream.memory_bytes
+            self._figures[key] = (*sizes, *stream.grid_figures(), bool(stream.clustering))
         self._unmeasured.clear()
         sums = [sum(column) for column in zip(*self._figures.values(), strict=True)] or [0] * 6
         clusters, memory_bytes, cells, granularity, dsf, clustered_keys = sums
@@ -197,16 +193,10 @@ class ClusterModel:
         return labels
 
     def _open(self, key: str) -> SavedStream:
-        stream = self._retired.pop(key, None)
-        if stream is None:
-            stream = SavedStream(self._plan, key)
-            stream.resume(self._store)
-        else:
-            stream.history, stream.changed = [], True
-            stream.next_index = stream.seen_tick = 0
+        stream = self._streams[key] = SavedStream(self._plan, key)
+        stream.resume(self._store, self._changes)
         if self._bucket_ms:
             stream.next_index = _NEVER if self._totals.closed is None else self._totals.closed
-        self._streams[key] = stream
         return stream
 
     def _close_before(self, closed: int) -> None:
@@ -237,8 +227,10 @@ class ClusterModel:
         self._retire(stream)
 
     def _retire(self, stream: SavedStream) -> None:
-        self._retired[stream.key] = self._streams.pop(stream.key)
-        self._unsaved.pop(stream.key, None)
+        stream.retire(self._changes)
+        self._unmeasured.discard(stream.key)
+        for by_key in (self._streams, self._unsaved, self._figures):
+            by_key.pop(stream.key, None)
 
     def _publish(self, stream: SavedStream, events: list[ClusterEvent]) -> None:
         key = stream.key

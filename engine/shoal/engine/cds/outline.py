@@ -9,6 +9,7 @@ from shoal.engine.cds.space import EARTH_RADIUS_M, Space
 from shoal.schemas.outputs.clusters import Bounds, Cluster, Outline, Shape
 
 Corner = tuple[int, int]
+_CORNER = np.array([180.0, 90.0])
 _DEGREE_M = math.radians(EARTH_RADIUS_M)
 
 
@@ -40,13 +41,13 @@ def on_globe(
     least = np.maximum(cell, np.array([spacing / squeeze, spacing]) * 1.2)
     size = np.minimum(180 / 2 ** np.floor(np.log2(180 / least)).clip(0, 30), 90)
     while True:
-        squares = np.minimum((places + [180, 90]) // size, np.array([360, 180]) / size - 1)
+        squares = np.minimum((places + _CORNER) // size, 2 * _CORNER / size - 1)
         _, first = np.unique(squares[:, 0] + 1j * squares[:, 1], return_index=True)
         if len(first) <= most:
             break
         size = np.minimum(size * 2, 180)
     boxes = values[first]
-    boxes[:, [longitude, latitude]] = (squares[first] + 0.5) * size - [180, 90]
+    boxes[:, [longitude, latitude]] = (squares[first] + 0.5) * size - _CORNER
     cell_size = np.empty(len(space.fields))
     cell_size[[longitude, latitude]], cell_size[space.plain] = size, cluster.shape.cell_size[3:]
     cluster.shape = Shape(cell_size.tolist(), boxes.tolist())

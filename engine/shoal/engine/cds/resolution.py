@@ -14,6 +14,7 @@ from shoal.engine.compiled import kernel
 
 RADIUS_CELLS = 1.8  # the cells from the centre of the smallest neighbourhood to its rim
 _WIDEST_CHOSEN = RADIUS_CELLS / 16  # of the spread: the sample never makes the radius wider
+_ALIKE = 3.0  # spreads within this factor of each other are taken to share a unit
 _PROBES = 64
 _SLACK = 1.25  # a spread or radius is kept until it is off by this factor
 
@@ -25,6 +26,7 @@ class Resolution(NamedTuple):
     scale: Floats
     radius: float
     varying: Ints  # 1 for each dimension that is not constant
+    repeats: int = 1  # how many times the usual point comes again in the window
 
 
 def most_cells(plan: Plan) -> int:
@@ -40,15 +42,22 @@ def choose(plan: Plan, sample: Floats, points: int, before: Resolution | None) -
     radius = 0.7 * 10_000 ** (-2 / d) if d > 2 else 2.0**-30
     # Where most of many fields are flags, each mix of them would be a cluster. One flag is no gap.
     radius = max(radius, 1.1 * _ramp(flags, 3, 8) * _ramp(flags / d, 0.35, 0.5))
+    rows, counts = tally(sample, np.ones(len(sample), np.int64))
+    on_lattice = np.count_nonzero(steps) >= d
+    repeats = 1.0 if on_lattice else _repeats(counts, points / len(sample))
+    if before and 1 / _SLACK**2 < repeats / before.repeats < _SLACK**2:
+        repeats = before.repeats
     if radius < _WIDEST_CHOSEN:
-        usual = _usual_radius(sample, origin, scale, d, most_cells(plan))
+        counts = counts if repeats < 2 else np.ones_like(counts)
+        usual = _usual_radius(rows, counts, origin, scale, d, most_cells(plan))
         # A large window has points to spare, and coarser cells need less thinning.
         usual *= min(max(points / 10_000, 1) ** 0.3, 1.4)
         radius = min(max(radius, usual), _WIDEST_CHOSEN)
     if before and 1 / _SLACK < radius / before.radius < _SLACK:
         radius = before.radius
     # Neighbouring whole numbers must stay neighbours.
-    return Resolution(origin, np.maximum(scale, steps * (1.5 / radius)), radius, varying)
+    scale = np.maximum(scale, steps * (1.5 / radius))
+    return Resolution(origin, scale, radius, varying, round(repeats))
 
 
 def levels_at(resolution: Resolution, current: Ints, least: Ints, roomy: bool) -> Ints:
@@ -66,10 +75,24 @@ def _ramp(value: float, start: float, end: float) -> float:
     return min(max((value - start) / (end - start), 0.0), 1.0)
 
 
-def _usual_radius(sample: Floats, origin: Floats, scale: Floats, d: int, cells: int) -> float:
+def _repeats(counts: Ints, points_each: float) -> float:
+    """From how often each distinct row was sampled, when each stands for `points_each` points.
+
+    A few rows that repeat are spots, and each is a cluster. Many are points that were sent again,
+    and are no more evidence for that.
+    """
+    if len(counts) < 100 or counts.max() == 1:
+        return 1.0
+    mean = float(counts[counts <= 4 * np.sort(counts)[len(counts) // 2]].mean())
+    rate = min(2 * (mean - 1), mean)  # of a Poisson count that has this mean when it is not 0
+    return max(rate * points_each, 1.0)
+
+
+def _usual_radius(
+    rows: Floats, repeats: Ints, origin: Floats, scale: Floats, d: int, cells: int
+) -> float:
     """The radius at which the denser part of the window comes to about `cells` cells."""
-    rows, repeats = tally(sample, np.ones(len(sample), np.int64))
-    rank = max(2, round((6, 14, 34)[min(d, 3) - 1] * len(sample) / cells))
+    rank = max(2, round((6, 14, 34)[min(d, 3) - 1] * int(repeats.sum()) / cells))
     step = math.ceil(len(rows) / _PROBES)
     index = index_of(rows, origin, scale, 0.01, descend=len(scale) <= 3)
     radii = neighbours(index, np.ones_like(repeats), rows[::step].copy(), mass=rank + 1).radii
@@ -82,10 +105,16 @@ def _usual_radius(sample: Floats, origin: Floats, scale: Floats, d: int, cells: 
 @kernel
 def _steadied(medians: Floats, spreads: Floats, before: Floats) -> tuple[Floats, Ints]:
     scale, varying = np.empty(len(before)), np.empty(len(before), np.int64)
+    widest, count = 0.0, 0
+    for spread in spreads:
+        widest, count = max(widest, spread), count + (spread > 0)
     for j in range(len(scale)):
-        scale[j], varying[j] = before[j], spreads[j] > 0
-        if varying[j] and not 1 / _SLACK < spreads[j] / before[j] < _SLACK:
-            scale[j] = max(spreads[j], 1e-290)
+        scale[j], varying[j], spread = before[j], spreads[j] > 0, spreads[j]
+        if varying[j] and count <= 3:
+            # Shapes in a plane or in space keep their proportions, unless those are extreme.
+            spread *= max(min(widest / spread, _ALIKE**2 * (spread / widest)), 1.0)
+        if varying[j] and not 1 / _SLACK < spread / before[j] < _SLACK:
+            scale[j] = max(spread, 1e-290)
         elif before[j] == 0:
             scale[j] = max(abs(medians[j]), 1e-290) if medians[j] else 1.0
     return scale, varying

@@ -2,7 +2,7 @@
 
 | Entry | Holds | Written |
 |---|---|---|
-| `k` key `h` page | The head: counters, the grid, each cell's cluster, recent events | When a bucket closes |
+| `k` key `h` page | Counters, the grid, each cell's cluster, events | When a bucket closes |
 | `k` key `c` bucket page | A bucket's counted cells | When its points are counted |
 | `k` key `w` bucket offset | A run of a bucket's waiting points | Once, unless it is short |
 | `r` key | The counters of a key that has expired | Once |
@@ -36,6 +36,7 @@ class _Grid(msgspec.Struct, array_like=True):
     scale: bytes
     radius: float
     varying: bytes
+    repeats: int
     levels: bytes
     grain: int
     earlier: bytes
@@ -77,9 +78,10 @@ class SavedStream(Stream):
         self._head_pages = 0
         self._written: dict[int, _Written] = {}
 
-    def resume(self, store: Store) -> None:
+    def resume(self, store: Store, unwritten: dict[bytes, bytes | None]) -> None:
         """Takes over the counters that the key left when it expired, if it ever did."""
-        if retired := store.get(b"r" + self.key.encode()):
+        name = b"r" + self.key.encode()
+        if retired := unwritten.get(name) or store.get(name):
             self.points_seen, self.next_id = msgspec.msgpack.decode(retired)
 
     def retire(self, changes: dict[bytes, bytes | None]) -> None:
@@ -142,6 +144,7 @@ class SavedStream(Stream):
                 resolution.scale.tobytes(),
                 float(resolution.radius),
                 resolution.varying.tobytes(),
+                resolution.repeats,
                 self.clustering.tree.levels.tobytes(),
                 self.window.grain,
                 self.earlier.tobytes(),
@@ -192,7 +195,7 @@ class SavedStream(Stream):
         window = self.window
         window.grain, window.resolution = (
             grid.grain,
-            Resolution(origin, scale, grid.radius, varying),
+            Resolution(origin, scale, grid.radius, varying, grid.repeats),
         )
         window.tree = window.build(levels)
         found = cluster(window, window.tree, window.resolution, self.earlier)

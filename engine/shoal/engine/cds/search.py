@@ -117,8 +117,9 @@ def _search(
             held, moment = held + weight, moment + weight * length
             kept += np.uint64(length <= square)
         count = np.int64(kept)
+        turn = q % count if count > width > 1 else 0  # so that cells sample differently
         for link in range(min(count, width)):
-            i = np.uint64(link if count <= width else (link * count + q % count) // width)
+            i = np.uint64(link if count <= width else (link * count + turn) // width)
             links[np.uint64(size)], squares[np.uint64(size)] = found[i], lengths[i] * inverse
             size += 1
         starts[q + 1], radii[q], masses[q] = size, np.sqrt(square), held

@@ -15,7 +15,7 @@ class Bounds(msgspec.Struct, gc=False):
 
 
 class Shape(msgspec.Struct, gc=False):
-    """A cluster as boxes of one size, given by their centres; a sample of them if there are many."""
+    """A cluster as boxes of one size, given by their centres: a sample, if there are many."""
 
     cell_size: list[float]
     cells: list[list[float]]

@@ -86,5 +86,5 @@ class ClusterSettings(Settings, frozen=True, kw_only=True, tag_field="type", tag
         least = 4096 + (self.window.buckets + 2) * (1024 + 128 * len(self.fields))
         if self.memory < least:
             raise ValueError(
-                f"`memory` must be at least {math.ceil(least / 1024)}KB for these fields and buckets"
+                f"`memory` must be at least {math.ceil(least / 1024)}KB for this model"
             )

@@ -41,6 +41,7 @@ _SECONDS = {
     }.items()
     for name in names.split()
 }
+_OTHER_SIGNS = str.maketrans("−－＋．", "--+.")
 
 
 def parse_number(value: object, decimal: str | None = None) -> float | None:
@@ -51,7 +52,8 @@ def parse_number(value: object, decimal: str | None = None) -> float | None:
         if "_" in value:  # Python's own digit separator
             return None
         if decimal == "," or "," in value or " " in value or "'" in value or not value.isascii():
-            value = _with_decimal_point(value.strip().replace("−", "-"), decimal)
+            plain = value.translate(_OTHER_SIGNS).strip()
+            value = _with_decimal_point(plain, decimal)
     try:
         number = float(value)
     except (ValueError, OverflowError):

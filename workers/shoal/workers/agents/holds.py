@@ -2,18 +2,20 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable
 
 import msgspec
 import numpy as np
 
 from shoal.schemas.rows import Points
 from shoal.schemas.settings.pipeline import Pipeline
+from shoal.workers.agents.work import Note
 from shoal.workers.kafka.broker import Partition
 from shoal.workers.steps.clock import timed_models
 
 _REMEMBERED_MESSAGES = 1000
 _FAILURES_THAT_COUNT = 100
+_MOST_BATCHES = 10_000
 MAX_LEAD_BYTES = 64 * 2**20
 
 
@@ -44,7 +46,7 @@ class Lead:
         self._horizons_ms: dict[str, float] = defaultdict(lambda: -math.inf)
         self._times_ms: dict[Partition, dict[tuple[str, str], float]] = defaultdict(dict)
         self._waiting: list[tuple[str, float, int]] = []  # model, time and bytes of each batch
-        self.bytes = 0
+        self._bytes = 0
 
     def add(self, partition: Partition, model: str, points: Points, now_ms: int) -> None:
         if points.times_ms is not None:
@@ -53,17 +55,25 @@ class Lead:
             size = points.values.nbytes + 2 * points.times_ms.nbytes
             self._times_ms[partition][points.source, model] = time_ms
             self._waiting.append((model, time_ms, size))
-            self.bytes += size
+            self._bytes += size
 
-    def catch_up(self, watermarks_ms: Mapping[str, int]) -> None:
-        for model in watermarks_ms.keys() & self._windows_ms.keys():
-            self._horizons_ms[model] = watermarks_ms[model] + self._windows_ms[model]
+    @property
+    def needs_news(self) -> bool:
+        return self._bytes > MAX_LEAD_BYTES / 2 or len(self._waiting) > _MOST_BATCHES
+
+    def catch_up(self, notes: Iterable[Note]) -> None:
+        watermarks_ms: dict[str, int] = {}
+        for note in notes:
+            for model, time_ms in note.watermarks_ms.items():
+                if time_ms is not None and model in self._windows_ms:
+                    watermarks_ms[model] = min(time_ms, watermarks_ms.get(model, time_ms))
+        self._horizons_ms |= {m: at + self._windows_ms[m] for m, at in watermarks_ms.items()}
         self._waiting = [sent for sent in self._waiting if sent[1] > self._horizons_ms[sent[0]]]
-        self.bytes = sum(size for _, _, size in self._waiting)
+        self._bytes = sum(size for _, _, size in self._waiting)
 
     def too_far(self) -> set[Partition]:
         """Only those ahead on every route, so that holding them cannot stop a watermark."""
-        if self.bytes <= MAX_LEAD_BYTES:
+        if self._bytes <= MAX_LEAD_BYTES:
             return set()
         return {
             partition

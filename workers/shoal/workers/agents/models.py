@@ -11,8 +11,8 @@ from confluent_kafka import TopicPartition
 
 from shoal.schemas.rows import Refusal
 from shoal.workers import metrics
-from shoal.workers.agents.probe import Note, Sighting
-from shoal.workers.agents.work import Work, now_ms
+from shoal.workers.agents.probe import Sighting
+from shoal.workers.agents.work import Note, Work, now_ms
 from shoal.workers.home import Home
 from shoal.workers.kafka.broker import Broker, Partition
 from shoal.workers.kafka.reading import Fetched, fetch, lost, stable_offsets

@@ -14,13 +14,14 @@ from shoal.schemas.rows import Mapped, Points, Refusal
 from shoal.workers import metrics
 from shoal.workers.agents.holds import Lead, Tally
 from shoal.workers.agents.probe import Sighting
-from shoal.workers.agents.work import Work, now_ms
+from shoal.workers.agents.work import Note, Work, now_ms
 from shoal.workers.kafka.broker import Broker, Partition
 from shoal.workers.kafka.ledger import Ledger, position_entry
 from shoal.workers.kafka.reading import Fetched, fetch, stable_offsets
 from shoal.workers.kafka.topics import Topics
 from shoal.workers.steps.clock import timed_models
 from shoal.workers.steps.map_step import MapStep
+from shoal.workers.steps.names import Names
 from shoal.workers.steps.outgoing import Outgoing, dead_letters
 from shoal.workers.steps.parcels import Mark
 
@@ -76,10 +77,6 @@ class Sources:
             positions |= {p: ledger.position(p, self._topic_ids[p[0]]) for p in missing}
         self.positions = positions
 
-    @property
-    def needs_watermarks(self) -> bool:
-        return self._lead.bytes > 0
-
     def fetch(self, timeout_s: float) -> list[Fetched]:
         now = time.monotonic()
         held = {partition for partition, (_, until) in self._held.items() if until > now}
@@ -110,7 +107,11 @@ class Sources:
             self._acted.add(batch.partition)
 
     def see(self, sighting: Sighting) -> None:
-        self._lead.catch_up(sighting.watermarks_ms)
+        if self._lead.needs_news:
+            # Not through the admin client, whose group calls can abort the process in an outage.
+            shuffle = [(Names(self._pipeline).shuffle, i) for i in range(self._pipeline.partitions)]
+            offsets = stable_offsets(self._broker, self._consumer, shuffle).values()
+            self._lead.catch_up(map(Note.of, offsets))
         lag: Counter[str] = Counter()
         for partition in sighting.ends.keys() & self.positions.keys():
             end = sighting.ends[partition]

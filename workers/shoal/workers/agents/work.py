@@ -1,4 +1,4 @@
-"""What one transaction will hold."""
+"""What a transaction holds."""
 
 import time
 from collections.abc import Callable
@@ -12,6 +12,17 @@ from shoal.workers.steps.outgoing import Outgoing
 
 def now_ms() -> int:
     return time.time_ns() // 1_000_000
+
+
+class Note(msgspec.Struct):
+    """The metadata of a shuffle partition's committed offset."""
+
+    commit: int = 0
+    watermarks_ms: dict[str, int | None] = {}
+
+    @staticmethod
+    def of(offset: TopicPartition | None) -> "Note":
+        return msgspec.json.decode((offset and offset.metadata) or "{}", type=Note)
 
 
 class Work(msgspec.Struct):

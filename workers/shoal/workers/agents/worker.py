@@ -180,7 +180,7 @@ class Worker:
 
     def _commit(self, models: Models) -> None:
         watched = [*self.sources.positions, *((self._names.shuffle, i) for i in models.table)]
-        if sighting := self._probe.look(watched, self.sources.needs_watermarks):
+        if sighting := self._probe.look(watched):
             self.sources.see(sighting)
             models.see(sighting)
         work = Work()

@@ -1,6 +1,7 @@
 """Shoal's own topics: which they are, their settings, and looking after them."""
 
 import logging
+import time
 from collections.abc import Iterator, Mapping
 from concurrent.futures import Future
 
@@ -171,7 +172,11 @@ class Topics:
                 )
 
     def _wait_for(self, topics: set[str]) -> None:
+        quiet_until = time.monotonic() + 2  # a new topic takes a moment to appear
         while missing := sorted(topics - {t for t, n in self.partition_counts().items() if n}):
+            if time.monotonic() < quiet_until:
+                time.sleep(0.05)
+                continue
             self._broker.wait(f"topics that are missing, or hidden by ACLs: {', '.join(missing)}")
 
     def _create(self, topic: str, config: dict[str, str]) -> None:

@@ -54,7 +54,7 @@ def _open_model(pipeline: Pipeline, name: str, store: Store) -> Model[Any]:
     from shoal.engine.scmr.model import EntityModel
 
     unique = {source for source, found in pipeline.sources.items() if found.unique}
-    return EntityModel(settings, unique, store)
+    return EntityModel(settings, unique, store, remember_deletes_ms=pipeline.erase_within)
 
 
 class ModelStep:

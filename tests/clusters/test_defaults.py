@@ -54,7 +54,7 @@ def test_blobs_in_a_first_window_of_any_size(rng, n, d):
 @pytest.mark.parametrize("units", [(1e-9, 1e12), (1, 1000), (1e200, 1e-200)])
 def test_units_and_offsets_do_not_matter(rng, units):
     points, truth = blobs(rng, THREE, 3000)
-    assert adjusted_rand(labelled((points + [1e6, -500]) * units), truth) > 0.98
+    assert adjusted_rand(labelled((points + np.array([1e6, -500])) * units), truth) > 0.98
 
 
 def test_rings_within_rings_amid_noise(rng):
@@ -70,6 +70,20 @@ def test_rings_within_rings_amid_noise(rng):
 def test_clusters_of_unlike_density(rng):
     points, truth = blobs(rng, [[0, 0], [1, 0], [20, 10]], 6000, [0.08, 0.08, 3])
     assert adjusted_rand(labelled(points), truth) > 0.97
+
+
+def test_a_small_wide_group_far_from_the_rest_is_a_cluster(rng):
+    logs, truth = blobs(rng, [[0, 1, 0], [2, 3, 2]], 10_000, 0.2)
+    logs[::20], truth[::20] = rng.normal([9, 7, 8], 0.2, (500, 3)), 2
+    found = labelled(np.exp(logs))
+    assert adjusted_rand(found, truth) > 0.97 and (found[::20] >= 0).mean() > 0.95
+
+
+def test_a_wide_scatter_around_tight_clusters_is_noise(rng):
+    points, truth = blobs(rng, THREE, 10_000)
+    points[::5], truth[::5] = rng.uniform(-1000, 1000, (2000, 2)), -1
+    found = labelled(points)
+    assert len(set(found)) == 4 and (found[::5] == -1).mean() > 0.99
 
 
 def test_two_hundred_clusters(rng):

@@ -44,7 +44,7 @@ def test_a_cluster_around_the_pole_is_one():
 
 
 def test_an_outline_is_geojson_with_holes():
-    points = ring(np.random.default_rng(0), 5000, 0.05, 0.004) + [48, 11]
+    points = ring(np.random.default_rng(0), 5000, 0.05, 0.004) + np.array([48, 11])
     [cluster] = fitted(points).snapshot.clusters
     outer, *holes = max(cluster.outline.coordinates, key=lambda rings: area(rings[0]))
     assert outer[0] == outer[-1] and area(outer) > 0 and holes and all(area(h) < 0 for h in holes)

@@ -17,7 +17,8 @@ from shoal.engine.cds.grid import COARSEST, levels_for, snap, tally, thin
 from shoal.engine.cds.plan import SAMPLE_ROWS, Plan
 
 # One pick from each equal stretch of a bucket, at a place that is in step with no periodic stream.
-_PICKS = np.array([i + zlib.crc32(b"%d" % i**3) / 2**32 for i in range(SAMPLE_ROWS)])
+_STRETCHES = np.arange(SAMPLE_ROWS)
+_PLACES = np.array([zlib.crc32(b"%d" % i**3) / 2**32 for i in range(2 * SAMPLE_ROWS)])
 _MOST_HALVINGS = 20
 _LEAST_HALVINGS = 4  # a coarser grid would lose the shapes; a sample of the cells loses less
 
@@ -67,14 +68,16 @@ class Bucket:
         counts = np.frombuffer(self.counted.counts, np.int64)
         return np.concatenate((cells, rows)), np.concatenate((counts, weights))
 
-    def sample(self, plan: Plan, size: int) -> Floats:
+    def sample(self, plan: Plan, size: int, index: int = 0) -> Floats:
+        if self.counted is None and size >= self.points:
+            return np.frombuffer(self.waiting).reshape(-1, plan.dimensions)
+        turn = index * 53 % SAMPLE_ROWS
+        picks = (_STRETCHES[:size] + _PLACES[turn : turn + size]) * (self.points / size)
         if self.counted is None:
             rows = np.frombuffer(self.waiting).reshape(-1, plan.dimensions)
-            if size >= len(rows):
-                return rows
-            return rows.take((_PICKS[:size] * (len(rows) / size)).astype(np.int64), axis=0)
+            return rows.take(picks.astype(np.int64), axis=0)
         rows, weights = self.contents(plan)
-        return rows[np.searchsorted(weights.cumsum(), _PICKS[:size] * self.points / size, "right")]
+        return rows[np.searchsorted(weights.cumsum(), picks, "right")]
 
     def compact(self, plan: Plan, room_bytes: int) -> None:
         """Counts the waiting points into cells that fit in `room_bytes`."""

@@ -72,7 +72,7 @@ def cluster(window: Window, tree: CellTree, resolution: Resolution, before: Ints
     height, dimension = density.heights(*graph[3:], weights, grain, dimensions)
     close = density.close_heights(*graph[:3], *graph[4:], weights, height, dimension)
     hills = hills_of(graph, height, weights, dimension, grain, plan.buckets)
-    peaks = join(hills, height, before, dimension, density.LEAST_POINTS * grain)
+    peaks, passes = join(hills, height, before, dimension, density.LEAST_POINTS * grain)
     floor = -math.inf
     if window.points >= background.LEAST_POINTS:
         places, points = (
@@ -81,7 +81,9 @@ def cluster(window: Window, tree: CellTree, resolution: Resolution, before: Ints
         )
         probed = neighbours(index, weights, places, mass=points, grain=grain, least=least)
         floor = background.height(probed, mass, grain, dimensions, dimension)
-    labels, sparseness = density.without_noise(peaks, height, close, weights, dimension, floor)
+    labels, sparseness = density.without_noise(
+        peaks, passes, height, close, weights, dimension, floor
+    )
     return Clustering(tree, index, labels, sparseness, graph.radii)
 
 

@@ -23,10 +23,11 @@ _TAIL, _TAIL_A_DIMENSION = 4.0, 0.7
 def neighbourhood_points(points: int, grain: int, dimensions: int) -> int:
     """More points measure a density better, and fewer keep near clusters apart.
 
-    In many dimensions a few already reach far.
+    On a line one chance gap cuts a cluster in two; in many dimensions a few points reach far.
     """
-    size = 10.6 * (points / grain / 1000) ** 0.29
-    return max(LEAST_POINTS, round(size if dimensions <= 3 else min(0.7 * size, 7))) * grain
+    size = max(10.6 * (points / grain / 1000) ** 0.29, 7)
+    size = 2.5 * size if dimensions == 1 else size if dimensions <= 3 else min(0.7 * size, 7)
+    return max(LEAST_POINTS, round(min(size, points / grain / 5))) * grain
 
 
 @kernel
@@ -59,7 +60,7 @@ def close_heights(
     height: Floats,
     dimension: float,
 ) -> Floats:
-    """Heights lowered for cells whose neighbours all lie at the rim: beside a cluster, not in it."""
+    """Heights, lowered where all neighbours lie at the rim: beside a cluster, not in it."""
     close = np.empty(len(height))
     evenly = 8 / ((dimension + 2) * (dimension + 4)) / (1 - TAPER * dimension / (dimension + 2))
     for i in range(len(height)):
@@ -74,7 +75,13 @@ def close_heights(
 
 @kernel
 def without_noise(
-    peaks: Ints, height: Floats, close: Floats, weights: Ints, dimension: float, background: float
+    peaks: Ints,
+    passes: Floats,
+    height: Floats,
+    close: Floats,
+    weights: Ints,
+    dimension: float,
+    background: float,
 ) -> tuple[Ints, Floats]:
     """Each cell's peak or noise, and how many times too sparse for its cluster the cell is.
 
@@ -97,14 +104,18 @@ def without_noise(
     above = max(_ABOVE_BACKGROUND, _ABOVE_A_DIMENSION * dimension)
     # Few points leave only small voids, which overstates their background.
     floor = background + above + np.log(points / (points + 200))
+    faint = background + 0.8 * above + np.log(points / (points + 25))
     cuts, sizes = np.empty(n), np.zeros(n, np.int64)
     for i in range(n):
         if held[i]:
+            # A void around a sparse group shows that the background does not reach it.
+            outdone = usual[i] < highest - above
+            alone = outdone and passes[i] < usual[i] - above
             cuts[i] = min(floor, usual[i] - max(_CORE, _CORE_A_DIMENSION * dimension))
+            cuts[i] = min(cuts[i], passes[i] + above) if alone else cuts[i]
             cuts[i] = max(cuts[i], usual[i] - _TAIL - _TAIL_A_DIMENSION * dimension)
-            # Clusters that fill the box between them leave no voids, yet are no background.
-            outdone = groups == 1 or usual[i] < highest - above
-            if outdone and usual[i] < background + 0.8 * above:
+            # Like clusters that fill the box between them leave no voids, yet are no background.
+            if (groups == 1 or outdone) and not alone and usual[i] < faint:
                 cuts[i] = np.inf
     for i in range(n):
         sizes[peaks[i]] += weights[i] * (close[i] >= cuts[peaks[i]])

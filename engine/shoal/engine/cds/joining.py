@@ -23,10 +23,13 @@ _TO_STAY_APART, _TO_PART = (
 _LEARNING = 1.2
 
 
-def join(hills: Hills, height: Floats, before: Ints, dimension: float, least: int) -> Ints:
-    """Each cell's peak. Groups of under `least` points join whatever they touch.
+def join(
+    hills: Hills, height: Floats, before: Ints, dimension: float, least: int
+) -> tuple[Ints, Floats]:
+    """Each cell's peak and, at the peaks, the highest pass to another group.
 
-    `before` holds the cells' clusters until now. The hills are used up.
+    `before` holds the cells' clusters until now. Groups of under `least` points join whatever they
+    touch. The hills are used up.
     """
     depth = _DEPTH - _MANY_DIMENSIONS_RELIEF * max(1 - 3 / dimension, 0)
     return _join(*hills, height, before, depth, least)
@@ -45,10 +48,10 @@ def _join(
     before: Ints,
     depth: float,
     least: int,
-) -> Ints:
+) -> tuple[Ints, Floats]:
     count = len(tops)
     parent, settled, place = np.arange(count), np.zeros(count, np.bool_), np.full(count, -1)
-    unsettled = count
+    passes, unsettled = np.empty(len(of_cell)), count
     while unsettled:
         smallest = np.inf
         for u in range(count):
@@ -57,10 +60,10 @@ def _join(
             if settled[u] or groups[u, POINTS] > 1.2 * smallest:
                 continue
             last = _fold(u, parent, first, borders, beyond, following, place)
-            border, best = first[u], -1
+            border, best, passes[tops[u]] = first[u], -1, -np.inf
             while border >= 0:
                 v = np.int64(beyond[border])
-                place[v] = -1
+                place[v], passes[tops[u]] = -1, max(passes[tops[u]], borders[border, HEIGHT])
                 if best < 0 or borders[border, FLOW] > borders[best, FLOW]:
                     mine, theirs = before[tops[u]], before[tops[v]]
                     habit = 1.0 if max(mine, theirs) < 0 else _TO_PART
@@ -88,7 +91,7 @@ def _join(
     peaks = np.empty(len(of_cell), np.int64)
     for i in range(len(of_cell)):
         peaks[i] = tops[root(parent, of_cell[i])]
-    return peaks
+    return peaks, passes
 
 
 @kernel

@@ -114,21 +114,32 @@ def _outlines(
 def _add_offsets(
     means: Floats, sample: Floats, cells: Floats, levels: Ints, whole: bool, ranks: Ints
 ) -> None:
-    """Moves each mean cell by where in their cells the cluster's sampled points lie."""
+    """Moves each mean cell by where in their cells the cluster's sampled points lie.
+
+    Where a cluster is narrower than its cells, the mean of those points themselves is truer.
+    """
     k, d = means.shape
-    snapped, sums, counts = snap(sample, levels), np.zeros((k, d)), np.zeros(k)
+    snapped, sums, counts = snap(sample, levels), np.zeros((k, d, 4)), np.zeros(k)
     for i in range(len(sample)):
         low, size = 0, len(cells)
         while size > 1:
             low += (size >> 1) * (compare(cells, low + (size >> 1), snapped, i) <= 0)
             size -= size >> 1
-        if ranks[low] >= 0 and compare(cells, low, snapped, i) == 0:
-            counts[ranks[low]] += 1
+        c = ranks[low]
+        if c >= 0 and compare(cells, low, snapped, i) == 0:
+            counts[c] += 1
             for j in range(d):
-                sums[ranks[low], j] += sample[i, j] - snapped[i, j]
+                for way, offset in enumerate(
+                    (sample[i, j] - snapped[i, j], sample[i, j] - means[c, j])
+                ):
+                    sums[c, j, way] += offset
+                    sums[c, j, way + 2] += offset**2
     for c in range(k):
         for j in range(d):
-            means[c, j] += sums[c, j] / counts[c] if counts[c] else _centring(levels[j], whole)
+            in_cell = sums[c, j, 2] - sums[c, j, 0] ** 2 / counts[c]
+            in_cluster = sums[c, j, 3] - sums[c, j, 1] ** 2 / counts[c]
+            way = 1 if counts[c] >= 4 and in_cluster < in_cell else 0
+            means[c, j] += sums[c, j, way] / counts[c] if counts[c] else _centring(levels[j], whole)
 
 
 @kernel

@@ -49,9 +49,13 @@ class Window:
 
     def sample(self) -> Floats:
         """About `SAMPLE_ROWS` points, each bucket giving its share."""
-        share = min(SAMPLE_ROWS, max(self.plan.tree_cells, 128)) / self.points
-        sizes = [(b, min(math.ceil(b.points * share), b.points)) for b in self.buckets.values()]
-        return np.concatenate([b.sample(self.plan, min(size, SAMPLE_ROWS)) for b, size in sizes])
+        share = min(SAMPLE_ROWS, max(self.plan.tree_cells, 128), self.points) / self.points
+        return np.concatenate(
+            [
+                bucket.sample(self.plan, min(math.ceil(bucket.points * share), SAMPLE_ROWS), index)
+                for index, bucket in self.buckets.items()
+            ]
+        )
 
     def build(self, levels: Ints, most: float = math.inf) -> CellTree:
         """The tree of all the buckets, or of the first few that have more than `most` cells."""

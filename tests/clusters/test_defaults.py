@@ -104,6 +104,15 @@ def test_whole_number_fields(rng, step):
     assert adjusted_rand(labelled(points.round() * step), truth) > 0.97
 
 
+@pytest.mark.parametrize("flags", [2, 12, 40])
+def test_flags_part_clusters_without_shattering_them(rng, flags):
+    kinds = np.array([np.arange(flags) % 2, 1 - np.arange(flags) % 2, np.arange(flags) < flags / 2])
+    truth = rng.integers(2 + (flags > 2), size=5000)
+    flipped = rng.random((5000, flags)) < (0.02 if flags > 2 else 0)
+    points = np.c_[kinds[truth] ^ flipped, rng.normal(size=5000)]
+    assert adjusted_rand(labelled(points), truth) > 0.95
+
+
 def test_spots_that_repeat_exactly_keep_their_places(rng):
     spots = rng.uniform(0, 100, (12, 2))
     model = StreamClusterer(3000).partial_fit(spots[rng.integers(12, size=3000)])

@@ -47,16 +47,14 @@ class Bucket:
         held = len(counted.cells) + len(counted.counts) + len(counted.levels) if counted else 0
         return held + len(self.waiting) * 9 // 8  # a bytearray takes up to an eighth more
 
-    def add(self, rows: bytes | memoryview, plan: Plan) -> None:
-        while True:
-            free = plan.bucket_bytes // (1 + (self.counted is not None)) * 8 // 9
-            room = max(free - free % plan.row_bytes, plan.row_bytes) - len(self.waiting)
+    def add(self, rows: memoryview, plan: Plan) -> None:
+        while len(rows) > (room := plan.waiting_bytes[bool(self.counted)] - len(self.waiting)):
             self.waiting += rows[:room]
-            self.points += min(len(rows), room) // plan.row_bytes
-            if len(rows) <= room:
-                return
             rows = rows[room:]
+            self.points += room // plan.row_bytes
             self.compact(plan, plan.bucket_bytes // 2)
+        self.waiting += rows
+        self.points += len(rows) // plan.row_bytes
 
     def contents(self, plan: Plan) -> tuple[Floats, Ints]:
         """Rows, and how many points each stands for. Drop them before the next `add`."""

@@ -63,11 +63,19 @@ def cluster(window: Window, tree: CellTree, resolution: Resolution, before: Ints
 
     grain = max(window.coarsest_grain, resolution.repeats)
     dimensions = max(sum(resolution.varying.tolist()) - bool(plan.space.geo), 1)
-    mass = density.neighbourhood_points(window.points, grain, dimensions)
+    mass = density.neighbourhood_points(window.points, grain, dimensions, resolution.flags)
     least = max(resolution.radius, _DIAGONAL_CELLS * width)
     most = _GIVEN_GRID_CELLS if plan.fixed else math.inf
     graph = neighbours(
-        index, weights, tree.cells, mass=mass, grain=grain, least=least, most=most, links=_LINKS
+        index,
+        weights,
+        tree.cells,
+        mass=mass,
+        grain=grain,
+        least=least,
+        most=most,
+        links=_LINKS,
+        own=True,
     )
     height, dimension = density.heights(*graph[3:], weights, grain, dimensions)
     close = density.close_heights(*graph[:3], *graph[4:], weights, height, dimension)

@@ -20,13 +20,16 @@ _CORE, _CORE_A_DIMENSION = 1.2, 0.6
 _TAIL, _TAIL_A_DIMENSION = 4.0, 0.7
 
 
-def neighbourhood_points(points: int, grain: int, dimensions: int) -> int:
+def neighbourhood_points(points: int, grain: int, dimensions: int, flags: int) -> int:
     """More points measure a density better, and fewer keep near clusters apart.
 
     On a line one chance gap cuts a cluster in two; in many dimensions a few points reach far.
     """
     size = max(10.6 * (points / grain / 1000) ** 0.29, 7)
-    size = 2.5 * size if dimensions == 1 else size if dimensions <= 3 else min(0.7 * size, 7)
+    if dimensions - flags == 1 and flags <= 3:
+        size *= 2.5
+    elif dimensions > 3:
+        size = min(0.7 * size, 7)
     return max(LEAST_POINTS, round(min(size, points / grain / 5))) * grain
 
 

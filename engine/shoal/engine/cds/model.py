@@ -65,10 +65,10 @@ class ClusterModel:
         points = self._plan.space.points_of(rows.values)
         order, groups = grouped(len(points), rows.keys, indexes, list(refused))
         points = points if order is None else points.take(order, axis=0)
-        labels = [self._count(group, points, now_ms) for group in groups]
+        labels = self._count(groups, points, now_ms) if groups else []
         self._totals.points += len(points)
-        if self._settings.labels and labels:
-            self._publish_labels(rows, order, [part for parts in labels for part in parts])
+        if labels:
+            self._publish_labels(rows, order, labels)
         return [refused[row] for row in sorted(refused)]
 
     def advance(self, now_ms: int, watermark_ms: int | None) -> None:
@@ -170,26 +170,29 @@ class ClusterModel:
             offset = int(rows.offsets[row])
             yield row, Refusal(offset, reason, cause, field, row=msgspec.json.encode(mapped))
 
-    def _count(self, group: Group, points: Floats, now_ms: int) -> list[tuple[Ints, Floats]]:
-        """Adds one key's rows, and returns their labels if those are published."""
-        key, index, start, end = group
-        stream = self._unsaved[key] = self._streams.get(key) or self._open(key)
-        if self._expires_by_clock and stream.seen_tick < now_ms // self._tick_ms:
-            stream.seen_tick, stream.changed = now_ms // self._tick_ms, True
-        labels = []
-        while start < end:
-            room = end - start + 1 if self._bucket_ms else stream.room
-            index = index if self._bucket_ms else stream.next_index
-            part = points[start : min(start + room, end)]
-            if self._settings.labels:
-                labels.append(stream.label(part))
-            stream.add(index, part.tobytes())
-            stream.touched.add(index)
-            if len(part) == room:
-                self._close(stream)
-            start += room
-        if len(stream.open) > 2:
-            stream.touched.update(stream.squeeze())
+    def _count(self, groups: list[Group], points: Floats, now_ms: int) -> list[tuple[Ints, Floats]]:
+        """Adds the rows of each group, and returns their labels if those are published."""
+        raw, row_bytes = points.data.cast("B"), self._plan.row_bytes
+        tick = now_ms // self._tick_ms if self._expires_by_clock else 0
+        labels, labelling, timed = [], self._settings.labels, self._bucket_ms
+        for key, index, start, end in groups:
+            stream = self._unsaved[key] = self._streams.get(key) or self._open(key)
+            if stream.seen_tick < tick:
+                stream.seen_tick, stream.changed = tick, True
+            while start < end:
+                index, full = (
+                    (index, end + 1) if timed else (stream.next_index, start + stream.room)
+                )
+                stop = end if end < full else full
+                if labelling:
+                    labels.append(stream.label(points[start:stop]))
+                stream.add(index, raw[start * row_bytes : stop * row_bytes])
+                stream.touched.add(index)
+                if stop == full:
+                    self._close(stream)
+                start = stop
+            if timed:
+                stream.touched.update(stream.squeeze())
         return labels
 
     def _open(self, key: str) -> SavedStream:

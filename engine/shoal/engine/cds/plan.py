@@ -1,5 +1,7 @@
 """What follows from a model's settings, worked out once for all its keys."""
 
+from itertools import pairwise
+
 from shoal.engine.cds.arrays import Floats
 from shoal.engine.cds.scale import measure
 from shoal.engine.cds.space import Space
@@ -20,18 +22,19 @@ class Plan:
         self.space = Space(settings)
         self.dimensions = d = self.space.dimensions
         self.buckets = min(window.buckets, window.points or window.buckets)
+        # Count buckets take these sizes in turn, so any window's worth add up to the window.
+        ends = [(window.points or 0) * index // self.buckets for index in range(self.buckets + 1)]
+        self.bucket_points = [end - start for start, end in pairwise(ends)]
         self.fixed = settings.cell_size is not None
         free_bytes = settings.memory - KEY_BYTES - (self.buckets + 2) * BUCKET_BYTES
         self.row_bytes = 8 * d
         self.least_bytes = 6 * (self.row_bytes + 8)  # of a bucket that is squeezed
         self.pool_bytes = free_bytes // 2
         self.bucket_bytes = self.pool_bytes // (self.buckets + 2)
+        # For a bucket without counted cells, and with. A bytearray takes up to an eighth more.
+        shares = (self.bucket_bytes * 8 // 9 // parts // self.row_bytes for parts in (1, 2))
+        self.waiting_bytes = [max(rows, 1) * self.row_bytes for rows in shares]
         self.tree_cells = max(int(0.2 * free_bytes) // (16 * d + 8 * self.buckets + 56), 2)
-
-    def bucket_points(self, index: int) -> int:
-        """The size of a count bucket. Any window's worth in a row add up to exactly the window."""
-        points = self.settings.window.points or 0
-        return (index + 1) * points // self.buckets - index * points // self.buckets
 
     def measure(self, sample: Floats) -> tuple[Floats, Floats, Floats, int]:
         """Each dimension's median, spread and lattice step, and how many are flags."""

@@ -27,11 +27,15 @@ class Resolution(NamedTuple):
     radius: float
     varying: Ints  # 1 for each dimension that is not constant
     repeats: int = 1  # how many times the usual point comes again in the window
+    flags: int = 0  # the dimensions in which most points share one of two values
 
 
-def most_cells(plan: Plan) -> int:
-    """Clustering takes time by the cell, and more for each where the tree prunes less."""
-    return min(5000 if plan.dimensions <= 3 else 2000, plan.tree_cells)
+def most_cells(plan: Plan, radius: float = 0.0) -> int:
+    """Clustering takes time by the cell, and more for each where the tree prunes less.
+
+    Neighbourhoods that are wider than a field's spread need few cells to be measured.
+    """
+    return min(5000 if plan.dimensions <= 3 else 2000 if radius < 0.8 else 500, plan.tree_cells)
 
 
 def choose(plan: Plan, sample: Floats, points: int, before: Resolution | None) -> Resolution:
@@ -40,8 +44,10 @@ def choose(plan: Plan, sample: Floats, points: int, before: Resolution | None) -
     d = max(sum(varying.tolist()) - bool(plan.space.geo), 1)
     # Points fill many dimensions so thinly that a small gap in one of them means nothing.
     radius = 0.7 * 10_000 ** (-2 / d) if d > 2 else 2.0**-30
-    # Where most of many fields are flags, each mix of them would be a cluster. One flag is no gap.
-    radius = max(radius, 1.1 * _ramp(flags, 3, 8) * _ramp(flags / d, 0.35, 0.5))
+    # Where most of many fields are flags, each mix of them would be a cluster of its own. There a
+    # difference in one or two is no gap.
+    mostly_flags = _ramp(flags, 3, 8) * _ramp(flags / d, 0.35, 0.5)
+    radius = max(radius, min(0.4 * flags**0.5, 1.5) * mostly_flags)
     rows, counts = tally(sample, np.ones(len(sample), np.int64))
     on_lattice = np.count_nonzero(steps) >= d
     repeats = 1.0 if on_lattice else _repeats(counts, points / len(sample))
@@ -57,7 +63,7 @@ def choose(plan: Plan, sample: Floats, points: int, before: Resolution | None) -
         radius = before.radius
     # Neighbouring whole numbers must stay neighbours.
     scale = np.maximum(scale, steps * (1.5 / radius))
-    return Resolution(origin, scale, radius, varying, round(repeats))
+    return Resolution(origin, scale, radius, varying, round(repeats), flags)
 
 
 def levels_at(resolution: Resolution, current: Ints, least: Ints, roomy: bool) -> Ints:

@@ -37,6 +37,7 @@ class _Grid(msgspec.Struct, array_like=True):
     radius: float
     varying: bytes
     repeats: int
+    flags: int
     levels: bytes
     grain: int
     earlier: bytes
@@ -145,6 +146,7 @@ class SavedStream(Stream):
                 float(resolution.radius),
                 resolution.varying.tobytes(),
                 resolution.repeats,
+                resolution.flags,
                 self.clustering.tree.levels.tobytes(),
                 self.window.grain,
                 self.earlier.tobytes(),
@@ -195,7 +197,7 @@ class SavedStream(Stream):
         window = self.window
         window.grain, window.resolution = (
             grid.grain,
-            Resolution(origin, scale, grid.radius, varying, grid.repeats),
+            Resolution(origin, scale, grid.radius, varying, grid.repeats, grid.flags),
         )
         window.tree = window.build(levels)
         found = cluster(window, window.tree, window.resolution, self.earlier)

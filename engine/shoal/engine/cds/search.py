@@ -33,14 +33,16 @@ def neighbours(
     least: float = 0.0,
     most: float = np.inf,
     links: int = 1,
+    own: bool = False,
 ) -> Graph:
     """Each ball holds `mass` points, in cells that mostly hold `grain` or more.
 
     Its radius is at least `least`, and at most `most` even if it then holds fewer. Of more than
-    `links` cells an even sample is listed, which still connects them.
+    `links` cells an even sample is listed, which still connects them. `own` says that the queries
+    are the tree's own cells.
     """
     wanted = -(-mass // grain)
-    return Graph(*_search(*index, weights, queries, mass, wanted, least**2, most**2, links))
+    return Graph(*_search(*index, weights, queries, mass, wanted, least**2, most**2, links, own))
 
 
 @kernel
@@ -69,6 +71,7 @@ def _search(
     least: float,
     most: float,
     width: int,
+    own: bool,
 ) -> tuple[Ints, Places, Singles, Floats, Floats, Floats]:
     (m, d), n = queries.shape, len(weights)
     starts, radii, masses, moments = (
@@ -82,7 +85,7 @@ def _search(
     path, above, bins = np.empty((d, 2), np.int64), np.zeros(d), np.empty(_BINS + 1, np.int64)
     sums, scanning = np.empty(columns.shape[1] + COMBS, np.float32), columns.shape[1] > 0
     varying = _varying(columns)
-    square, size = 0.0, 0
+    square, size, guesses = 0.0, 0, np.full((m * own, 2), np.inf)
     for q in range(m):
         base, k = 0.0, 0
         for j in range(d):
@@ -91,7 +94,9 @@ def _search(
                 k += 1
             elif scanning:
                 base += (np.float32(point[j]) - columns[j, 0]) ** 2
-        # Guess the reach from the query before, and widen it until it holds enough.
+        # Guess the reach from the nearest cell already done, and widen it until it holds enough.
+        if own:
+            square = guesses[q, 1] if guesses[q, 0] < np.inf else least
         reach, cells = min(least if square <= least or mass == 1 else square * 1.3, most), wanted
         while True:
             if scanning:
@@ -104,7 +109,7 @@ def _search(
                 inner += weights[np.uint64(found[i])] * (lengths[i] <= least)
             if held >= mass or count == n or reach >= most:
                 break
-            growth = min(1.3 * mass / (held + 0.1), 6.0)
+            growth = min(1.2 * mass / (held + 0.1), 2.0 if own and held > weights[q] else 6.0)
             reach, cells = min(max(reach * growth, 2 * spacing**2), most), cells * 3
         square = least
         if inner < mass:
@@ -122,6 +127,11 @@ def _search(
             i = np.uint64(link if count <= width else (link * count + turn) // width)
             links[np.uint64(size)], squares[np.uint64(size)] = found[i], lengths[i] * inverse
             size += 1
+            if own and square > least:
+                cell = np.uint64(found[i])
+                nearer = lengths[i] < guesses[cell, 0]
+                guesses[cell, 0] = min(lengths[i], guesses[cell, 0])
+                guesses[cell, 1] = square if nearer else guesses[cell, 1]
         starts[q + 1], radii[q], masses[q] = size, np.sqrt(square), held
         moments[q] = moment * inverse
     return starts, links[:size], squares[:size], radii, masses, moments

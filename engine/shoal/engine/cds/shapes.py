@@ -25,7 +25,8 @@ def describe(window: Window, clustering: Clustering, sizes: dict[int, int]) -> l
     tree, plan, space, d = clustering.tree, window.plan, window.plan.space, window.plan.dimensions
     if not sizes:
         return []
-    cells_each = max(_SHAPE_NUMBERS // (d * len(sizes)), _LEAST_CELLS)
+    numbers = min(_SHAPE_NUMBERS, window.points // 2)
+    cells_each = max(numbers // (d * len(sizes)), _LEAST_CELLS)
     numbers_each = d * (cells_each + 4) + 12 + (12 * cells_each if space.geo else 0)
     room = MAX_VALUE_BYTES * 9 // 10 - 6 * sum(len(name) + 1 for name in space.fields)
     ids = np.array(list(sizes)[: max(room // (_NUMBER_BYTES * numbers_each), 0)], np.int64)

@@ -59,9 +59,10 @@ class Stream:
     def room(self) -> int:
         """The points that the open bucket of a count window still takes."""
         bucket = self.open.get(self.next_index)
-        return self.plan.bucket_points(self.next_index) - (bucket.points if bucket else 0)
+        size = self.plan.bucket_points[self.next_index % self.plan.buckets]
+        return size - bucket.points if bucket else size
 
-    def add(self, index: int, rows: bytes | memoryview) -> None:
+    def add(self, index: int, rows: memoryview) -> None:
         bucket = self.open.get(index)
         if bucket is None:
             bucket = self.open[index] = Bucket()

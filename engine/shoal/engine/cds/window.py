@@ -49,7 +49,11 @@ class Window:
 
     def sample(self) -> Floats:
         """About `SAMPLE_ROWS` points, each bucket giving its share."""
-        share = min(SAMPLE_ROWS, max(self.plan.tree_cells, 128), self.points) / self.points
+        size, buckets = min(SAMPLE_ROWS, max(self.plan.tree_cells, 128)), self.buckets.values()
+        if self.points <= size and not any(bucket.counted for bucket in buckets):
+            rows = bytearray().join([bucket.waiting for bucket in buckets])
+            return np.frombuffer(rows).reshape(-1, self.plan.dimensions)
+        share = min(size / self.points, 1.0)
         return np.concatenate(
             [
                 bucket.sample(self.plan, min(math.ceil(bucket.points * share), SAMPLE_ROWS), index)
@@ -83,8 +87,8 @@ class Window:
         return least
 
     def _fit_chosen_grid(self, index: int) -> None:
-        most, tree = most_cells(self.plan), self.tree
         self.resolution = choose(self.plan, self.sample(), self.points, self.resolution)
+        most, tree = most_cells(self.plan, self.resolution.radius), self.tree
         least = self._least_levels(FINEST)
         roomy = tree is not None and self.grain == 1 and len(tree.cells) < most // 4
         levels = levels_at(self.resolution, tree.levels if tree else least - 1, least, roomy)

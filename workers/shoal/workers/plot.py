@@ -117,7 +117,10 @@ def _scatter(
     axes.scatter(xy[~noise, 0], xy[~noise, 1], s=size, c=shades or None, alpha=0.85, linewidths=0)
     for id in list(colours) if len(colours) <= _MOST_NAMED else []:
         if len(own := xy[found == id]):
-            # The member nearest the middle, since the middle of a ring lies outside it.
+            # The member in a crowd that is nearest the middle, which for a ring lies outside it.
+            bins = (own - own.min(axis=0)) // np.maximum(np.ptp(own, axis=0) / 20, 1e-300)
+            _, places, crowds = np.unique(bins @ [1, 21], return_inverse=True, return_counts=True)
+            own = own[crowds[places] >= np.median(crowds[places])]
             offsets = (own - np.median(own, axis=0)) / np.maximum(np.ptp(xy, axis=0), 1e-300)
             _name(axes, id, *own[(offsets**2).sum(axis=1).argmin()])
     axes.set(xlabel=names[0], ylabel=names[1])
@@ -125,7 +128,7 @@ def _scatter(
 
 def _projected(shares: Floats) -> Floats:
     centred = shares - shares.mean(axis=0)
-    return centred @ np.linalg.eigh(centred.T @ centred)[1][:, [-1, -2]]
+    return np.asarray(centred @ np.linalg.eigh(centred.T @ centred)[1][:, [-1, -2]])
 
 
 def _profiles(

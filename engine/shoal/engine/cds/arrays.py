@@ -1,7 +1,14 @@
 """Names for the arrays that the package passes around."""
 
+from collections.abc import Callable
+from typing import Any, cast
+
 import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
+
+# Casts for kernels. An unsigned index is not tested for being negative, which lets loops vectorise.
+signed = cast("Callable[[Any], int]", np.int64)
+unsigned = cast("Callable[[Any], int]", np.uint64)

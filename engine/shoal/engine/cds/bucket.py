@@ -70,7 +70,7 @@ class Bucket:
         if self.counted is None and size >= self.points:
             return np.frombuffer(self.waiting).reshape(-1, plan.dimensions)
         turn = index * 53 % SAMPLE_ROWS
-        picks = (_STRETCHES[:size] + _PLACES[turn : turn + size]) * (self.points / size)
+        picks: Floats = (_STRETCHES[:size] + _PLACES[turn : turn + size]) * (self.points / size)
         if self.counted is None:
             rows = np.frombuffer(self.waiting).reshape(-1, plan.dimensions)
             return rows.take(picks.astype(np.int64), axis=0)

@@ -59,8 +59,9 @@ class StreamClusterer:
         """Counts an (n, d) array of finite numbers, in any units."""
         values = np.asarray(points, np.float64)
         if not self._named and values.ndim == 2 and len(values):
-            fields = [f"x{j}" for j in range(values.shape[1])]
-            self._settings = ClusterSettings(**asdict(self._settings) | {"fields": fields})
+            named = asdict(self._settings)
+            named["fields"] = [f"x{j}" for j in range(values.shape[1])]
+            self._settings = ClusterSettings(**named)
             self._stream, self._named = Stream(Plan(self._settings)), True
         stream, rows = self._stream, self._stream.plan.space.checked(values)
         while len(rows):

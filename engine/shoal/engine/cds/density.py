@@ -6,7 +6,7 @@ curve or a sheet is lower than the number of fields.
 
 import numpy as np
 
-from shoal.engine.cds.arrays import Floats, Ints
+from shoal.engine.cds.arrays import Floats, Ints, unsigned
 from shoal.engine.cds.index import Places, Singles
 from shoal.engine.compiled import kernel
 from shoal.schemas.outputs.clusters import NOISE
@@ -68,8 +68,8 @@ def close_heights(
     evenly = 8 / ((dimension + 2) * (dimension + 4)) / (1 - TAPER * dimension / (dimension + 2))
     for i in range(len(height)):
         near = linked = 0.0
-        for link in range(np.uint64(starts[i]), np.uint64(starts[i + 1])):
-            weight = weights[np.uint64(links[link])]
+        for link in range(unsigned(starts[i]), unsigned(starts[i + 1])):
+            weight = weights[unsigned(links[link])]
             near, linked = near + weight * (1 - squares[link]) ** 2, linked + weight
         share = max(near / linked, weights[i] / masses[i]) / (1 - TAPER * moments[i] / masses[i])
         close[i] = height[i] + (np.log(share / evenly) if share < evenly else 0.0)

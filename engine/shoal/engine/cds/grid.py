@@ -12,7 +12,7 @@ import math
 
 import numpy as np
 
-from shoal.engine.cds.arrays import Floats, Ints
+from shoal.engine.cds.arrays import Floats, Ints, signed
 from shoal.engine.compiled import kernel
 
 FINEST = -1000
@@ -96,7 +96,7 @@ def tally(rows: Floats, weights: Ints) -> tuple[Floats, Ints]:
             ends[b] = 0
         for i in range(start, end):
             if 0 < factor < np.inf:
-                bins[i] = np.int64(min(values[i] / 2 - low / 2, 8e307) * factor * 2)
+                bins[i] = signed(min(values[i] / 2 - low / 2, 8e307) * factor * 2)
             else:
                 bins[i] = values[i] > low
             bins[i] = min(bins[i], last)
@@ -171,7 +171,7 @@ def thin(cells: Floats, counts: Ints, grain: int, phase: int) -> tuple[Floats, I
         shares[last] += owed
     size = 0
     for share in shares:
-        size += share > 0
+        size += signed(share > 0)
     kept, weights = np.empty((size, cells.shape[1])), np.empty(size, np.int64)
     size = 0
     for i in range(len(counts)):

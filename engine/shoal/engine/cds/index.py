@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from shoal.engine.cds.arrays import Floats, Ints
+from shoal.engine.cds.arrays import Floats, Ints, signed, unsigned
 from shoal.engine.compiled import kernel
 
 Singles = NDArray[np.float32]
@@ -77,27 +77,27 @@ def descend(
 ) -> int:
     """Collects the leaves within squared distance `reach`. `path` and `above` are its stack."""
     d, n = positions.shape
-    last, one = d - 1, np.uint64(1)
-    count, j, entered = np.uint64(0), 0, True
+    last, one = d - 1, unsigned(1)
+    count, j, entered = unsigned(0), 0, True
     path[0, 0], path[0, 1] = 0, n
     while j >= 0:
-        first, end = np.uint64(path[j, 0]), np.uint64(path[j, 1])
+        first, end = unsigned(path[j, 0]), unsigned(path[j, 1])
         slack = np.sqrt(max(reach - above[j], 0.0)) * (1 + 1e-9)
         if entered and end - first > _SHORT_RUN:
             size = end - first
             while size > 2:
                 half = size >> one
-                first += half * np.uint64(positions[j, first + half - one] < point[j] - slack)
+                first += half * unsigned(positions[j, first + half - one] < point[j] - slack)
                 size -= half
         if j == last:
             while first < end and positions[j, first] <= point[j] + slack:
                 found[count] = first
                 lengths[count] = above[j] + (positions[j, first] - point[j]) ** 2
-                count += np.uint64(lengths[count] <= reach)
+                count += unsigned(lengths[count] <= reach)
                 first += one
         else:
             while first < end and positions[j, first] < point[j] - slack:
-                first = np.uint64(siblings[j, first])
+                first = unsigned(siblings[j, first])
             if first < end and positions[j, first] <= point[j] + slack:
                 path[j, 0] = path[j + 1, 1] = siblings[j, first]
                 path[j + 1, 0] = first
@@ -105,7 +105,7 @@ def descend(
                 j, entered = j + 1, True
                 continue
         j, entered = j - 1, False
-    return np.int64(count)
+    return signed(count)
 
 
 @kernel
@@ -125,7 +125,7 @@ def scan(
 
     Only the `varying` dimensions are read; `base` is the squared distance in the others.
     """
-    padded, whole = np.uint64(columns.shape[1]), len(varying) - len(varying) % 4
+    padded, whole = unsigned(columns.shape[1]), len(varying) - len(varying) % 4
     for i in range(padded):
         sums[i] = base
     for k in range(0, whole, 4):
@@ -141,10 +141,10 @@ def scan(
         for i in range(padded):
             sums[i] += (columns[a, i] - pa) * (columns[a, i] - pa)
     # A comb is every 64th leaf. The wanted-th least of the combs' minima bounds what is needed.
-    combs = np.uint64(COMBS)
-    for i in range(np.uint64(n), padded + combs):
+    combs = unsigned(COMBS)
+    for i in range(unsigned(n), padded + combs):
         sums[i] = np.inf
-    for start in range(np.uint64(0), padded, combs):
+    for start in range(unsigned(0), padded, combs):
         for i in range(combs):
             value, lowest = sums[start + i], sums[padded + i]
             sums[padded + i] = value if value < lowest else lowest
@@ -155,10 +155,10 @@ def scan(
             for k in range(combs):
                 nearer = np.int32(nearer + (sums[padded + k] <= value))
             bound = value if nearer >= wanted else bound
-    bound, count = max(bound, np.float32(least * (1 + 1e-6))), np.uint64(0)
+    bound, count = max(bound, np.float32(least * (1 + 1e-6))), unsigned(0)
     for comb in range(combs):
         if sums[padded + comb] <= bound:
-            for i in range(comb, np.uint64(n), combs):
+            for i in range(comb, unsigned(n), combs):
                 found[count], lengths[count] = i, sums[i]
-                count += np.uint64(sums[i] <= bound)
-    return np.int64(count)
+                count += unsigned(sums[i] <= bound)
+    return signed(count)

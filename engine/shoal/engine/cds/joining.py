@@ -8,7 +8,7 @@ it joined over, so a ring knows that it is thin and a blob that it is wide.
 
 import numpy as np
 
-from shoal.engine.cds.arrays import Floats, Ints
+from shoal.engine.cds.arrays import Floats, Ints, signed
 from shoal.engine.cds.index import Places
 from shoal.engine.cds.peaks import EVIDENCE, FLOW, HEIGHT, POINTS, WEIGHT, Hills, root
 from shoal.engine.compiled import kernel
@@ -62,7 +62,7 @@ def _join(
             last = _fold(u, parent, first, borders, beyond, following, place)
             border, best, passes[tops[u]] = first[u], -1, -np.inf
             while border >= 0:
-                v = np.int64(beyond[border])
+                v = signed(beyond[border])
                 place[v], passes[tops[u]] = -1, max(passes[tops[u]], borders[border, HEIGHT])
                 if best < 0 or borders[border, FLOW] > borders[best, FLOW]:
                     mine, theirs = before[tops[u]], before[tops[v]]
@@ -75,7 +75,7 @@ def _join(
             settled[u], unsettled = True, unsettled - 1
             if best < 0:
                 continue
-            v = np.int64(beyond[best])
+            v = signed(beyond[best])
             unsettled += settled[v]
             parent[u], settled[v] = v, False
             following[last], first[v] = first[v], first[u]
@@ -122,7 +122,7 @@ def _fold(
     """Leaves a group one border for each neighbour, noted in `place`, and returns the last."""
     border, first[u], last = first[u], -1, -1
     while border >= 0:
-        after, v = following[border], root(parent, np.int64(beyond[border]))
+        after, v = following[border], root(parent, signed(beyond[border]))
         kept = place[v]
         if v != u and kept >= 0:
             borders[kept, FLOW] += borders[border, FLOW]

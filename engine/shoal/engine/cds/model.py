@@ -149,8 +149,8 @@ class ClusterModel:
         settings, closed = self._settings, self._totals.closed
         faults: dict[int, tuple[Reason, str | None, str]] = {}
         if indexes is not None and closed is not None:
-            late = ("late", settings.window.time, "its time lies in a bucket that has closed")
-            faults = dict.fromkeys(np.flatnonzero(indexes < closed).tolist(), late)
+            for row in (indexes < closed).nonzero()[0].tolist():
+                faults[row] = "late", settings.window.time, "its time lies in a closed bucket"
             self._totals.late_points += len(faults)
         for row, name in self._plan.space.off_globe(rows.values):
             faults.setdefault(row, ("field", name, f"{name} is out of range for degrees"))

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shoal.engine.cds.arrays import Floats, Ints
+from shoal.engine.cds.arrays import Floats, Ints, unsigned
 from shoal.engine.cds.index import Places, Singles
 from shoal.engine.cds.search import Graph
 from shoal.engine.compiled import kernel
@@ -60,8 +60,8 @@ def _climb(starts: Ints, links: Places, squares: Singles, height: Floats) -> tup
     count = 0
     for i in range(n):
         best, steepest = i, 0.0
-        for link in range(np.uint64(starts[i]), np.uint64(starts[i + 1])):
-            slope = (level[np.uint64(links[link])] - level[i]) / (squares[link] + 0.01)
+        for link in range(unsigned(starts[i]), unsigned(starts[i + 1])):
+            slope = (level[unsigned(links[link])] - level[i]) / (squares[link] + 0.01)
             best = links[link] if slope > steepest else best
             steepest = max(steepest, slope)
         above[i] = best
@@ -123,11 +123,11 @@ def _survey(
             spread = (starts[i + 1] - starts[i]) * buckets * (grain**2 - 1) / (6 * masses[i])
             worth, share = 1 / min(grain, 1 + spread), weights[i] / masses[i]
             square, flows, carried_in_all = radii[i] ** 2 * 0.9999, 0.0, 0.0
-            for link in range(np.uint64(starts[i]), np.uint64(starts[i + 1])):
-                j = np.uint64(links[link])
+            for link in range(unsigned(starts[i]), unsigned(starts[i + 1])):
+                j = unsigned(links[link])
                 carried = share * weights[j] * (1 - _TAPER * squares[link])
                 carried *= _ONE_WAY if squares[link] * square > radii[j] ** 2 else 1.0
-                flow, other = carried * min(strength[i], strength[j]), np.uint64(hills[j])
+                flow, other = carried * min(strength[i], strength[j]), unsigned(hills[j])
                 flows, carried_in_all = flows + flow, carried_in_all + carried
                 if hills[j] != hill:
                     if sums[other, EVIDENCE] == 0:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shoal.engine.cds.arrays import Floats, Ints
+from shoal.engine.cds.arrays import Floats, Ints, signed
 from shoal.engine.cds.grid import FINEST, tally
 from shoal.engine.cds.index import index_of
 from shoal.engine.cds.plan import Plan
@@ -134,7 +134,7 @@ def _levels(
     for j in range(len(scale)):
         # A constant is kept to many digits, since that adds no cells.
         exact = max(np.log2(scale[j] * share) - (0 if varying[j] else 40), FINEST, least[j])
-        levels[j] = np.int64(np.floor(exact + 0.5))
+        levels[j] = signed(np.floor(exact + 0.5))
         changed |= current[j] < least[j]
         changed |= varying[j] > 0 and current[j] > exact + 0.8
         changed |= varying[j] > 0 and not roomy and current[j] < exact - 0.8

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from shoal.engine.cds.arrays import Floats
+from shoal.engine.cds.arrays import Floats, unsigned
 from shoal.engine.compiled import kernel
 
 _SLICES = 16
@@ -66,7 +66,7 @@ def _sort(values: Floats, n: int) -> None:
     for gap in (132, 57, 23, 10, 4, 1):
         for i in range(gap, n):
             value, place = values[i], i
-            while place >= gap and values[np.uint64(place - gap)] > value:
-                values[np.uint64(place)] = values[np.uint64(place - gap)]
+            while place >= gap and values[unsigned(place - gap)] > value:
+                values[unsigned(place)] = values[unsigned(place - gap)]
                 place -= gap
-            values[np.uint64(place)] = value
+            values[unsigned(place)] = value

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shoal.engine.cds.arrays import Floats, Ints
+from shoal.engine.cds.arrays import Floats, Ints, signed, unsigned
 from shoal.engine.cds.grid import compare
 from shoal.engine.cds.index import COMBS, FAR, Index, Places, Singles, descend, scan
 from shoal.engine.compiled import kernel
@@ -104,9 +104,9 @@ def _search(
             else:
                 count = descend(positions, siblings, point, reach, path, above, found, lengths)
             inner = held = 0
-            for i in range(np.uint64(count)):
-                held += weights[np.uint64(found[i])]
-                inner += weights[np.uint64(found[i])] * (lengths[i] <= least)
+            for i in range(unsigned(count)):
+                held += weights[unsigned(found[i])]
+                inner += weights[unsigned(found[i])] * (lengths[i] <= least)
             if held >= mass or count == n or reach >= most:
                 break
             growth = min(1.2 * mass / (held + 0.1), 2.0 if own and held > weights[q] else 6.0)
@@ -114,21 +114,21 @@ def _search(
         square = least
         if inner < mass:
             square = max(_radius(lengths, found, weights, count, mass, bins), least)
-        kept, held, moment, inverse = np.uint64(0), 0, 0.0, 1 / square if square > 0 else 0.0
-        for i in range(np.uint64(count)):
+        kept, held, moment, inverse = unsigned(0), 0, 0.0, 1 / square if square > 0 else 0.0
+        for i in range(unsigned(count)):
             cell, length = found[i], lengths[i]
-            weight = weights[np.uint64(cell)] * (length <= square)
+            weight = weights[unsigned(cell)] * (length <= square)
             found[kept], lengths[kept] = cell, length
             held, moment = held + weight, moment + weight * length
-            kept += np.uint64(length <= square)
-        count = np.int64(kept)
+            kept += unsigned(length <= square)
+        count = signed(kept)
         turn = q % count if count > width > 1 else 0  # so that cells sample differently
         for link in range(min(count, width)):
-            i = np.uint64(link if count <= width else (link * count + turn) // width)
-            links[np.uint64(size)], squares[np.uint64(size)] = found[i], lengths[i] * inverse
+            i = unsigned(link if count <= width else (link * count + turn) // width)
+            links[unsigned(size)], squares[unsigned(size)] = found[i], lengths[i] * inverse
             size += 1
             if own and square > least:
-                cell = np.uint64(found[i])
+                cell = unsigned(found[i])
                 nearer = lengths[i] < guesses[cell, 0]
                 guesses[cell, 0] = min(lengths[i], guesses[cell, 0])
                 guesses[cell, 1] = square if nearer else guesses[cell, 1]
@@ -154,7 +154,7 @@ def _radius(
 ) -> float:
     """The least of the lengths within which lies `mass`, or else the greatest."""
     low, high = np.inf, 0.0
-    for i in range(np.uint64(count)):
+    for i in range(unsigned(count)):
         low, high = min(low, lengths[i]), max(high, lengths[i])
     if mass == 1 or low >= high:
         return min(low, high)
@@ -162,8 +162,8 @@ def _radius(
     factor = min(_BINS / (high - low), 1e300)
     for b in range(_BINS + 1):
         bins[b] = 0
-    for i in range(np.uint64(count)):
-        bins[np.uint64(np.int64((lengths[i] - low) * factor))] += weights[np.uint64(found[i])]
+    for i in range(unsigned(count)):
+        bins[unsigned(signed((lengths[i] - low) * factor))] += weights[unsigned(found[i])]
     held = total = start = 0
     for b in range(_BINS + 1):
         total += bins[b]
@@ -173,11 +173,11 @@ def _radius(
     radius = -1.0
     while held < mass:
         following, weight = np.inf, 0
-        for i in range(np.uint64(count)):
+        for i in range(unsigned(count)):
             length = lengths[i]
             later = length > radius and (length - low) * factor >= start
             following = min(following, length if later else np.inf)
-        for i in range(np.uint64(count)):
-            weight += weights[np.uint64(found[i])] * (lengths[i] == following)
+        for i in range(unsigned(count)):
+            weight += weights[unsigned(found[i])] * (lengths[i] == following)
         radius, held = following, held + weight
     return radius

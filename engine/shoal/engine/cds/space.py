@@ -55,7 +55,7 @@ class Space:
         if self.cell_size:
             with np.errstate(over="ignore"):
                 values = np.floor(values / self.cell_size).clip(-_LARGEST, _LARGEST)
-        return np.require(values, np.float64, "CWA")
+        return np.require(values, np.float64, ("C", "W", "A"))
 
     def values_of(self, points: Floats) -> Floats:
         if self.cell_size:

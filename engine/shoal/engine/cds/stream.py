@@ -152,7 +152,7 @@ class Stream:
             across = math.exp(min(log_cells / self.plan.dimensions, 100))
         else:
             halvings = (np.log2(resolution.scale) - tree.levels) @ resolution.varying
-            across = 2 ** min(halvings / max(resolution.varying.sum(), 1), 100)
+            across = 2 ** min(float(halvings) / max(int(resolution.varying.sum()), 1), 100.0)
         return len(tree.cells), float(across), skew(tree.totals, log_cells)
 
     @property

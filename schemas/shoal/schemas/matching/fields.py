@@ -7,13 +7,14 @@ pairs compete, and a pair's confidence is its share of all the one-to-one matchi
 
 from collections.abc import Mapping, Sequence
 from functools import cache
+from itertools import product
 from typing import Any
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from shoal.schemas.matching.names import NameComparer, telling_name
+from shoal.schemas.matching.names import name_similarity, telling_name
 from shoal.schemas.matching.profiles import (
     Profile,
     content_similarity,
@@ -58,21 +59,22 @@ class Sample:
 def match_fields(left: Sample, right: Sample) -> list[Correspondence]:
     """The pairs that are more likely right than wrong, in the order of the left fields."""
     names = list(left.profiles), list(right.profiles)
+    if not all(names):
+        return []
     profiles = discount_common_terms([*left.profiles.values(), *right.profiles.values()])
     ours, theirs = profiles[: len(names[0])], profiles[len(names[0]) :]
-    comparer = NameComparer(list(left.names.values()), list(right.names.values()))
     twins = find_twins(left.rows, right.rows, _LEAST_TWIN_COSINE)[:_MAX_TWINS]
     agreeing = agreement([(left.rows[a], right.rows[b]) for _, a, b in twins])
     rising = correlation([(left.texts[a], right.texts[b]) for _, a, b in twins])
-    log_odds = np.full((len(ours), len(theirs)), _PRIOR)
-    for i, (a, one) in enumerate(zip(names[0], ours, strict=True)):
-        for j, (b, other) in enumerate(zip(names[1], theirs, strict=True)):
-            log_odds[i, j] += (
-                _NAME * comparer.similarity(left.names[a], right.names[b])
-                + _CONTENT * content_similarity(one, other)
-                + _STYLE * style_similarity(one, other)
-                + _AGREEMENT * max(agreeing.get((a, b), 0), rising.get((a, b), 0))
-            )
+    pairs = product(*names)
+    in_twins = np.array([max(agreeing.get(pair, 0), rising.get(pair, 0)) for pair in pairs])
+    log_odds = (
+        _PRIOR
+        + _NAME * name_similarity(list(left.names.values()), list(right.names.values()))
+        + _CONTENT * content_similarity(ours, theirs)
+        + _STYLE * style_similarity(ours, theirs)
+        + _AGREEMENT * in_twins.reshape(len(ours), len(theirs))
+    )
     shares = _matching_shares(np.exp(log_odds))
     return [
         Correspondence(names[0][i], names[1][j], round(float(shares[i, j]), 3))

@@ -5,7 +5,9 @@ from collections import Counter
 from functools import lru_cache
 from math import log
 
-from shoal.schemas.matching.terms import words
+import numpy as np
+
+from shoal.schemas.matching.terms import Matrix, words
 
 # Names that everyday schemas use for one thing. Chinese is compared by sound, so the simplified
 # spelling stands for the traditional one too.
@@ -60,32 +62,40 @@ def name_words(name: str) -> tuple[str, ...]:
     return tuple(words(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)))
 
 
-class NameComparer:
-    """Compares names, discounting words that many of them share, such as a common prefix."""
+def name_similarity(left: list[str], right: list[str]) -> Matrix:
+    """Words that many names share, such as a common prefix, count for less."""
+    ours, theirs = ([name_words(name) for name in side] for side in (left, right))
+    uses: Counter[str] = Counter()
+    for side in (ours, theirs):
+        uses |= Counter(word for name in side for word in set(name))
+    # `price` within `unit price` says more than half of the words agreeing would.
+    similar = 0.9 * (_covered(ours, theirs, uses) + _covered(theirs, ours, uses).T) / 2
+    meanings = list(map(_meanings, theirs))
+    for row, name in zip(similar, ours, strict=True):
+        for meaning, share in _meanings(name).items():
+            meant = [0.4 * (share + other.get(meaning, -share)) for other in meanings]
+            np.maximum(row, meant, out=row)
+    joined = [np.array(list(map("".join, side))) for side in (ours, theirs)]
+    similar[joined[0][:, None] == joined[1]] = 1.0
+    for rows, names in ((similar, left), (similar.T, right)):
+        rows[[not name_words(name) or is_placeholder_name(name) for name in names]] = _UNKNOWN
+    return similar
 
-    def __init__(self, left: list[str], right: list[str]) -> None:
-        self._uses: Counter[str] = Counter()
-        for names in (left, right):
-            self._uses |= Counter(word for name in names for word in set(name_words(name)))
 
-    def similarity(self, left: str, right: str) -> float:
-        a, b = name_words(left), name_words(right)
-        if not a or not b or is_placeholder_name(left) or is_placeholder_name(right):
-            return _UNKNOWN
-        if "".join(a) == "".join(b):
-            return 1.0
-        # `price` within `unit price` says more than half of the words agreeing would.
-        low, high = sorted((self._covered(a, b), self._covered(b, a)))
-        spelled = 0.9 * (low + high) / 2
-        meant = 0.0
-        for meaning, share in _meanings(a).items():
-            meant = max(meant, 0.4 * (share + _meanings(b).get(meaning, -share)))
-        return max(spelled, meant)
-
-    def _covered(self, name: tuple[str, ...], other: tuple[str, ...]) -> float:
-        weights = [1 / (1 + log(self._uses[word])) for word in name]
-        found = [max(_word_similarity(word, rival) for rival in other) for word in name]
-        return sum(w * f for w, f in zip(weights, found, strict=True)) / sum(weights)
+def _covered(
+    names: list[tuple[str, ...]], others: list[tuple[str, ...]], uses: Counter[str]
+) -> Matrix:
+    """The share of each name's words that each of the others has."""
+    found = {
+        word: np.array([max((_word_similarity(word, w) for w in o), default=0) for o in others])
+        for word in set().union(*names)
+    }
+    covered = np.zeros((len(names), len(others)))
+    for row, name in zip(covered, names, strict=True):
+        weights = [1 / (1 + log(uses[word])) for word in name]
+        for word, weight in zip(name, weights, strict=True):
+            row += found[word] * weight / sum(weights)
+    return covered
 
 
 def is_placeholder_name(name: str) -> bool:
@@ -103,7 +113,6 @@ def telling_name(name: str, values: list[str]) -> str:
     return name
 
 
-@lru_cache(maxsize=4096)
 def _meanings(name: tuple[str, ...]) -> dict[int, float]:
     """The known meanings in a name, each with the share of the name that carries it."""
     found: dict[int, float] = {}

@@ -9,7 +9,7 @@ from math import log, sqrt
 import numpy as np
 from numpy.typing import NDArray
 
-from shoal.schemas.matching.terms import UNSPACED, dot, normalized, terms
+from shoal.schemas.matching.terms import UNSPACED, Matrix, dots, normalized, terms
 
 _CLASSES = re.compile(rf"(\d+)|([{UNSPACED}]+)|([^\W\d_{UNSPACED}]+)|(\S)")
 _NUMBER = re.compile(r"-?\d[\d,]{0,24}(?:\.\d+)?")
@@ -66,22 +66,45 @@ def discount_common_terms(profiles: list[Profile]) -> list[Profile]:
     return [replace(profile, vocabulary=weighted(profile.vocabulary)) for profile in profiles]
 
 
-def content_similarity(left: Profile, right: Profile) -> float:
+def content_similarity(left: list[Profile], right: list[Profile]) -> Matrix:
     """Shared terms or, as far as both fields are numbers, a shared range."""
     # Samples of one open vocabulary share few terms, so a small overlap already says much.
-    shared = sqrt(dot(left.vocabulary, right.vocabulary))
-    if not len(left.numbers) or not len(right.numbers):
-        return shared
-    both = np.concatenate([left.numbers, right.numbers])
-    below = [np.searchsorted(p.numbers, both, "right") / len(p.numbers) for p in (left, right)]
-    overlap = 1 - float(np.abs(below[0] - below[1]).max())  # Kolmogorov-Smirnov
-    numeric = sqrt(left.classes[0] * right.classes[0])
-    return max(shared, (1 - numeric) * shared + numeric * overlap)
+    shared = np.sqrt(dots(*([p.vocabulary for p in side] for side in (left, right))))
+    overlap = 1 - np.maximum(_gaps(left, right), _gaps(right, left).T)  # Kolmogorov-Smirnov
+    numeric: Matrix = np.sqrt(np.outer([p.classes[0] for p in left], [p.classes[0] for p in right]))
+    similar: Matrix = np.maximum(shared, (1 - numeric) * shared + numeric * overlap)
+    return similar
 
 
-def style_similarity(left: Profile, right: Profile) -> float:
+def _gaps(left: list[Profile], right: list[Profile]) -> Matrix:
+    """The widest gap between two fields' distributions at the right one's numbers; 1 if none."""
+    gaps = np.ones((len(left), len(right)))
+    held = {at: p.numbers for at, p in enumerate(right) if len(p.numbers)}
+    if not held:
+        return gaps
+    starts = np.cumsum([0, *map(len, held.values())])[:-1]
+    own = np.concatenate([_share_below(numbers, numbers) for numbers in held.values()])
+    distinct, places = np.unique(np.concatenate(list(held.values())), return_inverse=True)
+    for row, profile in zip(gaps, left, strict=True):
+        if len(profile.numbers):
+            apart = np.abs(_share_below(profile.numbers, distinct)[places] - own)
+            row[list(held)] = np.maximum.reduceat(apart, starts)
+    return gaps
+
+
+def _share_below(numbers: NDArray[np.float64], ends: NDArray[np.float64]) -> NDArray[np.float64]:
+    return np.searchsorted(numbers, ends, "right") / len(numbers)
+
+
+def style_similarity(left: list[Profile], right: list[Profile]) -> Matrix:
     """How alike the values are written, whatever they say."""
-    classes = float(np.minimum(left.classes, right.classes).sum())
-    length = min(left.length, right.length) / max(left.length, right.length)
-    variety = 1 - abs(left.variety - right.variety)
-    return classes * (dot(left.shapes, right.shapes) + length + variety) / 3
+
+    def paired(name: str) -> tuple[Matrix, Matrix]:
+        ours, theirs = (np.array([getattr(p, name) for p in side]) for side in (left, right))
+        return ours[:, None], theirs
+
+    classes: Matrix = np.minimum(*paired("classes")).sum(axis=2)
+    length: Matrix = np.minimum(*paired("length")) / np.maximum(*paired("length"))
+    variety: Matrix = 1 - np.abs(np.subtract(*paired("variety")))
+    shapes = dots(*([p.shapes for p in side] for side in (left, right)))
+    return classes * (shapes + length + variety) / 3

@@ -2,17 +2,21 @@
 
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from itertools import pairwise
 from math import sqrt
 
+import numpy as np
 from anyascii import anyascii
+from numpy.typing import NDArray
 
 UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"  # Thai, kana, Han, Hangul
 _RUNS = re.compile(rf"([{UNSPACED}]+)|(\d+|[^\W\d_{UNSPACED}]+)")
 
 Vector = Mapping[str, float]
+Matrix = NDArray[np.float64]  # a row for each left field, and a column for each right one
 
 
 def words(text: str) -> list[str]:
@@ -48,5 +52,20 @@ def normalized(vector: Vector) -> dict[str, float]:
     return {term: weight / length for term, weight in vector.items() if weight}
 
 
-def dot(left: Vector, right: Vector) -> float:
-    return sum(left[term] * right[term] for term in left.keys() & right.keys())
+def dots(left: Sequence[Vector], right: Sequence[Vector]) -> Matrix:
+    """The dot product of every pair."""
+    holders = defaultdict(list)
+    for at, vector in enumerate(right):
+        for term in vector:
+            holders[term].append(at)
+    columns = {
+        term: (np.array(holders[term]), np.array([right[at][term] for at in holders[term]]))
+        for term in holders.keys() & set().union(*left)
+    }
+    products = np.zeros((len(left), len(right)))
+    for row, vector in zip(products, left, strict=True):
+        for term, weight in vector.items():
+            if term in columns:
+                places, weights = columns[term]
+                row[places] += weight * weights
+    return products

@@ -11,7 +11,7 @@ from math import log
 import numpy as np
 from numpy.typing import NDArray
 
-from shoal.schemas.matching.terms import dot, normalized
+from shoal.schemas.matching.terms import normalized
 from shoal.schemas.values import parse_duration_s
 
 Texts = dict[str, str]
@@ -87,9 +87,7 @@ def find_twins(left: list[Row], right: list[Row], least: float) -> list[tuple[fl
         shared = Counter(b for term in row for b in holders.get(term, ()) if theirs[b] is not row)
         if shared:
             b = min(shared, key=lambda b: (-shared[b], b))
-            vectors = (
-                normalized({term: rarity[term] for term in held}) for held in (row, theirs[b])
-            )
-            if (score := dot(*vectors)) > least:
+            one, other = (normalized({t: rarity[t] for t in held}) for held in (row, theirs[b]))
+            if (score := sum(one[t] * other[t] for t in one.keys() & other.keys())) > least:
                 scored.append((score, a, b))
     return sorted(scored, reverse=True)

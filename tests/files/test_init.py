@@ -4,6 +4,8 @@ import pytest
 
 from benchmarks.exports import export
 from shoal.schemas.loading import load_pipeline
+from shoal.schemas.messages import PlainMessage
+from shoal.schemas.proposing.sampling import sample_topic
 from tests.files.samples import groups, latest, numbered, people, topic, two_blobs
 
 PEOPLE = people(200)
@@ -102,3 +104,26 @@ def test_secrets_are_not_written_and_nothing_is_overwritten(shoal, write, tmp_pa
     assert "hunter2" not in written
     assert "${KAFKA_SASL_PASSWORD}" in written
     assert "exists already" in shoal("init", *arguments).said
+
+
+@pytest.mark.parametrize(
+    ("format", "line"),
+    [
+        ("xml", "<r><x>{}</x><y>2,5</y></r>"),
+        ("text", "x={} y=2,5"),
+        ("form", "x={}&y=2,5"),
+        ("json", '{{"x": "{}", "y": 2.5}}'),
+    ],
+)
+def test_every_text_format_is_sampled_with_its_decimal_mark(shoal, write, format, line):
+    lines = [line.format(x) for x in ("1,5", "1.234")]
+    messages = [PlainMessage(line.encode()) for line in lines]
+    source = sample_topic("t", messages, {}, None, []).source
+    assert (source.format, source.decimal) == (format, ",")
+    write("p.yaml", shoal("init", write("a.txt", "\n".join(lines))).out)
+    assert '{"x":1234.0,"y":2.5}' in shoal("check", "p.yaml", "a=a.txt").out
+
+
+def test_a_whole_number_coordinate_is_no_id(shoal, write):
+    write("a.jsonl", [{"x": row * 37 % 101, "y": row % 7 + 0.5} for row in range(50)])
+    assert "fields: [x, y]" in shoal("init", "a.jsonl").out

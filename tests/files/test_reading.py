@@ -47,6 +47,18 @@ def test_records_with_lists_of_objects_are_no_envelopes(write):
     assert read(write("a.jsonl", orders)) == orders
 
 
+@pytest.mark.parametrize("row", [{"x": 1, "y": 2, "tags": ROWS}, {"name": "n", "items": ROWS}])
+def test_nor_are_they_without_ids(write, row):
+    assert read(write("a.jsonl", [row, row])) == [row, row]
+
+
+def test_no_list_is_passed_over_for_being_shorter(write):
+    assert read(write("a.json", {"columns": ROWS * 2, "rows": ROWS})) == ROWS
+    assert read(write("a.xml", "<all><b a='x'/><b a='x'/><c a='y'/></all>")) == [ROWS[0], *ROWS]
+    with pytest.raises(UsageError, match=r"cats, dogs.*--records"):
+        read(write("a.json", {"cats": ROWS, "dogs": ROWS[:1]}))
+
+
 def test_json_values_may_straddle_blocks(write):
     rng = random.Random(0)
     rows = [{"n": rng.random(), "text": '\\"]}é' * rng.randrange(30)} for _ in range(6000)]

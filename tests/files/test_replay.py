@@ -124,3 +124,32 @@ def test_check_refuses_a_bad_pipeline(shoal, write, pipeline):
     assert "sources.a.fromat" in result.said
     write("a.proto", "not a schema")
     assert shoal("check", pipeline(COUNTED, format="protobuf", schema="a.proto")).code == 2
+
+
+def test_dates_in_json_are_read_as_in_a_table(shoal, write, pipeline):
+    rows = [{"x": 1, "y": 2, "on": {"day": day}} for day in ("31/01/2024", "01/02/2024")]
+    path = pipeline(TIMED, records="data", fields={"at": "on.day"})
+    assert "at 2024-02-01" in shoal("check", path, f"a={write('a.json', {'data': rows})}").out
+
+
+def test_a_list_written_with_commas_is_no_decimal(shoal, write, pipeline):
+    path = pipeline({"type": "entities"}, format="csv", fields={"sizes": {"split": ","}})
+    write("a.csv", 'kg,sizes\n1.250,"38,40"\n')
+    assert '{"sizes":["38","40"],"kg":"1.250"}' in shoal("check", path, "a=a.csv").out
+
+
+@pytest.mark.parametrize(
+    ("source", "warning"),
+    [
+        ({"where": {"knid": "ride"}}, "no row passes `where`; check knid"),
+        ({"fields": {"x": {"path": "z", "default": 0}}}, "no row has a value for x of m"),
+    ],
+)
+def test_a_wrong_path_does_not_pass_in_silence(shoal, write, pipeline, source, warning):
+    write("a.jsonl", [{"x": 1, "kind": "ride"}])
+    assert warning in shoal("replay", pipeline(COUNTED, **source), "a=a.jsonl", "--out", "o").said
+
+
+def test_a_path_must_be_among_the_columns(shoal, pipeline):
+    path = pipeline(COUNTED, format="csv", columns=["sku", "x"], id="skuu")
+    assert "sources.a.id: 'skuu' is not among the `columns`" in shoal("check", path).said

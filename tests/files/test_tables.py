@@ -41,6 +41,9 @@ SAVED = {
     "separator hint": "sep=;\r\n" + SEMICOLONS,
     "units row": CLEAN.replace("made\n", "made\n,,(EUR),\n"),
     "pasted": f"```csv\n{CLEAN}```\n",
+    "preamble as wide as the table": "Exported,by,Ann,Lee\nFrom,the,main,store\n\n" + CLEAN,
+    "two files joined": CLEAN.replace("\n8,", "\n\ufeffsku,title,price,made\n8,"),
+    "ordinals": dated('"January 31st, 2024"', "1st Feb 2024"),
     "day first": dated("31/01/2024", "01/02/2024"),
     "month first": dated("1/31/2024", "2/1/2024"),
     "dots": dated("31.01.2024", "01.02.2024"),
@@ -61,7 +64,11 @@ def test_times_of_day_are_kept(write):
 
 @pytest.mark.parametrize(
     ("cells", "cause"),
-    [(("01/02/2024", "03/04/2024"), "day or the month"), (("45322", "45323"), "day numbers")],
+    [
+        (("01/02/2024", "03/04/2024"), "day or the month"),
+        (("45322", "45323"), "day numbers"),
+        (("31-Jan-24", "1-Feb-24"), "century"),
+    ],
 )
 def test_open_dates_are_not_guessed(write, caplog, cells, cause):
     rows = read(write("a.csv", dated(*cells).replace("made", "date")))
@@ -87,6 +94,8 @@ def test_open_dates_are_not_guessed(write, caplog, cells, cause):
         ("id,x\n17.0,a\n", [{"id": "17", "x": "a"}]),
         ('a|b\n"Heroes" (live)|x\n', [{"a": "Heroes (live)", "b": "x"}]),
         ('a,b\n"one\ntwo",x\n', [{"a": "one\ntwo", "b": "x"}]),
+        ("x;v\n1,5;1.2\n1.234;1.3\n", [{"x": "1.5", "v": "1.2"}, {"x": "1234", "v": "1.3"}]),
+        ("at\n31/01/2024 9:00 +0100\n", [{"at": "2024-01-31T09:00+0100"}]),
         ("a,b\n", []),
         ("", []),
     ],
@@ -103,6 +112,11 @@ def test_bad_rows_keep_their_places(write):
         "the row has 2 cell(s) for 4 columns",
         "the last row holds totals",
     ]
+
+
+def test_totals_may_have_notes_below_them(write):
+    rows = read(write("a.csv", "a,b\nx,$1\nTotal (1 row),$1\n\nSource: ledger\n"))
+    assert rows[:2] == [{"a": "x", "b": "$1"}, "the last row holds totals"]
 
 
 def test_rows_that_habitually_omit_empty_cells_are_read(write):

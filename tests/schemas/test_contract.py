@@ -127,7 +127,7 @@ def test_any_bytes_give_rows_or_a_refusal_whatever_their_neighbours(written, mod
     for message, mapped in zip(batch, alone, strict=True):
         assert len(mapped.rows) + len(mapped.refusals) <= 1
         if not mapped.rows and not mapped.refusals:  # an envelope or a header with nothing in it
-            assert single.decoder.documents(message) in ([], [{}])
+            assert single.decoder.unwrap(single.decoder.parse_all([message])[0]) in ([], [{}])
     assert not any("green" in refusal.cause for refusal in together.refusals)
 
 

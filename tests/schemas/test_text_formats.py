@@ -197,3 +197,18 @@ def test_a_numeric_csv_column_that_turns_to_text_is_told_once():
     assert run(source, "1,x", "N/A,2", ",y").notices == []
     assert run(source, "one,x").notices == ["retyped field 'a': was number, now also text"]
     assert run(source, "two,x").notices == []
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "title=Oak Stool, low price=3",
+        "price=3 title=Oak Stool, low",
+        "title='Oak Stool, low' price=3",
+        *(f"title=Oak Stool, low{mark}price=3{mark}" for mark in (",", ";", "|", " ; ")),
+    ],
+)
+def test_a_bare_value_runs_to_the_next_key(line):
+    assert fields(mapper(entities(), format="text"), line) == [
+        {"title": "Oak Stool, low", "price": "3"}
+    ]

@@ -29,6 +29,6 @@ def snake_case(name: str) -> str:
 def suggest(written: str, choices: Iterable[str]) -> str:
     """The end of an error message: the nearest choice, or all of them."""
     choices = list(choices)
-    if close := get_close_matches(written.lower(), choices, n=1):
+    if close := get_close_matches(written.lower(), choices, n=1, cutoff=0.65):
         return f"did you mean {close[0]!r}?"
     return f"choose from {', '.join(map(repr, choices))}"

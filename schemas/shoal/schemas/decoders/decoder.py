@@ -58,10 +58,6 @@ class Decoder:
         self.source = source
         self._encoding = source.encoding or "utf-8"
 
-    def documents(self, message: Message) -> list[Document]:
-        """The records of one message, as nested data. Raises `Refused`."""
-        return self.unwrap(self.parse_all([message])[0])
-
     def parse(self, value: bytes, message: Message) -> object:
         """A document, or a list of them, from a value that is neither empty nor too long."""
         raise NotImplementedError

@@ -32,7 +32,15 @@ NAMED_PATTERNS = {
     ),
 }
 _PLACEHOLDER = re.compile(r"\{([^\W\d]\w*)\}")
-_PAIR = re.compile(r'(?<![^\s,;])([^\s=",;]++)=("(?:[^"\\]++|\\.)*+"|\S*+)')
+_GAP = r"\ \t\r,;|"  # between pairs; spelled out, since `\s` is slower
+_KEY, _WORD = rf'[^{_GAP}="]++', rf"[^{_GAP}]"
+_PAIR = re.compile(
+    rf"""(?<!{_WORD}) ({_KEY}) = (
+        "(?:[^"\\]++|\\.)*+" | '[^']*+'(?!{_WORD})
+        | {_WORD}*+ (?: [{_GAP}]++ (?!{_KEY}=) {_WORD}++ )*+  # up to the next key
+    )""",
+    re.VERBOSE,
+)
 _ESCAPE = re.compile(r'\\(["\\])')
 
 
@@ -96,12 +104,12 @@ class TextDecoder(Decoder):
         pairs = _PAIR.findall(line)
         if not pairs:
             raise Refused("a line has no key=value pairs; for other text, give a `pattern`")
-        if '"' in line or "," in line or ";" in line:
+        if '"' in line or "'" in line:
             pairs = [(name, _unquote(text)) for name, text in pairs]
         return from_pairs(pairs)
 
 
 def _unquote(text: str) -> str:
-    if len(text) > 1 and text[0] == text[-1] == '"':
+    if len(text) > 1 and text[0] == text[-1] and text[0] in "\"'":
         return _ESCAPE.sub(r"\1", text[1:-1]) if "\\" in text else text[1:-1]
-    return text.rstrip(",;")
+    return text

@@ -16,18 +16,19 @@ from shoal.schemas.settings.source import Source
 OWN_TEXT = ""  # the name of an element's text beside its attributes: it takes the element's path
 _ENTITY = "the message has an XML entity of its own, and entities are never expanded"
 _SCHEMA_INSTANCE = "{http://www.w3.org/2001/XMLSchema-instance}"
+SAFE_PARSING: dict[str, Any] = {
+    "resolve_entities": False,
+    "no_network": True,
+    "load_dtd": False,
+    "remove_comments": True,
+    "remove_pis": True,
+}
 
 
 class XmlDecoder(Decoder):
     def __init__(self, source: Source, registry: SchemaRegistry | None) -> None:
         super().__init__(source, registry)
-        self._parser = etree.XMLParser(
-            resolve_entities=False,
-            no_network=True,
-            load_dtd=False,
-            remove_comments=True,
-            remove_pis=True,
-        )
+        self._parser = etree.XMLParser(**SAFE_PARSING)
         self._first_step = (source.records or "").partition(".")[0]
 
     def parse(self, value: bytes, message: Message) -> object:

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 
 from shoal.schemas.decoders.connect import split_wrapper
+from shoal.schemas.errors import UsageError
+from shoal.schemas.names import snake_case
 from shoal.schemas.settings.source import Format
 
 BY_SUFFIX: dict[str, Format] = {
@@ -20,7 +22,12 @@ BY_SUFFIX: dict[str, Format] = {
 }
 _FORM = re.compile(r"[^\s=&,]+=[^\s&]*(&[^\s=&]+=[^\s&]*)+")
 _PAIRS = re.compile(r"(^|\s)[\w.-]+=\S")
-_ENVELOPE_NAMES = re.compile(r"data|results?|records|rows|items|features|hits|value|entries|docs")
+_ENVELOPE_NAMES = re.compile(r"data|results?|records|rows|hits|docs")
+_PART_NAMES = re.compile(r"items|features|value|entries")  # of envelopes, and of records too
+_REPLY_WORDS = re.compile(
+    r"(^|_)(pages?|count|total|size|limit|offset|start|next|prev|previous|cursor|more|token"
+    r"|status|ok|success|code|message|error|took|version|type|kind|object|context|etag)(_|$)"
+)
 
 
 def format_of(head: str) -> Format:
@@ -44,22 +51,36 @@ def is_debezium(parsed: object) -> bool:
     return isinstance(event, dict) and "op" in event and ("after" in event or "before" in event)
 
 
-def envelope_path(document: object, alone: bool) -> str | None:
+def envelope_path(document: object, alone: bool, is_export: bool = False) -> str | None:
     """The path of the records, if the document is an envelope rather than a record.
 
     A document that is `alone` is taken for an envelope if it lists objects. Among many, an order
-    with its `lines` looks just the same, so there the list needs a usual name and no id beside it.
+    with its `lines` looks just the same, so there what stands beside the list must be about the
+    reply, or the list must have a name that only envelopes use. An export may have any usual name.
     """
     first = split_wrapper(document)[1]
     if not isinstance(first, dict) or not (lists := dict(_lists(first, "", 4))):
         return None
-    path = max(lists, key=lambda path: lists[path])
+
+    def usualness(path: str) -> int:
+        name = path.rpartition(".")[2].lower()
+        return 2 if _ENVELOPE_NAMES.fullmatch(name) else bool(_PART_NAMES.fullmatch(name))
+
+    path = max(lists, key=lambda path: (usualness(path), lists[path]))
     has_id = any(re.search(r"(?i)(^|_)(id|sku)$|[a-z]Id$", name) for name in first)
-    is_usual = _ENVELOPE_NAMES.fullmatch(path.rpartition(".")[2].lower())
-    if alone:
-        return path if is_usual or not has_id or lists[path] > 1 else None
-    only_counts = all(not isinstance(value, str) for value in first.values())
-    return path if (is_usual or only_counts) and not has_id else None
+    if not alone:
+        beside = {name: cell for name, cell in first.items() if not isinstance(cell, dict | list)}
+        is_reply = all(_REPLY_WORDS.search(snake_case(name)) for name in beside)
+        is_reply &= bool(usualness(path)) or str not in map(type, beside.values())
+        is_named_so = usualness(path) >= (1 if is_export else 2)
+        return path if (is_reply or is_named_so) and not has_id else None
+    if usualness(path):
+        return path
+    if has_id and lists[path] == 1:
+        return None
+    if len(lists) > 1:
+        raise UsageError(f"it has several lists ({', '.join(lists)}); choose one with --records")
+    return path
 
 
 def _lists(document: dict[str, object], prefix: str, depth: int) -> Iterator[tuple[str, int]]:

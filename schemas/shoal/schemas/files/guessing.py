@@ -13,20 +13,10 @@ from shoal.schemas.files.json_file import is_json_lines, parse_head
 from shoal.schemas.files.opening import Input
 from shoal.schemas.mapping.table import Table
 from shoal.schemas.settings.pipeline import SchemaRegistry
-from shoal.schemas.settings.source import Source
+from shoal.schemas.settings.source import FORMATS_BY_KEY, Source
 from shoal.schemas.values import is_placeholder
 
 FlatRecord = dict[str, Any]
-_TABLE_OPTIONS = ("columns", "delimiter", "encoding")
-_OPTIONS = {
-    "csv": _TABLE_OPTIONS,
-    "tsv": _TABLE_OPTIONS,
-    "json": ("records",),
-    "xml": ("records",),
-    "text": ("pattern", "encoding"),
-    "form": ("encoding",),
-    "protobuf": ("schema", "message", "records"),
-}
 
 
 def guess_source(file: Input, given: dict[str, Any]) -> Source:
@@ -56,10 +46,10 @@ def guess_source(file: Input, given: dict[str, Any]) -> Source:
 
 def _without_other_formats_options(source: Source) -> Source:
     """A command's options go to all of its files, whatever their formats."""
-    own = _OPTIONS.get(source.format, ())
-    return replace(
-        source, **{key: None for keys in _OPTIONS.values() for key in keys if key not in own}
-    )
+    unused = [key for key, formats in FORMATS_BY_KEY.items() if source.format not in formats]
+    if source.format != "protobuf":  # other files need none
+        unused.append("schema")
+    return replace(source, **dict.fromkeys(unused))
 
 
 def _guess_json(source: Source, head: str, suffix: str) -> Source:

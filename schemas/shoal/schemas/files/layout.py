@@ -32,7 +32,7 @@ _OTHER_UNITS = ("%", "°", "°C", "°F", "deg", "$", "€", "£", "EUR", "USD", 
 class Layout(msgspec.Struct):
     delimiter: str
     columns: list[str]
-    has_header: bool
+    header: list[str]  # as written; empty if there is none
     lines_before_data: int
     extra_rows: int  # titles above the header, and units below it
     least_cells: int  # fewer than the columns where rows habitually leave out empty last cells
@@ -60,7 +60,7 @@ def find_layout(head: str, delimiter: str | None, columns: list[str] | None) -> 
     delimiter = delimiter or max([ONE_COLUMN, *_SEPARATORS], key=lambda mark: _fit(head, mark))
     rows = list(_rows(head, delimiter))
     if not rows:
-        return Layout(delimiter, columns or [], False, int(bool(hint)), 0, 0)
+        return Layout(delimiter, columns or [], [], int(bool(hint)), 0, 0)
     top, has_header = _declared_top(rows, columns) if columns else _top(rows)
     if has_header:
         columns = _named(rows[top].cells)
@@ -73,7 +73,8 @@ def find_layout(head: str, delimiter: str | None, columns: list[str] | None) -> 
     short = sum(1 < len(row.cells) < len(columns) for row in rows[top:-1])
     named = max((at for at, cell in enumerate(rows[top].cells, 1) if cell), default=0)
     least_cells = 1 if short > 1 + len(rows) // 20 else named if has_header else len(columns)
-    return Layout(delimiter, columns, has_header, first, top + has_units, least_cells)
+    header = rows[top].cells if has_header else []
+    return Layout(delimiter, columns, header, first, top + has_units, least_cells)
 
 
 def _rows(head: str, delimiter: str) -> Iterator[_Row]:
@@ -126,7 +127,23 @@ def _top(rows: list[_Row]) -> tuple[int, bool]:
     if top and not _holds_names(rows[top], rows[top + 1 :]):
         above = rows[top - 1]  # a header with unnamed columns looks like a title
         top -= len(above.cells) >= used and not above.cells[0].startswith("# ")
+    top = _below_preamble(rows, top)
     return top, _holds_names(rows[top], rows[top + 1 :])
+
+
+def _below_preamble(rows: list[_Row], top: int) -> int:
+    """Lines such as `Exported by,Ann` can be as wide as the table that follows them."""
+    for index in range(top + 1, min(len(rows) - 1, _MAX_TITLE_ROWS)):
+        above, row, below = rows[index - 1 : index + 2]
+        if any(map(is_number, row.cells)):
+            break
+        is_set_apart = row.start > above.end and below.start == row.end
+        is_full = row.filled >= below.filled and not any(map(is_placeholder, row.cells))
+        if is_set_apart and is_full and not _holds_units(rows[index:]):
+            columns = (_column(rows[index + 1 :], at) for at in range(len(row.cells)))
+            if any(_has_numbers(column[:1]) and _has_numbers(column) for column in columns):
+                return index
+    return top
 
 
 def _lacks_one_name(row: _Row, used: int) -> bool:

@@ -2,10 +2,11 @@
 
 import logging
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from shoal.schemas.files import spelling
+from shoal.schemas.limits import MAX_DEPTH
 from shoal.schemas.names import fold
 from shoal.schemas.settings.source import Source
 
@@ -20,19 +21,22 @@ class Respeller:
     def __init__(self, columns: Mapping[str, Sequence[str]], source: Source, path: str) -> None:
         self._path = path
         self._respellings: dict[str, spelling.Respelling] = {}
+        lists = {fold(rule.path or name) for name, rule in source.rules.items() if rule.split}
+        columns = {name: cells for name, cells in columns.items() if fold(name) not in lists}
         numbers = [name for name in columns if spelling.mostly(columns[name], spelling.is_number)]
         self.decimal = source.decimal or spelling.decimal_mark([columns[n] for n in numbers])
         # What the pipeline says how to read is left to the mapping.
-        declared = {fold(rule.path or name) for name, rule in source.rules.items() if rule.format}
-        ids = set(map(fold, source.id_paths))
+        declared = [rule.path or n for n, rule in source.rules.items() if rule.format]
+        left_alone = set(map(fold, [*declared, *source.id_paths]))
         for name, cells in columns.items():
-            if name in numbers and self.decimal == ",":
-                if not source.decimal and fold(name) not in declared | ids:
+            is_free = fold(name) not in left_alone
+            if name in numbers and (spelling.decimal_mark([cells]) or self.decimal) == ",":
+                if is_free and not source.decimal:
                     self._respellings[name] = spelling.with_decimal_point
             elif name in numbers and all(map(_POINT_ZERO.fullmatch, filter(None, cells))):
                 # As pandas writes whole numbers, ids among them, once one of them is missing.
                 self._respellings[name] = _without_point_zero
-            if fold(name) not in declared | ids:
+            if is_free:
                 self._look_for_dates(name, cells)
 
     def __bool__(self) -> bool:
@@ -43,11 +47,22 @@ class Respeller:
             if type(cell := document.get(name)) is str:
                 document[name] = respell(cell)
 
+    def apply_nested(self, document: dict[str, Any]) -> None:
+        for path, holder, name in text_cells(document):
+            if respell := self._respellings.get(path):
+                holder[name] = respell(holder[name])
+
     def _look_for_dates(self, name: str, cells: Sequence[str]) -> None:
         if spelling.are_serial_dates(name, cells):
             log.warning(
                 "%s: %s looks like a spreadsheet's day numbers, which are not read as dates. "
                 "Format the column as YYYY-MM-DD before saving.",
+                *(self._path, name),
+            )
+        elif spelling.have_short_years(cells):
+            log.warning(
+                "%s: the dates in %s do not show their century, so they stay as written. "
+                "Use YYYY-MM-DD, or give the field a `format`.",
                 *(self._path, name),
             )
         elif not spelling.are_dates(cells):
@@ -64,6 +79,17 @@ class Respeller:
                 "stay as written. Use YYYY-MM-DD, or give the field a `format`.",
                 *(self._path, name),
             )
+
+
+def text_cells(
+    document: dict[str, Any], prefix: str = "", depth: int = MAX_DEPTH
+) -> Iterator[tuple[str, dict[str, Any], str]]:
+    """The path of each text outside lists, with the object that holds it and its name there."""
+    for name, cell in document.items():
+        if type(cell) is str:
+            yield f"{prefix}{name}", document, name
+        elif type(cell) is dict and depth:
+            yield from text_cells(cell, f"{prefix}{name}.", depth - 1)
 
 
 def _without_point_zero(cell: str) -> str:

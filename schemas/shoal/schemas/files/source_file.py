@@ -8,20 +8,21 @@
 import codecs
 import zlib
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import chain, islice
 from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
-from shoal.schemas.decoders import Refused, make_decoder
-from shoal.schemas.errors import UsageError
+from shoal.schemas.decoders import Document, Refused, make_decoder
+from shoal.schemas.errors import Unavailable, UsageError
 from shoal.schemas.files import binary
 from shoal.schemas.files.formats import BY_SUFFIX, envelope_path, format_of
 from shoal.schemas.files.json_file import JsonItems, is_json_lines, parse_head
 from shoal.schemas.files.opening import HEAD_BYTES, Input
-from shoal.schemas.files.respeller import ROWS_LOOKED_AT, Respeller
+from shoal.schemas.files.respeller import ROWS_LOOKED_AT, Respeller, text_cells
+from shoal.schemas.files.spelling import is_number, mostly
 from shoal.schemas.files.table import TableFile
 from shoal.schemas.limits import MAX_MESSAGE_BYTES
 from shoal.schemas.messages import PlainMessage
@@ -60,7 +61,7 @@ def naming(path: str) -> Iterator[None]:
             f"{path}: it is not {encoding} text. Save it as UTF-8, or name its encoding, such as "
             "cp1252 or utf-16, with --encoding or a source's `encoding`. JSON must be UTF-8."
         ) from None
-    except (UsageError, OSError, EOFError, zlib.error) as error:
+    except (UsageError, Unavailable, OSError, EOFError, zlib.error) as error:
         raise UsageError(f"{path}: {getattr(error, 'strerror', None) or error}") from None
 
 
@@ -119,20 +120,32 @@ class SourceFile:
         if self.source.format != "debezium" and not self.table:
             self._parts = _documents(records(self._parts))
             self.source = replace(self.source, records=None)
-            self._respell()
+            self.respell()
 
-    def _respell(self) -> None:
+    def respell(self) -> None:
+        """Gives other formats the spellings that a table gets as it is read."""
+        if self.table or self.source.format == "debezium":
+            return
+        decoder = make_decoder(self.source, self._registry)
+
+        def records(parsed: list[Any]) -> Iterator[Document]:
+            for row in parsed:
+                with suppress(Refused):
+                    yield from decoder.unwrap(row)
+
         columns: dict[str, list[str]] = {}
-        for row in self.peek(ROWS_LOOKED_AT):
-            for name, cell in row.items() if isinstance(row, dict) else ():
-                if type(cell) is str:
-                    columns.setdefault(name, []).append(cell)
+        for record in records(self.peek(ROWS_LOOKED_AT)):
+            for path, holder, name in text_cells(record):
+                columns.setdefault(path, []).append(holder[name])
+        if not self._is_exact:  # a pipeline's `decimal` says how its numbers are written
+            columns = {
+                path: cells for path, cells in columns.items() if not mostly(cells, is_number)
+            }
         respeller = Respeller(columns, self.source, self.path)
 
         def respelled(part: Part) -> Part:
-            for row in part[0]:
-                if isinstance(row, dict):
-                    respeller.apply(row)
+            for record in records(part[0]):
+                respeller.apply_nested(record)
             return part
 
         if respeller:
@@ -173,7 +186,9 @@ class SourceFile:
             return _pairs(iter(self.table))
         elif source.format in ("json", "debezium") and not is_json_lines(head, file.suffix):
             # An export often puts the topic's messages in an envelope of its own.
-            path = source.records or envelope_path(parse_head(head), alone=False)
+            path = source.records or envelope_path(
+                parse_head(head), alone=False, is_export=not self._is_exact
+            )
             items = JsonItems(file.text(), path, wrapped=bool(source.records))
             return _documents(iter(items))
         lines: Iterable[bytes] = filter(bytes.strip, chain.from_iterable(_line_blocks(file)))

@@ -18,10 +18,11 @@ _DECIMAL_COMMA = re.compile(r"[-+]?\d[\d. \u00a0\u202f]*,\d+([eE][-+]?\d+)?")
 _DECIMAL_POINT = re.compile(r"[-+]?\d[\d,]*\.\d+([eE][-+]?\d+)?")
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}([.,]\d{3})+")
 _DATE = re.compile(
-    r"(\d\d?|[a-z]{3,9})([-/. ]) ?(\d\d?|[a-z]{3,9})[-/., ]{1,2}(\d{4})"
-    r"(?:[ T,]+(\d\d?)(:\d\d(?::\d\d(?:\.\d+)?)?) ?([ap]m)?)?",
+    r"(\d\d?|[a-z]{3,9})(?:st|nd|rd|th)?([-/. ]) ?(\d\d?|[a-z]{3,9})(?:st|nd|rd|th)?[-/., ]{1,2}"
+    r"(\d{4})(?:[ T,]+(\d\d?)(:\d\d(?::\d\d(?:\.\d+)?)?) ?([ap]m)? ?(Z|UTC|GMT|[-+]\d\d:?\d\d)?)?",
     re.IGNORECASE | re.ASCII,
 )
+_SHORT_YEAR = re.compile(r"(\d\d?/\d\d?/|\d\d\.\d\d\.|\d\d?[- ][A-Za-z]{3}[- ])\d\d( \d\d?:.*)?")
 _YEAR_FIRST = re.compile(r"(\d{4})[/.](\d\d?)[/.](\d\d?)")
 _DATE_NAME = re.compile(r"(^|_)(date|day|born|dob|birth|birthday|datum)(_|$)")
 _MONTH_NAMES = (
@@ -66,6 +67,10 @@ def are_dates(cells: Sequence[str]) -> bool:
     return mostly(cells, lambda cell: _DATE.fullmatch(cell) or _YEAR_FIRST.fullmatch(cell))
 
 
+def have_short_years(cells: Sequence[str]) -> bool:
+    return mostly(cells, _SHORT_YEAR.fullmatch)
+
+
 def are_serial_dates(name: str, cells: Sequence[object]) -> bool:
     """Whether a column named for a date holds days since 1900, from about 1930 to 2060."""
     return bool(_DATE_NAME.search(snake_case(name))) and mostly(
@@ -90,7 +95,7 @@ def _iso_date(cell: str, day_first: bool | None) -> str:
             return date(*map(int, parts.groups())).isoformat()
         if not (parts := _DATE.fullmatch(cell)):
             return cell
-        first, _, second, year, hour, minutes, half = parts.groups()
+        first, _, second, year, hour, minutes, half, offset = parts.groups()
         if day_first is None and first.isdecimal() and second.isdecimal():
             return cell
         if first.isalpha() or not (day_first or second.isalpha()):
@@ -100,4 +105,5 @@ def _iso_date(cell: str, day_first: bool | None) -> str:
         return cell
     if half:
         hour = int(hour) % 12 + 12 * (half.lower() == "pm")
-    return day if hour is None else f"{day}T{hour:0>2}{minutes}"
+    offset = "Z" if offset and offset.isalpha() else offset or ""
+    return day if hour is None else f"{day}T{hour:0>2}{minutes}{offset}"

@@ -1,4 +1,4 @@
-"""The rows of a delimited file. Each is a document or a refusal; only blank rows are dropped."""
+"""The rows of a delimited file. Each is a document or a refusal, blank rows and headers aside."""
 
 import csv
 import io
@@ -18,7 +18,7 @@ from shoal.schemas.settings.source import Source
 
 log = logging.getLogger("shoal")
 _TOTAL = re.compile(
-    r"((grand )?totals?|sum(me)?|gesamt|totaal|totale|итого|[合总總][计計]):?", re.I
+    r"((grand )?totals?|sum(me)?|gesamt|totaal|totale|итого|[合总總][计計])( \(.*\))?:?", re.I
 )
 
 
@@ -54,7 +54,7 @@ class TableFile:
                 if following is None and row == ["```"]:  # the end of a pasted block
                     return
                 yield Refused(f"the row has {len(row)} cell(s) for {width} columns"), row
-            elif following is None and _is_total(row):
+            elif (following is None or not any(following[1:])) and _is_total(row):
                 yield Refused("the last row holds totals"), row
             else:
                 document = dict(zip(columns, row))  # noqa: B905  # the lengths are checked above
@@ -72,12 +72,14 @@ class TableFile:
         skipped, delimiter = self.layout.lines_before_data, self.layout.delimiter
         lines = islice(chain.from_iterable(self._blocks()), skipped, None)
         reader, end, strip = split_rows(lines, delimiter, strict=True), 0, str.strip
+        header = self.layout.header
+        last_name = header[-1] if len(header) > 1 else None
         while True:
             try:
                 for cells in reader:
                     end = reader.line_num
                     row = list(map(strip, cells))
-                    if any(row):
+                    if any(row) and not (row[-1] == last_name and _repeats(header, row)):
                         yield row
                 return
             except csv.Error as error:
@@ -102,6 +104,13 @@ class TableFile:
             yield self._block
 
 
+def _repeats(header: list[str], row: list[str]) -> bool:
+    """Files that were joined have the header again, each with its own byte-order mark."""
+    return [row[0].lstrip("\ufeff").strip('"'), *row[1:]] == header
+
+
 def _is_total(row: list[str]) -> bool:
+    """Asked only of a row that nothing follows, or a note."""
     label, *rest = filter(None, row)
-    return bool(_TOTAL.fullmatch(label) and rest) and all(map(spelling.is_number, rest))
+    amounts = (cell.strip("$€£¥% ") for cell in rest)
+    return bool(_TOTAL.fullmatch(label) and rest) and all(map(spelling.is_number, amounts))

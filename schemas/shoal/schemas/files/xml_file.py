@@ -8,18 +8,10 @@ from typing import Any
 from lxml import etree
 
 from shoal.schemas.decoders import Refused
-from shoal.schemas.decoders.xml import read_element
+from shoal.schemas.decoders.xml import SAFE_PARSING, read_element
 from shoal.schemas.errors import UsageError
 from shoal.schemas.files.opening import HEAD_BYTES, Input
 from shoal.schemas.limits import MAX_MESSAGE_BYTES
-
-_SAFE: dict[str, Any] = {
-    "resolve_entities": False,
-    "no_network": True,
-    "load_dtd": False,
-    "remove_comments": True,
-    "remove_pis": True,
-}
 
 
 def is_xml_lines(head: bytes) -> bool:
@@ -60,7 +52,7 @@ def xml_items(file: Input, records: str | None) -> Iterator[object]:
     path = "/".join(f"{{*}}{step}" for step in inside) or ("." if steps else "*")
     if not steps and not _is_list(outline):
         path = "."
-    parser = etree.XMLPullParser(("start",), tag=f"{{*}}{_name(outline)}", **_SAFE)
+    parser = etree.XMLPullParser(("start",), tag=f"{{*}}{_name(outline)}", **SAFE_PARSING)
     root: Any = None
     pending = count = 0
     try:
@@ -106,7 +98,7 @@ def _item(element: Any, steps: list[str]) -> object:
 def _outline(head: bytes) -> Any:
     """The root of a document that may stop short, or None."""
     try:
-        return etree.fromstring(head.lstrip(), etree.XMLParser(recover=True, **_SAFE))
+        return etree.fromstring(head.lstrip(), etree.XMLParser(recover=True, **SAFE_PARSING))
     except etree.XMLSyntaxError:
         return None
 
@@ -114,7 +106,9 @@ def _outline(head: bytes) -> Any:
 def _is_list(root: Any) -> bool:
     holders = Counter(_name(child) for child in root if _has_fields(child))
     if len(holders) > 1 and sum(count > 1 for count in holders.values()) < 2:
-        return False  # one record, or a list beside a heading
+        # One record, or a list beside a heading; unless the elements differ only in name.
+        fields = ({*child.keys(), *map(_name, child)} for child in root if _has_fields(child))
+        return max(holders.values()) > 1 and bool(set.intersection(*fields))
     return all(_name(child) in holders for child in root[:-1]) and (
         bool(holders) or not _has_fields(root)
     )

@@ -8,10 +8,10 @@ from pathlib import Path
 from zoneinfo import ZoneInfo
 
 from shoal.schemas.errors import UsageError
-from shoal.schemas.names import suggest
+from shoal.schemas.names import fold, suggest
 from shoal.schemas.settings.clusters import ClusterSettings
 from shoal.schemas.settings.pipeline import ModelSettings, Pipeline
-from shoal.schemas.settings.source import FieldRule, Source
+from shoal.schemas.settings.source import FORMATS_BY_KEY, FieldRule, Source
 from shoal.schemas.units import MEASURES
 from shoal.schemas.values import parse_number, parse_time_ms
 
@@ -23,15 +23,6 @@ _NAME_RULE = "use up to 100 letters, digits, - and _"
 _PIPELINE_TOPICS = ("metrics", "dead-letters", "shuffle", "changelog", "ledger")
 _MODEL_TOPICS = ("clusters", "entities", "links", "events", "labels", "decisions")
 _MESSAGE_PATH = re.compile(r"\$(key(\..+)?|header\..+|timestamp|offset|partition)")
-_FORMATS_BY_KEY = {
-    "columns": ("csv", "tsv"),
-    "delimiter": ("csv", "tsv"),
-    "encoding": ("csv", "tsv", "text", "form"),
-    "pattern": ("text",),
-    "schema": ("json", "avro", "protobuf", "debezium"),
-    "message": ("protobuf",),
-    "records": ("json", "xml", "avro", "protobuf"),
-}
 
 
 def check_pipeline(pipeline: Pipeline) -> None:
@@ -125,6 +116,10 @@ def _routing_faults(pipeline: Pipeline, source: Source) -> Faults:
                 f"{path!r} is no path; write a.b[0], $key, $key.NAME, $header.NAME, "
                 "$timestamp, $offset or $partition",
             )
+        if source.columns and source.format in ("csv", "tsv") and not path.startswith("$"):
+            start = fold(path.partition("[")[0])  # a location is the start of two columns' names
+            if not any(fold(column).startswith(start) for column in source.columns):
+                yield key, f"{path!r} is not among the `columns`; {suggest(path, source.columns)}"
 
 
 def _rule_faults(rule: FieldRule) -> Faults:
@@ -155,7 +150,7 @@ def _rule_faults(rule: FieldRule) -> Faults:
 
 
 def _format_faults(pipeline: Pipeline, source: Source) -> Faults:
-    for key, formats in _FORMATS_BY_KEY.items():
+    for key, formats in FORMATS_BY_KEY.items():
         if getattr(source, key) is not None and source.format not in formats:
             yield key, f"applies only to {', '.join(formats)}; remove it or change `format`"
     if source.columns is not None and len(set(source.columns)) < max(len(source.columns), 1):

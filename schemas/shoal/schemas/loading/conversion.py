@@ -80,7 +80,11 @@ def _convert_scalar(value: object, choices: tuple[types.Type, ...], path: str) -
     words = dict.fromkeys(
         _WORDS.get(type(choice), "text") for choice in choices if type(choice) is not types.NoneType
     )
-    raise _fault(path, f"{'is empty; it ' if value is None else ''}must be {' or '.join(words)}")
+    problem = f"{'is empty; it ' if value is None else ''}must be {' or '.join(words)}"
+    blocks = [choice for choice in choices if isinstance(choice, types.StructType)]
+    if len(blocks) == 1:
+        problem += f" ({', '.join(field.encode_name for field in blocks[0].fields)})"
+    raise _fault(path, problem)
 
 
 def _pick_block(

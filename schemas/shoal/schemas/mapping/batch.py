@@ -71,7 +71,7 @@ class Batch:
 
     @cached_property
     def _keys(self) -> list[object]:
-        if self.partition is None:
+        if self.partition is None or all(message.key() is None for message in self.messages):
             return [None] * self.size
         if isinstance(self.origins, range):
             return list(map(self._decoder.key, self.messages))

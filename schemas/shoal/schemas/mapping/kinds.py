@@ -110,6 +110,8 @@ def _coordinates(field: Field, batch: Batch) -> Cells:
         )
         for ends in _COORDINATES
     )
+    if any(latitudes):
+        field.found_at = field.found_at or field.wanted[0]
     pairs = zip(map(parse_number, latitudes), map(parse_number, longitudes), strict=True)
     return [None if None in pair else list(pair) for pair in pairs]
 

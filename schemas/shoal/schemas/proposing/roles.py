@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import pairwise, starmap
 from typing import Any
 
 from shoal.schemas.files.guessing import FlatRecord
@@ -42,8 +42,9 @@ def find_id(sample: Sequence[FlatRecord], has_updates: bool = False) -> str | No
     A wrong id makes one record replace another. So values that merely differ within the sample
     are not enough: the field must also be named like an id, count the rows, or lead with codes.
     """
-    ranked = []
-    for position, (path, values) in enumerate(columns_of(sample).items()):
+    ranked, columns = [], columns_of(sample)
+    only_measures = not has_updates and not any(starmap(describes, columns.items()))
+    for position, (path, values) in enumerate(columns.items()):
         texts = {str(value) for value in values}
         name = snake_case(path)
         if len(values) < len(sample) or isinstance(values[0], list):
@@ -55,6 +56,8 @@ def find_id(sample: Sequence[FlatRecord], has_updates: bool = False) -> str | No
         are_codes = all(re.fullmatch(r"(?!-?\d+[.,]\d+$).*\d.*", text) for text in texts)
         # A barcode or a phone number says more as a field that sources share.
         are_codes &= (name == "code" or not _CODE_NAME.search(name)) and not is_time(path, values)
+        if only_measures and is_number(values[0]):
+            are_codes = False  # whole-number coordinates can all differ too
         rank = (
             name == "id",
             bool(_ID_NAME.search(name) or _COUNTER_NAME.fullmatch(name)),

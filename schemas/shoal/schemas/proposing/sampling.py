@@ -34,6 +34,8 @@ def sample_file(name: str, file: SourceFile, rows: int, ids: list[str]) -> Sampl
         source = _with_layout(source, file.table.layout)
         is_needed = file.table.decimal == "," or _decimal_mark(records)
         source = replace(source, decimal=file.table.decimal if is_needed else None)
+    elif not source.decimal:
+        source = replace(source, decimal=_decimal_mark(records))
     is_log = source.format == "debezium"
     id = given_id(ids, records) or find_id(records, has_updates=is_log)
     if is_log and not id:
@@ -64,7 +66,7 @@ def sample_topic(
     records = flat_records(parsed, source, registry)
     if not any(records):
         raise UsageError("its first messages have no values")
-    if source.format in ("csv", "tsv") and not source.decimal:
+    if not source.decimal:
         source = replace(source, decimal=_decimal_mark(records))
     id = given_id(ids, records)
     paths: str | list[str] | None = id or find_id(records, has_updates=all(keys))
@@ -112,13 +114,8 @@ def _guess_format(
     if source.pattern:
         return "text"
     if source.schema:
-        return (
-            "protobuf"
-            if source.schema.endswith(".proto")
-            else "json"
-            if source.schema.endswith(".json")
-            else "avro"
-        )
+        by_suffix: dict[str, Format] = {".proto": "protobuf", ".json": "json"}
+        return by_suffix.get(Path(source.schema).suffix, "avro")
     values = [message.value() or b"" for message in messages]
     seen = [
         format_of(v[prefix_length(v) :][:2000].decode(errors="replace").removeprefix("\ufeff"))
@@ -135,7 +132,7 @@ def _guess_format(
 
 def _decimal_mark(records: list[FlatRecord]) -> Literal[".", ","] | None:
     """Worth declaring only where some number holds a comma."""
-    columns = columns_of(records).values()
+    columns = ([c for c in cells if type(c) is str] for cells in columns_of(records).values())
     numbers = [cells for cells in columns if spelling.mostly(cells, spelling.is_number)]
     has_comma = any("," in cell for cells in numbers for cell in cells)
     return spelling.decimal_mark(numbers) if has_comma else None
@@ -150,4 +147,4 @@ def _with_layout(source: Source, layout: Layout) -> Source:
 def _is_header(first: str, others: list[str], layout: Layout) -> bool:
     """Whether a topic's first message names the columns of those after it."""
     has_digits = re.compile(r"\d").search
-    return layout.has_header and not has_digits(first) and all(map(has_digits, others[:20]))
+    return bool(layout.header) and not has_digits(first) and all(map(has_digits, others[:20]))

@@ -7,19 +7,10 @@ from collections.abc import Iterator, Mapping
 from shoal.schemas.names import fold, snake_case
 from shoal.schemas.proposing import roles
 from shoal.schemas.proposing.models import Member, ProposedModel
+from shoal.schemas.settings.source import FORMATS_BY_KEY
 from shoal.schemas.values import infer_kind
 
 _PLAIN = re.compile(r"(?!(?:true|false|null)$)[^\W\d][\w.-]*|\$[\w.]+", re.IGNORECASE)
-_READING_KEYS = (
-    "records",
-    "columns",
-    "delimiter",
-    "decimal",
-    "encoding",
-    "pattern",
-    "schema",
-    "message",
-)
 _COMMENT_COLUMN = 40
 
 
@@ -56,7 +47,7 @@ def _source(member: Member, model: ProposedModel) -> Iterator[str]:
     )
     yield f"  topic: {_text(source.topic)}"
     yield f"  format: {source.format}"
-    for key in _READING_KEYS:
+    for key in FORMATS_BY_KEY:
         if (value := getattr(source, key)) is not None:
             yield f"  {key}: {_text(value)}"
     if not member.is_numeric:

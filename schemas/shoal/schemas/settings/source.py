@@ -1,6 +1,6 @@
 """A source: one topic, its format and its mapping."""
 
-from typing import Literal
+from typing import Literal, get_args
 
 import msgspec
 
@@ -8,6 +8,17 @@ from shoal.schemas.settings.base import Duration, Settings
 
 Format = Literal["json", "csv", "tsv", "xml", "text", "form", "avro", "protobuf", "debezium"]
 Scalar = str | int | float | bool
+# The keys that say how messages are read, each with the formats that take it.
+FORMATS_BY_KEY: dict[str, tuple[Format, ...]] = {
+    "records": ("json", "xml", "avro", "protobuf"),
+    "columns": ("csv", "tsv"),
+    "delimiter": ("csv", "tsv"),
+    "decimal": get_args(Format),
+    "encoding": ("csv", "tsv", "text", "form"),
+    "pattern": ("text",),
+    "schema": ("json", "avro", "protobuf", "debezium"),
+    "message": ("protobuf",),
+}
 
 
 class FieldRule(Settings, frozen=True, kw_only=True):

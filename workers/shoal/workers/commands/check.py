@@ -8,7 +8,6 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import msgspec
-from msgspec.structs import replace
 
 from shoal.schemas.errors import Unavailable, UsageError
 from shoal.schemas.loading import load_pipeline
@@ -20,7 +19,7 @@ from shoal.schemas.settings.pipeline import Pipeline
 from shoal.schemas.values import format_time
 from shoal.workers.kafka.settings import client_settings
 from shoal.workers.offline import inputs
-from shoal.workers.offline.feeding import clock_ms
+from shoal.workers.offline.feeding import absent_fields, clock_ms, file_mapper
 from shoal.workers.offline.printing import printable, standard_output
 from shoal.workers.steps.names import Names
 
@@ -54,8 +53,7 @@ def run(args: argparse.Namespace) -> int:
         _say(f"  {name}: {source.format} from {source.topic} to {', '.join(source.models)}")
     refused = 0
     for name, file in [(source, file) for source in files for file in files[source]]:
-        own = {name: file.source} if name in pipeline.sources else {}
-        mapper = Mapper(replace(pipeline, sources=pipeline.sources | own), name)
+        mapper = file_mapper(pipeline, name, file)
         parsed = file.peek(args.sample)
         _say(f"\n{name}, from {file.path}")
         mapped = mapper.map_documents(parsed, 1, clock_ms())
@@ -143,9 +141,8 @@ def _show_paths(mapper: Mapper, has_messages: bool) -> None:
     if not has_messages:
         _say("  no messages")
         return
-    for model, paths in mapper.view().paths.items():
-        if absent := [field for field, path in paths.items() if path is None]:
-            _say(f"  no value in the sample for {', '.join(absent)} of {model}")
+    for model, absent in absent_fields(mapper).items():
+        _say(f"  no value in the sample for {', '.join(absent)} of {model}")
 
 
 def _json(value: object) -> str:

@@ -11,7 +11,7 @@ from shoal.schemas.errors import UsageError
 from shoal.schemas.outputs.entities import Explanation
 from shoal.schemas.rows import Member
 from shoal.workers.commands.resolve import add_resolving_options
-from shoal.workers.offline.printing import print_table, printable, standard_output
+from shoal.workers.offline.printing import print_json, print_table, printable, standard_output
 
 _TIMEOUT_S = 30
 _VALUE_CHARS = 36
@@ -31,9 +31,7 @@ def run(args: argparse.Namespace) -> None:
         raise UsageError("give either the files that hold the records, or a worker's --url")
     explanation = _ask_worker(args) if args.url else _from_files(args)
     if args.json:
-        print(
-            msgspec.json.format(msgspec.json.encode(explanation)).decode(), file=standard_output()
-        )
+        print_json(explanation)
     else:
         _print(explanation)
 

@@ -2,12 +2,10 @@
 
 import argparse
 
-import msgspec
-
 from shoal.schemas.errors import UsageError
 from shoal.schemas.matching.fields import SAMPLE_ROWS, Sample, match_fields
 from shoal.workers.offline import inputs
-from shoal.workers.offline.printing import print_table, standard_output
+from shoal.workers.offline.printing import print_json, print_table
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,7 +23,7 @@ def run(args: argparse.Namespace) -> None:
             raise UsageError(f"{path}: it has no rows with values")
     pairs = match_fields(*map(Sample, samples))
     if args.json:
-        print(msgspec.json.format(msgspec.json.encode(pairs)).decode(), file=standard_output())
+        print_json(pairs)
         return
     rows = [[pair.left, pair.right, f"{pair.confidence:.2f}"] for pair in pairs]
     left, right = map(inputs.fields_of, samples)

@@ -9,7 +9,6 @@ from contextlib import contextmanager
 import msgspec
 from msgspec.structs import replace
 
-from shoal.schemas.errors import Unavailable, UsageError
 from shoal.schemas.files.source_file import Chunk, SourceFile
 from shoal.schemas.mapping import Mapper
 from shoal.schemas.rows import Mapped, Points
@@ -27,27 +26,49 @@ class Feed:
         self.file = files[source][partition]
         self.rows = 0
         self.latest_ms: int | None = None
-        if source in pipeline.sources:
-            pipeline = replace(pipeline, sources=pipeline.sources | {source: self.file.source})
-        self._mapper = Mapper(pipeline, source)
+        self._mapper = file_mapper(pipeline, source, self.file)
+        self._gave_anything = False
         self._chunks = self.file.chunks()
 
     def read(self, now_ms: int) -> "Delivery":
-        try:
-            chunk = next(self._chunks, None)
-        except Unavailable as error:
-            raise UsageError(f"{self.file.path}: {error}") from None
+        chunk = next(self._chunks, None)
         if chunk is None:
+            self._warn_of_likely_typos()
             return Delivery(self, None, Mapped({}))
         # A lone file has no partition, so that its records without ids are named by their rows.
         partition = self.partition if self.partitions > 1 else None
         mapped = self._mapper.map_documents(chunk.parsed, chunk.first_row, now_ms, partition)
         self.rows += len(chunk.parsed)
+        self._gave_anything |= bool(mapped.rows or mapped.refusals)
         for rows in mapped.rows.values():
             if isinstance(rows, Points) and rows.times_ms is not None:
                 latest_ms = int(rows.times_ms.max())
                 self.latest_ms = max(latest_ms, self.latest_ms or latest_ms)
         return Delivery(self, chunk, mapped)
+
+    def _warn_of_likely_typos(self) -> None:
+        """A wrong path in `where` or `fields` gives no dead letter, so nothing else shows it."""
+        source, path = self.file.source, self.file.path
+        if self.rows and source.where and not self._gave_anything:
+            log.warning("%s: no row passes `where`; check %s", path, ", ".join(source.where))
+        for model, fields in absent_fields(self._mapper).items() if self.rows else ():
+            if declared := [field for field in fields if field in source.fields]:
+                log.warning("%s: no row has a value for %s of %s", path, ", ".join(declared), model)
+
+
+def file_mapper(pipeline: Pipeline, source: str, file: SourceFile) -> Mapper:
+    """Maps with what the file itself shows about its numbers."""
+    own = {source: file.source} if source in pipeline.sources else {}
+    return Mapper(replace(pipeline, sources=pipeline.sources | own), source)
+
+
+def absent_fields(mapper: Mapper) -> dict[str, list[str]]:
+    """By model, the fields that no row has had so far."""
+    return {
+        model: [field for field, path in paths.items() if path is None]
+        for model, paths in mapper.view().paths.items()
+        if None in paths.values()
+    }
 
 
 class Delivery(msgspec.Struct):

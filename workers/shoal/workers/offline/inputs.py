@@ -15,19 +15,7 @@ from shoal.schemas.files.opening import STANDARD_INPUT, Input, stem
 from shoal.schemas.files.source_file import SourceFile, naming
 from shoal.schemas.names import fold, suggest
 from shoal.schemas.settings.pipeline import Pipeline
-from shoal.schemas.settings.source import Format
-
-_OPTIONS = (
-    "format",
-    "delimiter",
-    "decimal",
-    "encoding",
-    "columns",
-    "records",
-    "pattern",
-    "schema",
-    "message",
-)
+from shoal.schemas.settings.source import FORMATS_BY_KEY, Format
 
 
 def add_reading_options(parser: argparse.ArgumentParser) -> None:
@@ -44,7 +32,8 @@ def add_reading_options(parser: argparse.ArgumentParser) -> None:
 
 
 def reading_options(args: argparse.Namespace) -> dict[str, Any]:
-    return {name: value for name in _OPTIONS if (value := getattr(args, name)) is not None}
+    keys = ("format", *FORMATS_BY_KEY)
+    return {name: value for name in keys if (value := getattr(args, name)) is not None}
 
 
 def names(written: str) -> list[str]:
@@ -123,6 +112,7 @@ def open_described(pipeline: Pipeline, arguments: Sequence[str]) -> dict[str, li
         with naming(path):
             file = Input(path)
         opened = SourceFile(file, pipeline.inputs[name], pipeline.schema_registry)
+        opened.respell()
         files.setdefault(name, []).append(opened)
     return files
 

@@ -8,6 +8,8 @@ from collections.abc import Iterable, Sequence
 from typing import TextIO
 from unicodedata import east_asian_width
 
+import msgspec
+
 # Spreadsheets run a cell that starts so, and some first cut the line at semicolons or tabs.
 _FORMULA = re.compile(r"(^|[;\t\r\n])(?=[\s\"]*[=+\-@＝＋－＠])")
 _NEGATIVE = re.compile(r"-\d+(\.\d+)?")
@@ -19,6 +21,10 @@ def standard_output() -> TextIO:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="replace")
     return sys.stdout
+
+
+def print_json(value: object) -> None:
+    print(msgspec.json.format(msgspec.json.encode(value)).decode(), file=standard_output())
 
 
 def print_csv(rows: Iterable[Sequence[str]]) -> None:

@@ -11,15 +11,14 @@ from shoal.engine.cds.grid import snap, widths_of
 from shoal.engine.cds.index import Index, Places, index_of
 from shoal.engine.cds.joining import join
 from shoal.engine.cds.peaks import hills_of
-from shoal.engine.cds.resolution import Resolution
+from shoal.engine.cds.resolution import RADIUS_CELLS, Resolution
 from shoal.engine.cds.search import neighbours, same_cells
 from shoal.engine.cds.tree import CellTree
 from shoal.engine.cds.window import Window
 from shoal.engine.compiled import kernel
 from shoal.schemas.outputs.clusters import NOISE
 
-_DIAGONAL_CELLS = 1.45  # a neighbourhood takes in at least the cells that share a corner in a plane
-_GIVEN_GRID_CELLS = 8.0  # and, on a given grid, reaches no farther than this
+_GIVEN_GRID_CELLS = 8.0  # on a given grid, a neighbourhood reaches no farther
 _LINKS = 32
 
 
@@ -64,7 +63,7 @@ def cluster(window: Window, tree: CellTree, resolution: Resolution, before: Ints
     grain = max(window.coarsest_grain, resolution.repeats)
     dimensions = max(sum(resolution.varying.tolist()) - bool(plan.space.geo), 1)
     mass = density.neighbourhood_points(window.points, grain, dimensions, resolution.flags)
-    least = max(resolution.radius, _DIAGONAL_CELLS * width)
+    least = max(resolution.radius, RADIUS_CELLS * width)
     most = _GIVEN_GRID_CELLS if plan.fixed else math.inf
     graph = neighbours(
         index,

@@ -20,7 +20,8 @@ _TO_STAY_APART, _TO_PART = (
     0.8,
     1.05,
 )  # of the depth, so that a close call is not made anew each time
-_LEARNING = 1.2
+_USUAL_LENGTH = 50.0  # of a group, in sections
+_LEARNING = 1.2  # how far a border between like groups draws their section, times two
 
 
 def join(
@@ -31,8 +32,7 @@ def join(
     `before` holds the cells' clusters until now. Groups of under `least` points join whatever they
     touch. The hills are used up.
     """
-    depth = _DEPTH - _MANY_DIMENSIONS_RELIEF * max(1 - 3 / dimension, 0)
-    return _join(*hills, height, before, depth, least)
+    return _join(*hills, height, before, max(1 - 3 / dimension, 0.0), least)
 
 
 @kernel
@@ -46,7 +46,7 @@ def _join(
     following: Places,
     height: Floats,
     before: Ints,
-    depth: float,
+    many: float,
     least: int,
 ) -> tuple[Ints, Floats]:
     count = len(tops)
@@ -69,7 +69,7 @@ def _join(
                     habit = 1.0 if max(mine, theirs) < 0 else _TO_PART
                     habit = _TO_STAY_APART if min(mine, theirs) >= 0 and mine != theirs else habit
                     small = min(groups[u, POINTS], groups[v, POINTS]) < least
-                    if small or not _are_apart(groups, u, v, borders, border, depth, habit):
+                    if small or not _are_apart(groups, u, v, borders, border, many, habit):
                         best = border
                 border = following[border]
             settled[u], unsettled = True, unsettled - 1
@@ -96,11 +96,16 @@ def _join(
 
 @kernel
 def _are_apart(
-    groups: Floats, u: int, v: int, borders: Floats, border: int, depth: float, habit: float
+    groups: Floats, u: int, v: int, borders: Floats, border: int, many: float, habit: float
 ) -> bool:
+    """`many` is 0 for data of up to three dimensions, and rises towards 1."""
     weaker = u if groups[u, FLOW] < groups[v, FLOW] else v
     evidence = groups[weaker, EVIDENCE]
-    needed = habit * max(depth + _CHANCE_DEPTH / evidence**0.8, _LEAST_DEPTH)
+    # A long group has many places at which chance can make a neck.
+    length = min(groups[u, POINTS], groups[v, POINTS]) / evidence
+    places = (np.log(2 + length) / np.log(_USUAL_LENGTH)) ** (1.5 * max(1 - 2 * many, 0.0))
+    chance = places * _CHANCE_DEPTH / evidence**0.8
+    needed = habit * max(_DEPTH - _MANY_DIMENSIONS_RELIEF * many + chance, _LEAST_DEPTH)
     neck = np.log(groups[weaker, FLOW] / borders[border, FLOW])
     lower = min(groups[u, HEIGHT] / groups[u, WEIGHT], groups[v, HEIGHT] / groups[v, WEIGHT])
     valley = lower - borders[border, HEIGHT]

@@ -12,8 +12,8 @@ from shoal.engine.cds.plan import Plan
 from shoal.engine.cds.search import neighbours
 from shoal.engine.compiled import kernel
 
-RADIUS_CELLS = 1.8  # the cells from the centre of the smallest neighbourhood to its rim
-_WIDEST_CHOSEN = RADIUS_CELLS / 16  # of the spread: the sample never makes the radius wider
+RADIUS_CELLS = 1.45  # from the centre of the smallest neighbourhood to its rim: past the diagonal
+_WIDEST_CHOSEN = 0.11  # of the spread: the sample never makes the radius wider
 _ALIKE = 3.0  # spreads within this factor of each other are taken to share a unit
 _PROBES = 64
 _SLACK = 1.25  # a spread or radius is kept until it is off by this factor
@@ -30,12 +30,15 @@ class Resolution(NamedTuple):
     flags: int = 0  # the dimensions in which most points share one of two values
 
 
-def most_cells(plan: Plan, radius: float = 0.0) -> int:
+def most_cells(plan: Plan, points: int, radius: float = 0.0) -> int:
     """Clustering takes time by the cell, and more for each where the tree prunes less.
 
-    Neighbourhoods that are wider than a field's spread need few cells to be measured.
+    A small window has no points to spare for thinning. Neighbourhoods as wide as a field's spread
+    need few cells to be measured.
     """
-    return min(5000 if plan.dimensions <= 3 else 2000 if radius < 0.8 else 500, plan.tree_cells)
+    if plan.dimensions <= 3:
+        return min(7000 if points <= 25_000 else 4000, plan.tree_cells)
+    return min(2000 if radius < 0.8 else 500, plan.tree_cells)
 
 
 def choose(plan: Plan, sample: Floats, points: int, before: Resolution | None) -> Resolution:
@@ -55,7 +58,7 @@ def choose(plan: Plan, sample: Floats, points: int, before: Resolution | None) -
         repeats = before.repeats
     if radius < _WIDEST_CHOSEN:
         counts = counts if repeats < 2 else np.ones_like(counts)
-        usual = _usual_radius(rows, counts, origin, scale, d, most_cells(plan))
+        usual = _usual_radius(rows, counts, origin, scale, d, most_cells(plan, points))
         # A large window has points to spare, and coarser cells need less thinning.
         usual *= min(max(points / 10_000, 1) ** 0.3, 1.4)
         radius = min(max(radius, usual), _WIDEST_CHOSEN)
@@ -72,7 +75,9 @@ def levels_at(resolution: Resolution, current: Ints, least: Ints, roomy: bool) -
     Cells that are finer than need be cost only time, so a `roomy` tree keeps them.
     """
     radius = resolution.radius
-    share = radius / (RADIUS_CELLS if radius <= _WIDEST_CHOSEN else 2.5)
+    share = radius / (
+        RADIUS_CELLS if len(current) <= 3 else 1.8 if radius <= _WIDEST_CHOSEN else 2.5
+    )
     levels, changed = _levels(resolution.scale, resolution.varying, share, current, least, roomy)
     return levels if changed else current
 

@@ -14,7 +14,7 @@ from shoal.engine.cds.bucket import Bucket
 from shoal.engine.cds.granularity import is_crowded, may_refine
 from shoal.engine.cds.grid import COARSEST, FINEST, snap, tally, thin
 from shoal.engine.cds.plan import SAMPLE_ROWS, Plan
-from shoal.engine.cds.resolution import RADIUS_CELLS, Resolution, choose, levels_at, most_cells
+from shoal.engine.cds.resolution import Resolution, choose, levels_at, most_cells
 from shoal.engine.cds.tree import CellTree
 
 
@@ -88,7 +88,7 @@ class Window:
 
     def _fit_chosen_grid(self, index: int) -> None:
         self.resolution = choose(self.plan, self.sample(), self.points, self.resolution)
-        most, tree = most_cells(self.plan, self.resolution.radius), self.tree
+        most, tree = most_cells(self.plan, self.points, self.resolution.radius), self.tree
         least = self._least_levels(FINEST)
         roomy = tree is not None and self.grain == 1 and len(tree.cells) < most // 4
         levels = levels_at(self.resolution, tree.levels if tree else least - 1, least, roomy)
@@ -125,4 +125,4 @@ class Window:
         self.tree = tree
         d = self.plan.dimensions
         scale = np.full(d, 2.0 ** int(tree.levels[0]))
-        self.resolution = Resolution(np.zeros(d), scale, RADIUS_CELLS, np.ones(d, np.int64))
+        self.resolution = Resolution(np.zeros(d), scale, 0.0, np.ones(d, np.int64))

@@ -64,7 +64,7 @@ def main() -> None:
     records = parser.parse_args().records
     warm = EntityResolver(unique_sources=SONG_SOURCES, window=100)
     warm.upsert_many((r.source, str(i), r.fields) for i, r in enumerate(songs(1000)))
-    print("## Entities at scale\n")
+    print("### At scale\n")
     print(
         "Generated songs in six unique sources, each with its own fields and formats, go through "
         "one `EntityResolver` with a folder and the default window. A twin arrives between one "

@@ -19,7 +19,39 @@ class Labelled(NamedTuple):
 def vocabulary(size: int, seed: int) -> tuple[str, ...]:
     """Made-up words, each repeated by Zipf's law, so that a uniform choice is a natural one."""
     rng = random.Random(seed)
-    starts = "b br c ch cl d dr f fl g gr h j k l m n p pr qu r s sh st t th tr v w y z".split(" ")
+    starts = [
+        "b",
+        "br",
+        "c",
+        "ch",
+        "cl",
+        "d",
+        "dr",
+        "f",
+        "fl",
+        "g",
+        "gr",
+        "h",
+        "j",
+        "k",
+        "l",
+        "m",
+        "n",
+        "p",
+        "pr",
+        "qu",
+        "r",
+        "s",
+        "sh",
+        "st",
+        "t",
+        "th",
+        "tr",
+        "v",
+        "w",
+        "y",
+        "z",
+    ]
     ends = ["", "", "", "", "n", "r", "l", "s", "t", "ck", "nd", "m"]
     vowels = ["a", "e", "i", "o", "u", "a", "e", "o", "ea", "ou", "ai"]
     words: dict[str, None] = {}
@@ -173,7 +205,8 @@ def people(
     while len(things) < count:
         home = {
             "last_name": rng.choice(family).title(),
-            "street": f"{rng.randint(1, 200)} {rng.choice(streets).title()} {rng.choice(('St', 'Road', 'Lane'))}",
+            "street": f"{rng.randint(1, 200)} {rng.choice(streets).title()} "
+            + rng.choice(("St", "Road", "Lane")),
             "town": rng.choice(towns).title(),
             "phone": f"0{rng.randrange(100, 999)} {rng.randrange(10**5, 10**6)}",
         }

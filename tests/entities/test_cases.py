@@ -107,6 +107,7 @@ def test_spellings_of_a_duration_are_the_same_length():
         ("list", ["jazz", "blues"], ["Blues", "Jazz"], ["opera"]),
         ("identifier", "TU-1500RD", "tu1500rd", "XK-2277"),
         ("category", "Lamps", "lamps", "Fans"),
+        ("name", "Jibai Kan", "Kan, Jibai", "Ada Byron"),
         ("name", "José Núñez", "Jose Nunez", "Ada Byron"),
     ],
 )

@@ -31,7 +31,7 @@ from shoal.engine.scmr.similarity import damping, rarity, top_rarity
 from shoal.engine.scmr.state import MAX_KEYS, Ints, Rows, State
 
 BLOCK_SIZE = 24
-CANDIDATES = 8
+_CANDIDATES = 8
 _SEARCHED_WORDS = 20
 _PAIRED_WORDS = 7
 _JOINED_PAIRS = 6
@@ -41,7 +41,6 @@ _FULL_BLOCK_VOTE = 0.35  # beside that of a block with room
 _LEAST_VOTE = 0.15  # beside the most that any record got
 _SOLID_CANDIDATES = 3
 _LEAST_SOLID_VOTE = 0.6  # reading from disk is slow, so it takes more
-_LEAST_HELD = 0.5
 
 
 @inner
@@ -54,7 +53,7 @@ def _rank_words(s: State, start: int, fewest: int) -> int:
     field, count, whole = start + HEAD, 1, 0
     for position in range(arena[start + FIELD_COUNT]):
         scale = s.columns[arena[field + COLUMN]].entropy * damping(s, field)
-        whole += mix(np.int64(arena[field + HASH]))
+        whole += mix(arena[field + HASH])
         for cell in range(words_at(arena, field), numbers_at(arena, field), 2):
             word, type = arena[cell], arena[cell + 1] & 7
             weight = scale * rarity(s, top, word_bucket(word)) * (0.8 if type == PREFIX else 1.0)
@@ -83,11 +82,11 @@ def _rank_words(s: State, start: int, fewest: int) -> int:
 @inner
 def _measure(s: State, first: int, end: int) -> None:
     for key in s.keys[first:end]:  # a loop of its own, so that the cache misses overlap
-        key.size = s.blocks[multimap.home(s.blocks, np.int64(key.key))] != 0
+        key.size = s.blocks[multimap.home(s.blocks, key.key)] != 0
     for key in s.keys[first:end]:
         if key.size:
-            at, size = multimap.seek(s.blocks, np.int64(key.key)), 0
-            while multimap.slot_at(s.blocks, at + size, np.int64(key.key)) >= 0:
+            at, size = multimap.seek(s.blocks, key.key), 0
+            while multimap.slot_at(s.blocks, at + size, key.key) >= 0:
                 size += 1
             key.size = size
 
@@ -97,7 +96,7 @@ def find_keys(s: State, start: int, fewest: int) -> tuple[int, int]:
     """Fills `keys`, and returns where those of single words end, and where those of pairs do."""
     keys, full = s.keys, s.lists[0]
     count = singles = _rank_words(s, start, fewest)
-    _measure(s, np.int64(0), singles)
+    _measure(s, 0, singles)
     crowded = 0
     for i in range(singles):
         if keys[i].size >= BLOCK_SIZE and keys[i].field >= 0 and crowded < _PAIRED_WORDS:
@@ -109,7 +108,7 @@ def find_keys(s: State, start: int, fewest: int) -> tuple[int, int]:
                 a, b = keys[full[i]], keys[full[total - i]]
                 if (a.field == b.field) == same_field:
                     pair = keys[count]
-                    pair.key = mix(np.int64(min(a.key, b.key)) << 31 | max(a.key, b.key))
+                    pair.key = mix(min(a.key, b.key) << 31 | max(a.key, b.key))
                     pair.weight, pair.word = (a.weight + b.weight) / 2, 0
                     pair.field = 1 << i | 1 << total - i
                     count += 1
@@ -120,7 +119,7 @@ def find_keys(s: State, start: int, fewest: int) -> tuple[int, int]:
 @inner
 def join_blocks(s: State, slot: int, joined: Ints) -> None:
     """Adds a record to its blocks, and writes their keys to `joined`, ended by -1."""
-    singles, count = find_keys(s, np.int64(s.profiles[slot].start), np.int64(0))
+    singles, count = find_keys(s, s.profiles[slot].start, 0)
     size = once = twice = 0
     for key in s.keys[singles:count]:  # no word is in more than two pairs, as it may be a typo
         if key.size < BLOCK_SIZE and size < _JOINED_PAIRS and not key.field & twice:
@@ -135,7 +134,7 @@ def join_blocks(s: State, slot: int, joined: Ints) -> None:
             size += 1
     for i in range(MAX_KEYS):
         if i < size:
-            multimap.add(s.blocks, np.int64(joined[i]), slot)
+            multimap.add(s.blocks, joined[i], slot)
         else:
             joined[i] = -1
     s.totals[0].postings += size
@@ -145,7 +144,7 @@ def join_blocks(s: State, slot: int, joined: Ints) -> None:
 def leave_blocks(s: State, slot: int, joined: Ints) -> None:
     for key in joined:
         if key >= 0:
-            multimap.remove(s.blocks, np.int64(key), slot)
+            multimap.remove(s.blocks, key, slot)
             s.totals[0].postings -= 1
 
 
@@ -162,10 +161,12 @@ def _shortlist(best: Rows, size: int, slot: int, score: float) -> int:
 @inner
 def _vote(s: State, count: int, own: int, source: int) -> int:
     """Ranks the records in the blocks of `keys` by the weight of those that they are in."""
-    tally, used, size, most = s.votes[0], s.votes[1], 0, 0.0
+    tally, used, size, most, chance = s.votes[0], s.votes[1], 0, 0.0, 0.0
     for key in s.keys[:count]:
-        first = multimap.seek(s.blocks, np.int64(key.key)) if key.size else 0
+        first = multimap.seek(s.blocks, key.key) if key.size else 0
         weight = key.weight * (_FULL_BLOCK_VOTE if key.size >= BLOCK_SIZE else 1.0)
+        if key.size >= BLOCK_SIZE and own >= 0:  # to share one full block means nothing
+            chance = max(chance, 1.01 * weight)
         for at in range(first, first + key.size):
             slot = s.blocks[at] & multimap.KEY_MASK
             if slot == own + 1:
@@ -181,25 +182,26 @@ def _vote(s: State, count: int, own: int, source: int) -> int:
     listed = 0
     for i in range(size):
         vote = tally[used[i].slot]
-        if vote.score >= _LEAST_VOTE * most and not (
+        if vote.score >= max(_LEAST_VOTE * most, chance) and not (
             s.unique[source] and s.records[vote.slot - 1].source == source
         ):
-            listed = _shortlist(s.candidates[1], listed, np.int64(vote.slot - 1), vote.score)
+            listed = _shortlist(s.candidates[1], listed, (vote.slot - 1), vote.score)
         vote.slot, vote.score = 0, 0
     return listed
 
 
 @inner
-def _worth_reading(s: State, slot: int, singles: int) -> bool:
+def _worth_reading(s: State, slot: int, vote: float, singles: int) -> bool:
     """Whether a solidified record may hold enough of the words in `keys`."""
     held = total = 0.0
     for key in s.keys[:singles]:
         if key.word:
             held, total = (
-                held + key.weight * may_hold(s, slot, np.int64(key.word)),
+                held + key.weight * may_hold(s, slot, key.word),
                 total + key.weight,
             )
-    return bool(held >= _LEAST_HELD * total)
+    one_block = vote < 1.2 * s.keys[1].weight
+    return bool(held >= (0.75 if one_block else 0.5) * total)
 
 
 @inner
@@ -209,9 +211,9 @@ def find_candidates(s: State, start: int, slot: int, entity: int) -> int:
     singles, count = find_keys(s, start, 1 + counted)
     source, found = s.arena[start + SOURCE], s.candidates[0]
     size = solid = 0
-    for voted in s.candidates[1, : _vote(s, count, slot, np.int64(source))]:
+    for voted in s.candidates[1, : _vote(s, count, slot, source)]:
         record = s.records[voted.slot]
-        if record.entity - 1 == entity or size >= CANDIDATES:
+        if record.entity - 1 == entity or size >= _CANDIDATES:
             continue
         mates = 0
         for earlier in found[:size]:
@@ -223,7 +225,7 @@ def find_candidates(s: State, start: int, slot: int, entity: int) -> int:
             if (
                 weak
                 or solid == _SOLID_CANDIDATES
-                or not _worth_reading(s, np.int64(voted.slot), singles)
+                or not _worth_reading(s, voted.slot, voted.score, singles)
             ):
                 continue
             solid += 1

@@ -1,4 +1,4 @@
-"""The records by slot: as stored, as held in memory, and by their names.
+"""The records by slot: as stored, and by their names.
 
 A deleted record leaves a grave, which holds its ids and position but no values, so that a redriven
 message cannot bring it back. The slot is free once the grave expires.
@@ -6,6 +6,7 @@ message cannot bring it back. The slot is free once the grave expires.
 
 import heapq
 from collections.abc import Container, Iterator
+from itertools import islice
 from typing import Any
 
 import msgspec
@@ -13,6 +14,7 @@ import msgspec
 from shoal.engine.scmr.multimap import NameIndex
 from shoal.engine.stores import Store
 
+_RECENT = 30_000
 _PREFIX = b"r"
 _DAY_MS = 86_400_000
 
@@ -43,7 +45,7 @@ _decode = msgspec.json.Decoder(Entry).decode
 class Catalog:
     def __init__(self, store: Store) -> None:
         self._store = store
-        self.held: dict[int, Entry] = {}  # those with a profile in the arena
+        self._recent: dict[int, Entry | None] = {}  # a cache of the store
         self.unsaved: dict[int, Entry | None] = {}
         self.slots = 0
         self.ids, self.keys = NameIndex(), NameIndex()
@@ -63,8 +65,12 @@ class Catalog:
                 yield slot, entry
 
     def get(self, slot: int) -> Entry:
-        entry = self.unsaved.get(slot) or self.held.get(slot)
-        return entry or _decode(self._store.get(_PREFIX + slot.to_bytes(4)) or b"")
+        entry = self.unsaved.get(slot) or self._recent.get(slot)
+        if not entry:
+            if len(self._recent) > 2 * _RECENT:
+                self._recent.clear()
+            entry = self._recent[slot] = _decode(self._store.get(_PREFIX + slot.to_bytes(4)) or b"")
+        return entry
 
     def find(self, source: str, id: str, create: bool = False) -> tuple[int, Entry | None]:
         """A record's slot and entry. For one never seen: a new slot if asked, or else -1."""
@@ -131,6 +137,11 @@ class Catalog:
 
     def save(self) -> dict[bytes, bytes | None]:
         unsaved, self.unsaved = self.unsaved, {}
+        self._recent.update(unsaved)
+        if len(self._recent) > _RECENT:
+            self._recent = dict(
+                islice(self._recent.items(), len(self._recent) - _RECENT // 2, None)
+            )
         return {
             _PREFIX + slot.to_bytes(4): _encode(entry) if entry else None
             for slot, entry in unsaved.items()

@@ -2,20 +2,11 @@
 
 import numpy as np
 from numpy.typing import NDArray
+from shoal.engine.scmr.regrouping import describe, regroup
 
 from shoal.engine.scmr import multimap
 from shoal.engine.scmr.blocking import join_blocks, leave_blocks
-from shoal.engine.scmr.deciding import (
-    COMBINE,
-    DESCRIBE,
-    PLACE,
-    REGROUP,
-    combine,
-    describe,
-    place,
-    plan,
-    regroup,
-)
+from shoal.engine.scmr.deciding import COMBINE, DESCRIBE, PLACE, REGROUP, combine, place, plan
 from shoal.engine.scmr.loops import entry, inner
 from shoal.engine.scmr.membership import (
     compatible,
@@ -44,12 +35,12 @@ _SCANNED = 64  # slots for each record that may be decided again
 def _remove(s: State, slot: int) -> None:
     entity = entity_of(s, slot)
     touch(s, entity)
-    move(s, slot, np.int64(-1))
+    move(s, slot, -1)
     if not s.entities[entity].size:
-        end(s, entity, np.int64(-1))
+        end(s, entity, -1)
         return
     if s.entities[entity].size == 1:
-        plan(s, PLACE, np.int64(s.entities[entity].first), -1)
+        plan(s, PLACE, s.entities[entity].first, -1)
     plan(s, DESCRIBE, entity, -1)
     plan(s, REGROUP, entity, -1)
 
@@ -58,7 +49,7 @@ def _remove(s: State, slot: int) -> None:
 def _write(s: State, change: NDArray[np.int64], joined: Ints) -> None:
     type, slot, totals = change[0], change[1], s.totals[0]
     if entity_of(s, slot) >= 0:
-        count_tokens(s, slot, np.int64(-1))
+        count_tokens(s, slot, -1)
         leave_blocks(s, slot, joined)
         totals.records -= 1
         if type != UPSERT:
@@ -72,7 +63,7 @@ def _write(s: State, change: NDArray[np.int64], joined: Ints) -> None:
     s.records[slot].source = s.arena[change[2] + SOURCE]
     for i in range(s.agreed.shape[1]):
         s.agreed[slot, i] = change[3 + i]
-    count_tokens(s, slot, np.int64(1))
+    count_tokens(s, slot, 1)
     join_blocks(s, slot, joined)
     entity = entity_of(s, slot)
     if entity >= 0:
@@ -175,9 +166,9 @@ def apply(s: State, changes: NDArray[np.int64], joined: Ints, done: int, by_coun
 def restore(s: State, slots: Ints, starts: NDArray[np.int64], joined: Ints) -> None:
     """Counts stored records in, and puts them back in their blocks."""
     for i in range(len(slots)):
-        slot = np.int64(slots[i])
+        slot = slots[i]
         s.profiles[slot].start = starts[i]
-        count_tokens(s, slot, np.int64(1))
+        count_tokens(s, slot, 1)
         for key in joined[i]:
             if key >= 0:
-                multimap.add(s.blocks, np.int64(key), slot)
+                multimap.add(s.blocks, key, slot)

@@ -45,7 +45,7 @@ def by_value(arena: Ints, left: int, right: int, kind: int, spread: float) -> fl
     if count == 2:  # a date, read day first and month first
         a, b = _number(arena, left), _number(arena, left + 1)
         c, d = _number(arena, right), _number(arena, right + 1)
-        return 1.0 if a == c or a == d or b == c else 0.0
+        return 1.0 if a in (c, d) or b == c else 0.0
     if count == 3:
         return _fade(distance * _EARTH_KM, 0.05, 50.0) if kind == LOCATION else -1.0
     a, b = abs(_number(arena, left)), abs(_number(arena, right))
@@ -55,8 +55,9 @@ def by_value(arena: Ints, left: int, right: int, kind: int, spread: float) -> fl
             off = min(off, abs(ratio / unit - 1))
         return _fade(off, 0.007, 0.1)
     if kind == NUMBER:
-        scale = spread if spread > 0 else min(-spread, max(a, b))
-        return _fade(distance / max(scale, 1e-30), 0.002, 0.5)
+        if spread > 0:  # a position, such as a latitude
+            return _fade(distance / spread, 0.001, 0.1)
+        return _fade(distance / max(min(-spread, max(a, b)), 1e-30), 0.002, 0.5)
     return -1.0
 
 
@@ -68,9 +69,9 @@ def slips(arena: Ints, left: int, right: int) -> int:
     for i in range(b):
         symbol, same = arena[right + FIELD_HEAD + i] >> SYMBOL_SHIFT, 0
         for j in range(a):
-            same |= np.int64(arena[left + FIELD_HEAD + j] >> SYMBOL_SHIFT == symbol) << j
+            same |= int(arena[left + FIELD_HEAD + j] >> SYMBOL_SHIFT == symbol) << j
         row = (row + (row & same)) | (row & ~same)
     common = 0
     for j in range(a):
         common += ~row >> j & 1
-    return max(a, b) - common
+    return int(max(a, b) - common)

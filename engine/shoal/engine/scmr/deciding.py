@@ -5,8 +5,6 @@ until it has them all. So what is in memory never changes a decision. Steps that
 go on the agenda, which is empty between changes.
 """
 
-import numpy as np
-
 from shoal.engine.scmr.blocking import find_candidates
 from shoal.engine.scmr.evidence import log_odds, weights_row
 from shoal.engine.scmr.loops import inner
@@ -22,22 +20,20 @@ from shoal.engine.scmr.membership import (
     move,
     rival_in,
     save_record,
-    set_density,
     split_off,
     touch,
     want,
     want_members,
 )
 from shoal.engine.scmr.similarity import focus, similarity
-from shoal.engine.scmr.state import MARGIN_STEPS, WHOLE, State
+from shoal.engine.scmr.state import MARGIN_STEPS, State
 
 PLACE, COMBINE, REGROUP, DESCRIBE = range(4)
 NEVER = -1000.0
 _UNWEIGHED = -8.0  # stands for the log-odds of a candidate too unlike to weigh
 _NO_EVIDENCE = -0.75  # the least log-odds of records that have no field in common
-_LOYALTY = 0.25  # in favour of staying, so that close calls do not go back and forth
+LOYALTY = 0.25  # in favour of staying, so that close calls do not go back and forth
 _OPTIONS = 3
-_REGROUPED = 16
 _COMBINED = 4
 
 
@@ -50,17 +46,17 @@ def plan(s: State, step: int, subject: int, origin: int) -> None:
 
 @inner
 def look_at(s: State, slot: int) -> None:
-    focus(s, np.int64(s.profiles[slot].start))
+    focus(s, s.profiles[slot].start)
 
 
 @inner
 def _weigh(s: State, slot: int, alike: float) -> float:
     pair = s.candidates[1, s.registers[0].known]
-    pair.slot, pair.score = slot, log_odds(s, np.int64(s.profiles[slot].start), alike)
+    pair.slot, pair.score = slot, log_odds(s, s.profiles[slot].start, alike)
     if not s.registers[0].compared:
         pair.score = max(pair.score, _NO_EVIDENCE)
     s.registers[0].known += 1
-    return np.float64(pair.score)
+    return float(pair.score)
 
 
 @inner
@@ -68,19 +64,19 @@ def score(s: State, slot: int) -> float:
     """The log-odds that a record matches the one in focus."""
     for pair in s.candidates[1, : s.registers[0].known]:
         if pair.slot == slot:
-            return np.float64(pair.score)
-    return _weigh(s, slot, similarity(s, np.int64(s.profiles[slot].start)))
+            return float(pair.score)
+    return _weigh(s, slot, similarity(s, s.profiles[slot].start))
 
 
 @inner
-def _linkage(best: float, total: float, count: int, groups: bool) -> float:
+def linkage(best: float, total: float, count: int, groups: bool) -> float:
     """Blends the best pair with the mean of all, so that one link cannot chain two groups."""
     share = 0.15 if groups else 0.5
     return share * best + (1 - share) * total / count if count else NEVER
 
 
 @inner
-def _bounded(odds: float) -> float:
+def bounded(odds: float) -> float:
     """One damaged member cannot outvote all the others."""
     return max(odds, -4.0)
 
@@ -89,15 +85,15 @@ def _bounded(odds: float) -> float:
 def link(s: State, entity: int, nearest: int, slot: int, without: int) -> float:
     """The log-odds that the record in focus, `slot`, belongs with the members but `without`."""
     best, total, count = NEVER, 0.0, 0
-    other = np.int64(s.entities[entity].first)
+    other = s.entities[entity].first
     for _ in range(min(s.entities[entity].size, REPRESENTATIVES)):
         if other != slot and other != without:
             odds = score(s, other)
-            best, total, count = max(best, odds), total + _bounded(odds), count + 1
-        other = np.int64(s.records[other].next)
+            best, total, count = max(best, odds), total + bounded(odds), count + 1
+        other = s.records[other].next
     if nearest >= 0 and nearest != without:
         best = max(best, score(s, nearest))
-    return _linkage(best, total, count, False)
+    return linkage(best, total, count, False)
 
 
 @inner
@@ -105,13 +101,13 @@ def _unlike_mate(s: State, slot: int, entity: int) -> int:
     """A sparse source has one place in an entity, which only duplicates may share. Returns the
     member that holds it against the record in focus, else `NO_RIVAL` or `BARRED`."""
     source, rival = s.records[slot].source, NO_RIVAL
-    other = np.int64(s.entities[entity].first)
+    other = s.entities[entity].first
     for _ in range(min(s.entities[entity].size, REPRESENTATIVES) if s.sparse[source] else 0):
         if other != slot and s.records[other].source == source:
             if score(s, other) > 0:
                 return NO_RIVAL
             rival = other if rival == NO_RIVAL and not s.records[other].pinned else BARRED
-        other = np.int64(s.records[other].next)
+        other = s.records[other].next
     return rival
 
 
@@ -123,17 +119,17 @@ def nearest_entities(s: State, start: int, slot: int, own: int, limit: int) -> i
     """
     count, found, nearest = find_candidates(s, start, slot, own), s.candidates[0], s.lists[3]
     for candidate in found[:count]:
-        want(s, np.int64(candidate.slot))
+        want(s, candidate.slot)
     if count and s.registers[0].wanted:  # likely to be wanted next, and quicker to read now
-        want_members(s, entity_of(s, np.int64(found[0].slot)), REPRESENTATIVES)
+        want_members(s, entity_of(s, found[0].slot), REPRESENTATIVES)
     if s.registers[0].wanted:
         return 0
     focus(s, start)
     for candidate in found[:count]:
-        other = np.int64(s.profiles[candidate.slot].start)
+        other = s.profiles[candidate.slot].start
         alike = similarity(s, other)
         unlike = slot >= 0 and alike < s.floors[weights_row(s, other)]
-        candidate.score = _UNWEIGHED if unlike else _weigh(s, np.int64(candidate.slot), alike)
+        candidate.score = _UNWEIGHED if unlike else _weigh(s, candidate.slot, alike)
     size = 0
     while size < limit:
         best = 0
@@ -157,7 +153,7 @@ def _leave(s: State, slot: int, entity: int) -> None:
     if s.entities[entity].size > 2:
         plan(s, REGROUP, entity, -1)
     elif s.registers[0].moves > 0:  # the one left alone may now join another
-        plan(s, PLACE, np.int64(s.records[slot].next), -1)
+        plan(s, PLACE, s.records[slot].next, -1)
 
 
 @inner
@@ -170,38 +166,38 @@ def place(s: State, slot: int, origin: int) -> None:
     if registers.wanted:
         return
     nearest, rivals, links = s.lists[3], s.lists[4], s.matrix[0, 0]
-    count = nearest_entities(s, np.int64(s.profiles[slot].start), slot, own, _OPTIONS)
+    count = nearest_entities(s, s.profiles[slot].start, slot, own, _OPTIONS)
     runner_up = NEVER
     for i in range(count):
-        odds = np.float64(s.matrix[1, 0, i])
+        odds = s.matrix[1, 0, i]
         if odds <= 0:
             count, runner_up = i, odds
             break
-        entity = entity_of(s, np.int64(nearest[i]))
+        entity = entity_of(s, nearest[i])
         want_members(s, entity, REPRESENTATIVES)
         rivals[i] = rival_in(s, slot, entity)
         if rivals[i] >= 0:
-            want(s, np.int64(rivals[i]))
+            want(s, rivals[i])
     if registers.wanted:
         return
 
     alone = own < 0 or s.entities[own].size == 1
     stay = NEVER
     if not alone and rival_in(s, slot, own) == _unlike_mate(s, slot, own) == NO_RIVAL:
-        stay = link(s, own, np.int64(-1), slot, slot) + _LOYALTY
+        stay = link(s, own, -1, slot, slot) + LOYALTY
     stay = -NEVER if record.pinned and not alone else stay
     for i in range(count):
         if rivals[i] == NO_RIVAL:
-            rivals[i] = _unlike_mate(s, slot, entity_of(s, np.int64(nearest[i])))
-        other, rival = np.int64(nearest[i]), np.int64(rivals[i])
+            rivals[i] = _unlike_mate(s, slot, entity_of(s, nearest[i]))
+        other, rival = nearest[i], rivals[i]
         links[i] = NEVER if rival == BARRED else link(s, entity_of(s, other), other, slot, rival)
     best, chosen = max(stay, 0.0), -1
     runner_up = max(runner_up, min(stay, 0.0))
     for i in range(count):
-        entity, rival, odds = entity_of(s, np.int64(nearest[i])), np.int64(rivals[i]), links[i]
+        entity, rival, odds = entity_of(s, nearest[i]), rivals[i], links[i]
         if rival >= 0 and odds > best:
             look_at(s, rival)
-            held = link(s, entity, np.int64(-1), rival, rival)
+            held = link(s, entity, -1, rival, rival)
             if odds <= held + 0.01 or registers.moves <= 0:
                 runner_up = max(runner_up, best + odds - held)
                 continue
@@ -224,9 +220,9 @@ def place(s: State, slot: int, origin: int) -> None:
         return
     for i in range(count):
         if i != chosen and links[i] > 0 and rivals[i] == NO_RIVAL:
-            plan(s, COMBINE, slot, np.int64(nearest[i]))
+            plan(s, COMBINE, slot, nearest[i])
     if chosen >= 0:
-        _join(s, slot, entity_of(s, np.int64(nearest[chosen])), np.int64(rivals[chosen]))
+        _join(s, slot, entity_of(s, nearest[chosen]), rivals[chosen])
 
 
 @inner
@@ -236,7 +232,7 @@ def _join(s: State, slot: int, target: int, rival: int) -> None:
     s.records[slot].similarity = 0
     touch(s, target)
     if rival >= 0:
-        move(s, rival, np.int64(-1))
+        move(s, rival, -1)
         plan(s, PLACE, rival, id_of(s, target))
     if own >= 0 and s.entities[own].size == 1:
         target = merge(s, own, target)
@@ -260,91 +256,11 @@ def combine(s: State, slot: int, other: int) -> None:
     best, total = NEVER, 0.0
     rows, columns = members(s, a, left, _COMBINED), members(s, b, right, _COMBINED)
     for i in range(rows):
-        look_at(s, np.int64(left[i]))
-        if _unlike_mate(s, np.int64(left[i]), b) != NO_RIVAL:
+        look_at(s, left[i])
+        if _unlike_mate(s, left[i], b) != NO_RIVAL:
             return
         for j in range(columns):
-            odds = score(s, np.int64(right[j]))
-            best, total = max(best, odds), total + _bounded(odds)
-    if _linkage(best, total, rows * columns, min(rows, columns) > 1) > 0 and compatible(s, a, b):
+            odds = score(s, right[j])
+            best, total = max(best, odds), total + bounded(odds)
+    if linkage(best, total, rows * columns, min(rows, columns) > 1) > 0 and compatible(s, a, b):
         plan(s, DESCRIBE, merge(s, a, b), -1)
-
-
-@inner
-def regroup(s: State, entity: int) -> None:
-    """Joins an entity's members afresh, best pair first, and splits off the lesser parts."""
-    slots, part, size = s.lists[1], s.lists[2], s.lists[5]
-    want_members(s, entity, _REGROUPED)
-    if s.registers[0].wanted or s.entities[entity].size < 2:
-        return
-    count, best, total = members(s, entity, slots, _REGROUPED), s.matrix[0], s.matrix[1]
-    for i in range(count):
-        part[i], size[i], a = i, 1, np.int64(slots[i])
-        look_at(s, a)
-        for j in range(i):
-            b = np.int64(slots[j])
-            odds = -NEVER if s.records[a].pinned and s.records[b].pinned else score(s, b)
-            best[i, j] = best[j, i] = odds
-            total[i, j] = total[j, i] = _bounded(odds)
-    while True:
-        top, a, b = -_LOYALTY, -1, -1
-        for i in range(count):
-            for j in range(i):
-                pairs = np.int64(size[i] * size[j])
-                groups = min(size[i], size[j]) > 1
-                odds = _linkage(np.float64(best[i, j]), np.float64(total[i, j]), pairs, groups)
-                if odds > top:
-                    top, a, b = odds, j, i
-        if a < 0:
-            break
-        size[a], size[b] = size[a] + size[b], 0
-        for i in range(count):
-            part[i] = a if part[i] == b else part[i]
-            best[a, i] = best[i, a] = max(best[a, i], best[b, i])
-            total[a, i] = total[i, a] = total[a, i] + total[b, i]
-    kept = 0
-    for i in range(count):
-        kept = i if size[i] > size[kept] else kept
-    for i in range(count):
-        kept = part[i] if s.records[slots[i]].pinned else kept
-    if size[kept] == count:
-        return
-    touch(s, entity)
-    plan(s, DESCRIBE, entity, -1)
-    for i in range(count):
-        if size[i] and i != kept:
-            new = split_off(s, np.int64(slots[i]), id_of(s, entity))
-            for j in range(i + 1, count):
-                if part[j] == i:
-                    move(s, np.int64(slots[j]), new)
-            plan(s, DESCRIBE, new, -1)
-
-
-@inner
-def describe(s: State, entity: int) -> None:
-    """Finds an entity's centre (Equation 7) and its density (Equation 4)."""
-    want_members(s, entity, REPRESENTATIVES)
-    if s.registers[0].wanted or not s.entities[entity].size:
-        return
-    slots, alike = s.lists[1], s.matrix[0]
-    count = members(s, entity, slots, REPRESENTATIVES)
-    for i in range(count):
-        alike[i, i] = 1
-        if i:
-            look_at(s, np.int64(slots[i]))
-        for j in range(i):
-            alike[i, j] = alike[j, i] = similarity(s, np.int64(s.profiles[slots[j]].start))
-    center, radius = 0, -1.0
-    for i in range(count):  # the member that has all the others within the smallest radius
-        least = 1.0
-        for j in range(count):
-            least = min(least, alike[i, j])
-        if least > radius or (least == radius and slots[i] < slots[center]):
-            center, radius = i, least
-    total = 0
-    for i in range(count):
-        s.records[slots[i]].similarity = round(WHOLE * min(alike[center, i], 1.0))
-        total += s.records[slots[i]].similarity
-        save_record(s, np.int64(slots[i]))
-    s.entities[entity].center = slots[center]
-    set_density(s, entity, total // count)

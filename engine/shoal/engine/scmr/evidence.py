@@ -75,6 +75,14 @@ def _foreign_words(s: State, side: int, field: int) -> tuple[int, int, bool]:
 
 
 @inner
+def _has_all_words(s: State, side: int, field: int) -> bool:
+    first, lacking = words_at(s.arena, s.sides[side, field].at), 0
+    for word in range(s.arena[s.sides[side, field].at + WORD_COUNT]):
+        lacking += s.arena[first + 2 * word + 1] & 7 < HINT and not _has_word(s, side, field, word)
+    return not lacking
+
+
+@inner
 def _all_digits(arena: Ints, field: int) -> bool:
     letters = 0
     for cell in range(field + FIELD_HEAD, words_at(arena, field)):
@@ -108,6 +116,8 @@ def compare_field(s: State, i: int, j: int) -> tuple[float, float, bool, bool]:
         high, low = (near, near) if whole else (max(high, near), max(low, near))
     if whole:
         return high, low, not typo and high < 0.75, False
+    if a == b and _has_all_words(s, 0, i) and _has_all_words(s, 1, j):  # in another order
+        return 1.0, 1.0, False, False
     left_long, left_short, left_number = _foreign_words(s, 0, i)
     right_long, right_short, right_number = _foreign_words(s, 1, j)
     clash = (left_long & ~right_short | left_short & ~(right_long | right_short)) != 0 and (
@@ -134,7 +144,7 @@ def _weigh_words(s: State, start: int) -> None:
                     right += side.scale * weight
                     token.seen = registers.tick
                     if length >= 5 and type != LETTERS and not arena[side.at + NUMBER_COUNT]:
-                        code = max(code, weight / top * (1.0 if type == CODE else 0.8))
+                        code = max(code, float(weight / top) * (1.0 if type == CODE else 0.8))
     shared = 0.0
     for side in s.sides[0, : arena[registers.focus + FIELD_COUNT]]:
         first = side.first + arena[side.at + GRAM_COUNT]
@@ -188,14 +198,14 @@ def weights_row(s: State, start: int) -> int:
 
 @inner
 def log_odds(s: State, start: int, alike: float) -> float:
-    """Of a profile and the one in focus, straight after `similarity` gave `alike`. Fills `features`."""
+    """Of a profile and the one in focus, just after `similarity` gave `alike`. Sets `features`."""
     arena, features, focus = s.arena, s.features, s.registers[0].focus
     for i in range(at.FEATURES):
         features[i] = 0
     _weigh_words(s, start)
     left_count, right_count = (
-        np.int64(arena[focus + FIELD_COUNT]),
-        np.int64(arena[start + FIELD_COUNT]),
+        arena[focus + FIELD_COUNT],
+        arena[start + FIELD_COUNT],
     )
     _pair_fields(s, left_count, right_count)
     clashing, compared = 0.0, 1e-9
@@ -204,7 +214,7 @@ def log_odds(s: State, start: int, alike: float) -> float:
         if left.twin < 0:
             continue
         right, column = s.sides[1, left.twin], s.columns[arena[left.at + COLUMN]]
-        high, low, clash, numbers = compare_field(s, i, np.int64(left.twin))
+        high, low, clash, numbers = compare_field(s, i, left.twin)
         left.found = max(left.found, low * left.mass)
         right.found = max(right.found, low * right.mass)
         mass = min(left.scale * left.mass, right.scale * right.mass)
@@ -232,4 +242,4 @@ def log_odds(s: State, start: int, alike: float) -> float:
     weights, total = s.weights[weights_row(s, start)], np.float32(0)
     for i in range(at.FEATURES):
         total += weights[i] * features[i]
-    return np.float64(total)
+    return float(total)

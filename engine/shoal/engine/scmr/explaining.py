@@ -67,9 +67,9 @@ def _why_apart(
     for slot, other in ((a, b), (b, a)):
         mates = np.flatnonzero(s.records["entity"] == s.records["entity"][other]).tolist()
         for mate in mates:
-            if s.unique[source[slot]] and source[mate] == source[slot]:
+            if s.sparse[source[slot]] and source[mate] == source[slot]:
                 rival = memory.catalog.get(mate)
-                return f"They are alike, but `{rival.source}/{rival.id}` holds that unique source's place."
+                return f"They are alike, but `{rival.source}/{rival.id}` holds its source's place."
             if rulings.between(slot, mate) is False:
                 return "They are alike, but a cannot-link lies between their entities."
     return "They are alike, but their entities are not, as wholes, or were never compared."
@@ -106,8 +106,10 @@ def _fields(memory: Memory, a: int, b: int) -> list[FieldComparison]:
         if side["twin"] >= 0:
             column = s.arena[side["at"] + COLUMN]
             first = s.columns["features"][column]
-            own = float(evidence[first : first + state.FIELD_FEATURES].sum()) if first else 0.0
-            found[ontology.field_name(column)] = close, share + own
+            if first:  # beside a field that half agrees
+                share += float(evidence[first + state.HIGH : first + state.FIELD_FEATURES].sum())
+                share -= float(weights[first + state.HIGH : first + state.CLASH].sum()) / 2
+            found[ontology.field_name(column)] = close, max(share, 0.0) if close == 1 else share
     return [
         FieldComparison(field, kinds[field], left, right, *found.get(field, (None, 0.0)))
         for field, (left, right) in values.items()

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from shoal.engine.scmr import state
 from shoal.engine.scmr.memory import Memory
-from shoal.engine.scmr.weights import P, Pairs, are_near, by_field
+from shoal.engine.scmr.weights import Pairs, are_near, by_field
 from shoal.schemas.names import snake_case
 
 _RECORDS = 300
@@ -68,7 +68,7 @@ def _set_entropy_weights(
         total = counted.total()
         division = (_entropy(n / total for n in counted.values()) + 1) / (math.log(total) + 1)
         weight = (3 + (presence[field] + 1) / (most + 1)) / 4 * (1 + division) / 2
-        s.columns["entropy"][s.columns["field"] == field] = weight ** P["ent"]
+        s.columns["entropy"][s.columns["field"] == field] = weight
 
 
 def _is_firm(name: str, kind: int, counted: Counter[str]) -> bool:

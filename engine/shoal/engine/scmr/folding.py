@@ -97,6 +97,10 @@ def read_duration(text: str) -> Reading | None:
     return None if seconds is None or seconds > 1e15 else (str(round(seconds)), bits(seconds))
 
 
+def is_date(text: str) -> bool:
+    return _read_date(text.strip().lower()) is not None
+
+
 def is_duration(text: str) -> bool:
     return bool(_DURATION.match(text.lower())) and parse_duration_s(text) is not None
 

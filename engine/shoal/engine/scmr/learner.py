@@ -12,18 +12,19 @@ from shoal.engine.scmr.alignment import propose
 from shoal.engine.scmr.changes import SWEEP
 from shoal.engine.scmr.memory import Memory
 from shoal.engine.scmr.probes import sample_pairs
-from shoal.engine.scmr.weights import P, Pairs, fit_across, fit_open, prior
+from shoal.engine.scmr.rivals import fit_rivals
+from shoal.engine.scmr.valley import THRESHOLD, fit_valley
+from shoal.engine.scmr.weights import Pairs, prior
 from shoal.engine.stores import Store
 from shoal.schemas.outputs.entities import EntityEvent
 
 Slots = NDArray[np.int64]
 
 _KEY = b"learned"
-_SAMPLE = 1500
+_SAMPLE = 2000
 _SAMPLE_OF_EACH_SOURCE = 100
-_CAND = 5
-_GROWTH = 0.006
-_G2 = 0.8
+_SAMPLED_CANDIDATES = 5
+_OVERTURNED = 0.006  # the share of matches that a fit may overturn, for each doubling of the wait
 _SPARSE = 0.06  # the share of a sparse source's records that may have a duplicate in it
 _LONGEST_WAIT = 100_000
 _AT_ONCE = 3000  # records that are decided again straight after learning
@@ -45,9 +46,9 @@ class Learner:
         self._learned = msgspec.msgpack.decode(stored, type=_Learned) if stored else _Learned()
         self._s.floors[:] = self._learned.floors
         self._s.sparse[self._learned.sparse] = True
-        self._s.weights[:] = prior(10)
+        self._s.weights[:] = prior(THRESHOLD)
         if self._learned.weights:
-            self._s.weights.flat = np.frombuffer(self._learned.weights, np.float32)
+            self._s.weights[:] = np.frombuffer(self._learned.weights, np.float32).reshape(2, -1)
 
     @property
     def due(self) -> int:
@@ -88,7 +89,7 @@ class Learner:
             pairs = self._pairs(slots)
         # The more decisions this fit overturns, the sooner comes the next.
         overturned = self._fit(pairs, weighed, window)
-        growth = min(max(_GROWTH / (overturned + 1e-9), 0.15), _G2)
+        growth = min(max(_OVERTURNED / overturned, 0.15), 0.8)
         growth = 0.5 if changes < 300 else 1.5 if age < changes / 10 else growth
         learned.due += min(int(age * growth), _LONGEST_WAIT - 1)
         memory.command((SWEEP, 0, 2**40 if finishing else _AT_ONCE))
@@ -105,7 +106,7 @@ class Learner:
         return slots[np.sort(np.argsort(late, kind="stable")[:_SAMPLE])]
 
     def _pairs(self, slots: Slots) -> Pairs:
-        s, room = self._s, len(slots) * _CAND
+        s, room = self._s, len(slots) * _SAMPLED_CANDIDATES
         pairs, rows = np.empty((room, 2), np.int64), np.empty((room, state.FEATURES), np.float32)
         count = self._memory.fetching(lambda: sample_pairs(s, slots, pairs, rows))
         return Pairs(slots, pairs[:count, 0], pairs[:count, 1], rows[:count])
@@ -120,17 +121,17 @@ class Learner:
         for which, some in enumerate((pairs.where(~across), pairs.where(across))):
             before = some.rows @ s.weights[which]
             if which:
-                s.weights[which] = fit_across(some, sources, s.sparse, self._taken(some, window))
+                s.weights[which] = fit_rivals(some, sources, s.sparse, self._taken(some, window))
             else:
-                s.weights[which] = fit_open(some, weighed.firm, weighed.kinds)
+                s.weights[which] = fit_valley(some, weighed.firm, weighed.kinds)
             after = some.rows @ s.weights[which]
-            overturned += np.count_nonzero((before > 0) != (after > 0))
-            matches += np.count_nonzero(after > 0)
+            overturned += int(np.count_nonzero((before > 0) != (after > 0)))
+            matches += int(np.count_nonzero(after > 0))
             moved = np.abs(after - before)[np.minimum(np.abs(after), np.abs(before)) < 3]
-            drift = max(drift, float(np.percentile(moved, P["q"])) if len(moved) else 0.0)
+            drift = max(drift, float(np.percentile(moved, 90)) if len(moved) else 0.0)
             alike = some.rows[after > -2, state.TRIGRAMS]
-            s.floors[which] = P["fl"] * alike.min() if len(alike) >= 100 else 0
-        steps = min(int(state.MARGIN_STEPS * (drift + P["drift"])), 256)
+            s.floors[which] = 0.8 * alike.min() if len(alike) >= 100 else 0
+        steps = min(int(state.MARGIN_STEPS * (drift + 0.5)), 256)
         self._memory.totals["drift"] = (self._memory.totals["drift"] + steps) & state.DRIFT_MASK
         return (overturned + 1) / (matches + 100)
 
@@ -141,7 +142,7 @@ class Learner:
             return False
         sources = s.records["source"]
         own = pairs.where(sources[pairs.left] == sources[pairs.right])
-        matched = np.unique(own.left[own.rows @ fit_open(own, weighed.firm, weighed.kinds) > 0])
+        matched = np.unique(own.left[own.rows @ fit_valley(own, weighed.firm, weighed.kinds) > 0])
         doubled = np.bincount(sources[matched], minlength=count)
         sampled = np.bincount(sources[pairs.sample], minlength=count)
         before = s.sparse[:count].copy()
@@ -161,7 +162,7 @@ class Learner:
         taken &= (entities[pairs.left] != entities[pairs.right]) & self._s.sparse[
             sources[pairs.left]
         ]
-        return np.logical_and(taken, ~np.isin(pairs.right, pairs.sample))
+        return np.asarray(taken & ~np.isin(pairs.right, pairs.sample))
 
     def _align(self, pairs: Pairs, window: Slots) -> list[EntityEvent]:
         memory, ontology, events = self._memory, self._memory.ontology, []

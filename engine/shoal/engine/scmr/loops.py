@@ -19,6 +19,7 @@ _OPTIONS: dict[str, Any] = {
     "no_cfunc_wrapper": True,
 }
 _OPTIONS["fastmath"] = {"reassoc", "contract", "arcp", "nsz"}
+_SCALARS: dict[object, Any] = {int: numba.int64, float: numba.float64, bool: numba.boolean}
 
 
 def entry(function: F) -> F:
@@ -26,11 +27,22 @@ def entry(function: F) -> F:
     return cast(F, numba.njit(cache=True, **_OPTIONS)(function))
 
 
+def _register(function: F, forceinline: bool) -> F:
+    """Scalars take their annotated types, so a loop compiles once whatever width it is given."""
+    wanted = [_SCALARS.get(hint) for hint in function.__annotations__.values()]
+    loop: Any = numba.njit(no_cpython_wrapper=True, forceinline=forceinline, **_OPTIONS)(function)
+    template = loop.get_call_template
+    loop.get_call_template = lambda given, named: template(
+        tuple(scalar or type for scalar, type in zip(wanted, given, strict=False)), named
+    )
+    return cast(F, loop)
+
+
 def inner(function: F) -> F:
     """A loop that only other loops call."""
-    return cast(F, numba.extending.register_jitable(**_OPTIONS)(function))
+    return _register(function, forceinline=False)
 
 
 def inlined(function: F) -> F:
     """A part of a hot loop, too small to be worth passing the state to."""
-    return cast(F, numba.extending.register_jitable(forceinline=True, **_OPTIONS)(function))
+    return _register(function, forceinline=True)

@@ -4,8 +4,6 @@ Every live record is in exactly one entity between changes. An entity's members 
 order of joining, except that those of unique sources lead. Its first few represent it.
 """
 
-import numpy as np
-
 from shoal.engine.scmr import multimap
 from shoal.engine.scmr.loops import entry, inner
 from shoal.engine.scmr.profiles import mix
@@ -20,12 +18,12 @@ _LONGEST_WALK = 256
 @inner
 def id_of(s: State, entity: int) -> int:
     """Never used twice, unlike the index."""
-    return np.int64(s.entities[entity].generation) << 32 | entity if entity >= 0 else -1
+    return s.entities[entity].generation << 32 | entity if entity >= 0 else -1
 
 
 @inner
 def entity_of(s: State, slot: int) -> int:
-    return np.int64(s.records[slot].entity) - 1
+    return int(s.records[slot].entity - 1)
 
 
 @inner
@@ -58,7 +56,7 @@ def touch(s: State, entity: int) -> None:
 @inner
 def set_density(s: State, entity: int, density: int) -> None:
     row, totals = s.entities[entity], s.totals[0]
-    grouped = np.int64(row.size > 1)
+    grouped = int(row.size > 1)
     totals.groups += grouped - row.grouped
     totals.density += grouped * density - row.grouped * row.density
     row.density, row.grouped = density, grouped
@@ -74,7 +72,7 @@ def create(s: State) -> int:
         entity, totals.indexes = totals.indexes, totals.indexes + 1
     totals.entities += 1
     s.entities[entity].version, s.entities[entity].density = 0, WHOLE
-    return entity
+    return int(entity)
 
 
 @inner
@@ -104,8 +102,8 @@ def move(s: State, slot: int, target: int) -> None:
     if entity >= 0:
         row = s.entities[entity]
         records[record.previous].next, records[record.next].previous = record.next, record.previous
-        save_record(s, np.int64(record.previous))
-        save_record(s, np.int64(record.next))
+        save_record(s, record.previous)
+        save_record(s, record.next)
         row.first = record.next if row.first == slot else row.first
         row.size -= 1
     record.entity = target + 1
@@ -117,8 +115,8 @@ def move(s: State, slot: int, target: int) -> None:
             record.next = record.previous = row.center = slot
             record.similarity = WHOLE
         records[record.previous].next = records[record.next].previous = slot
-        save_record(s, np.int64(record.previous))
-        save_record(s, np.int64(record.next))
+        save_record(s, record.previous)
+        save_record(s, record.next)
         row.first = slot if not row.size or s.unique[record.source] else row.first
         row.size += 1
         if row.size > s.registers[0].largest:
@@ -144,10 +142,10 @@ def want(s: State, slot: int) -> None:
 
 @inner
 def want_members(s: State, entity: int, limit: int) -> None:
-    slot = np.int64(s.entities[entity].first)
+    slot = s.entities[entity].first
     for _ in range(min(s.entities[entity].size, limit)):
         want(s, slot)
-        slot = np.int64(s.records[slot].next)
+        slot = s.records[slot].next
 
 
 @entry
@@ -176,8 +174,8 @@ def rival_in(s: State, slot: int, entity: int) -> int:
     # Members agree among themselves, so the walk ends once each of the record's values is met.
     unmet, source = 0, s.records[slot].source
     for i in range(s.agreed.shape[1]):
-        unmet |= np.int64(s.agreed[slot, i] != 0) << i
-    other = np.int64(s.entities[entity].first)
+        unmet |= int(s.agreed[slot, i] != 0) << i
+    other = s.entities[entity].first
     for step in range(s.entities[entity].size):
         record = s.records[other]
         if not unmet and not (
@@ -191,8 +189,8 @@ def rival_in(s: State, slot: int, entity: int) -> int:
                 rival = other
             else:
                 for i in range(s.agreed.shape[1]):
-                    unmet &= ~(np.int64(s.agreed[other, i] != 0) << i)
-        other = np.int64(record.next)
+                    unmet &= ~(int(s.agreed[other, i] != 0) << i)
+        other = record.next
     return rival
 
 
@@ -200,11 +198,11 @@ def rival_in(s: State, slot: int, entity: int) -> int:
 def compatible(s: State, a: int, b: int) -> bool:
     """Whether the rules let two entities be one."""
     small, large = (a, b) if s.entities[a].size < s.entities[b].size else (b, a)
-    slot = np.int64(s.entities[small].first)
+    slot = s.entities[small].first
     for _ in range(s.entities[small].size):
         if rival_in(s, slot, large) != NO_RIVAL:
             return False
-        slot = np.int64(s.records[slot].next)
+        slot = s.records[slot].next
     return True
 
 
@@ -216,7 +214,7 @@ def merge(s: State, a: int, b: int) -> int:
     touch(s, survivor)
     touch(s, other)
     for _ in range(s.entities[other].size):
-        move(s, np.int64(s.entities[other].first), survivor)
+        move(s, s.entities[other].first, survivor)
     end(s, other, survivor)
     return survivor
 
@@ -240,5 +238,5 @@ def solidify(s: State, entities: Ints) -> None:
     for entity in entities:
         s.entities[entity].solid = 1
         s.totals[0].solid_records += s.entities[entity].size
-        _save_entity(s, np.int64(entity))
-        note(s, SOLIDIFIED, id_of(s, np.int64(entity)), -1)
+        _save_entity(s, entity)
+        note(s, SOLIDIFIED, id_of(s, entity), -1)

@@ -1,9 +1,10 @@
 """The state with its records: applies changes, moves records in and out of memory, and saves.
 
-The window decides which entities are solid. Memory is only a cache of the store: it holds the
-window's records, and whichever others were wanted since the window last moved.
+The window decides which entities are solid. The arena is only a cache of the store: it holds the
+window's profiles, and whichever others were wanted since the window last moved.
 """
 
+from array import array
 from collections.abc import Callable, Iterable, Sequence
 from itertools import islice
 from typing import TypeVar
@@ -38,6 +39,7 @@ class Memory:
         self.reader = Reader(s, settings, self.ontology)
         self.journal: list[int] = []  # three numbers a row
         self._before: dict[int, Entry] = {}  # what the loops know records by while changes apply
+        self._held = array("q")  # slots that have had a profile since it was last tidied
         self._scoped = settings.scope is not None
         self._by_count = settings.window.records is not None
         self._saved_totals = store.get(_TOTALS) or s.totals.tobytes()
@@ -66,9 +68,7 @@ class Memory:
                 s.agreed[slots] = [self.reader.agreed(entry.fields or {}) for entry in entries]
             solid = self._solid(slots)
             s.profiles["start"][slots[solid]] = 0
-            self.catalog.held.update(
-                pair for pair, out in zip(chunk, solid, strict=True) if not out
-            )
+            self._held.extend(slots[~solid].tolist())
             compact(s, slots[~solid].astype(np.int64), end)
         self.make_room()
 
@@ -95,9 +95,10 @@ class Memory:
 
     def write(self, writes: Sequence[Write]) -> None:
         """Applies up to `CHUNK` upserts and deletes, each of another slot."""
-        s, reader, held = self.s, self.reader, self.catalog.held
+        s, reader = self.s, self.reader
         table = np.zeros((len(writes), 3 + s.agreed.shape[1]), np.int64)
-        table[:, 1] = [slot for slot, _, _ in writes]
+        table[:, 1] = slots = [slot for slot, _, _ in writes]
+        self._held.extend(slots)
         table[:, 2] = reader.profile([entry for _, entry, _ in writes])
         self._before = {slot: old for slot, _, old in writes if old}
         for row, (_, entry, old) in enumerate(writes):
@@ -112,21 +113,14 @@ class Memory:
         multimap.reserve(s.blocks, int(self.totals["postings"]), joined.size)
         self.make_room()
         if self.totals["solid_records"]:
-            self._hold(
-                [
-                    slot
-                    for slot, old in self._before.items()
-                    if old.fields is not None and slot not in held
-                ]
-            )
+            live = [slot for slot, old in self._before.items() if old.fields is not None]
+            self._hold([slot for slot in live if not s.profiles["start"][slot]])
         self._apply(table, joined)
         self._before = {}
         blocks, width = joined.tobytes(), len(_NO_BLOCKS)
-        for row, (slot, entry, _) in enumerate(writes):
-            if entry.fields is None:
-                held.pop(slot, None)
-            else:
-                entry.blocks, held[slot] = blocks[row * width : (row + 1) * width], entry
+        for row, (_, entry, _) in enumerate(writes):
+            if entry.fields is not None:
+                entry.blocks = blocks[row * width : (row + 1) * width]
         if self.registers["arena"] > self._compact_at:
             self._compact()
 
@@ -157,9 +151,11 @@ class Memory:
         return True
 
     def _hold(self, slots: list[int]) -> None:
+        if not slots:
+            return
         entries = [self._before.get(slot) or self.catalog.get(slot) for slot in slots]
         self.s.profiles["start"][slots] = self.reader.profile(entries)
-        self.catalog.held.update(zip(slots, entries, strict=True))
+        self._held.extend(slots)
 
     def fetching(self, read: Callable[[], T]) -> T:
         """Runs a loop that only reads, again and again until it has the records that it wants."""
@@ -168,15 +164,19 @@ class Memory:
             result = read()
         return result
 
-    def held_slots(self) -> NDArray[np.int64]:
-        return np.fromiter(self.catalog.held, np.int64, len(self.catalog.held))
+    def _held_slots(self) -> NDArray[np.int64]:
+        """The records with a profile in the arena, in order."""
+        slots = np.sort(np.frombuffer(self._held, np.int64), kind="stable")
+        slots = slots[(np.diff(slots, prepend=-1) > 0) & (self.s.profiles["start"][slots] > 0)]
+        self._held = array("q", slots.tobytes())
+        return slots
 
     def window_slots(self) -> NDArray[np.int64]:
         """The records of the entities that are not solid, in order."""
         entity = self.s.records["entity"][: self.totals["slots"]]
         if not self.totals["solid_records"]:
             return np.flatnonzero(entity)
-        return np.flatnonzero((self.s.entities["solid"][entity - 1] == 0) & (entity > 0))
+        return np.flatnonzero(np.append(False, self.s.entities["solid"] == 0)[entity])
 
     def scopes(self) -> list[int]:
         """The scopes with the most records, as profiles hold them."""
@@ -190,20 +190,17 @@ class Memory:
 
     def solidify(self, through: int) -> None:
         """Solidifies the entities untouched since a time on the window's clock."""
-        s, slots = self.s, self.held_slots()
+        s, slots = self.s, self._held_slots()
         entities = s.records["entity"][slots] - 1
         idle = (s.entities["touched"][entities] <= through) & (s.entities["solid"][entities] == 0)
         idle_entities = np.unique(entities[idle])
         grow(s.journal, len(idle_entities))
         membership.solidify(s, idle_entities)
         self.read_journal()
-        leaving = slots[self._solid(slots)]
-        s.profiles["start"][leaving] = 0
-        for slot in leaving.tolist():
-            del self.catalog.held[slot]
+        s.profiles["start"][slots[self._solid(slots)]] = 0
 
     def _compact(self) -> None:
-        slots = self.held_slots()
+        slots = self._held_slots()
         compact(self.s, slots[np.argsort(self.s.profiles["start"][slots])], 1)
         self._compact_at = max(2**20, int(self.registers["arena"]) * 3 // 2)
 

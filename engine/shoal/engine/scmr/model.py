@@ -128,8 +128,6 @@ class EntityModel(Queries):
             if old and old.fields is not None:
                 entry.blocks, entry.embeddings = old.blocks, old.embeddings
                 entry.fields = old.fields
-                if slot in self._catalog.held:
-                    self._catalog.held[slot] = entry
             return
         self._writes[slot] = slot, entry, old
         if ruled or len(self._writes) >= self._room:
@@ -169,7 +167,9 @@ class EntityModel(Queries):
             cause = "the decision names one record twice"
         elif any(len(side.source) + len(side.id) > MAX_ID_CHARACTERS for side in sides):
             cause = f"a source and id exceed {MAX_ID_CHARACTERS} characters"
-        elif self._rulings.rule(*map(self._reserve, sides), must=_RULINGS[decision.type]):
+        elif self._rulings.rule(
+            self._reserve(sides[0]), self._reserve(sides[1]), _RULINGS[decision.type]
+        ):
             return None
         else:
             cause = "the decision contradicts earlier ones; forget one of those first"

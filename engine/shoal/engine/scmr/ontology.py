@@ -12,7 +12,7 @@ import msgspec
 import numpy as np
 
 from shoal.engine.scmr import state
-from shoal.engine.scmr.folding import is_duration, spell
+from shoal.engine.scmr.folding import is_date, is_duration, spell
 from shoal.engine.scmr.state import State
 from shoal.schemas.settings.entities import EntitySettings, Kind
 from shoal.schemas.values import infer_kind, is_placeholder, parse_number
@@ -101,7 +101,7 @@ class Ontology:
         return self._declared.get(name.casefold())
 
     def field_name(self, column: int) -> str:
-        return self.columns[self._s.columns["field"][column]][1]
+        return self.columns[int(self._s.columns["field"][column])][1]
 
     def _note_name(self, column: int) -> None:
         source, name = self.columns[column]
@@ -137,7 +137,9 @@ class Ontology:
             kind = infer_kind(values)
             spelled = sum(map(is_duration, texts))
             timed = spelled > len(texts) / 20 or _DURATION_NAME.search(name.casefold())
-            if timed and spelled + len(numbers) > 0.7 * len(texts):
+            if sum(map(is_date, texts)) > 0.6 * len(texts):  # typos in a few change nothing
+                kind = "date"
+            elif timed and spelled + len(numbers) > 0.7 * len(texts):
                 kind = "duration"
             elif len(numbers) > 0.7 * len(texts) and kind != "identifier":
                 # Whole numbers mostly name things (a year, a house, a track): near is not alike.

@@ -19,19 +19,19 @@ def sample_pairs(s: State, slots: NDArray[np.int64], pairs: NDArray[np.int64], r
     size = 0
     for slot in slots:
         want(s, slot)
-        start = np.int64(s.profiles[slot].start)
+        start = s.profiles[slot].start
         if not start:
             continue
-        count = find_candidates(s, start, slot, np.int64(-1))
+        count = find_candidates(s, start, slot, -1)
         found = s.candidates[0, : min(count, len(pairs) // len(slots))]
         for candidate in found:
-            want(s, np.int64(candidate.slot))
+            want(s, candidate.slot)
         if s.registers[0].wanted:
             continue
         focus(s, start)
         for candidate in found:
             pairs[size, 0], pairs[size, 1] = slot, candidate.slot
-            other = np.int64(s.profiles[candidate.slot].start)
+            other = s.profiles[candidate.slot].start
             log_odds(s, other, similarity(s, other))
             for i in range(FEATURES):
                 rows[size, i] = s.features[i]
@@ -46,30 +46,30 @@ def compare(s: State, left: int, right: int) -> float:
     want(s, right)
     if s.registers[0].wanted:
         return 0.0
-    focus(s, np.int64(s.profiles[left].start))
-    start = np.int64(s.profiles[right].start)
+    focus(s, s.profiles[left].start)
+    start = s.profiles[right].start
     return log_odds(s, start, similarity(s, start))
 
 
 @entry
 def likely_entities(s: State, start: int, ids: NDArray[np.int64], rows: Floats) -> int:
     """For a profile: each likely entity, with the log-odds and the similarity to its centre."""
-    none = np.int64(-1)
-    count, nearest = nearest_entities(s, start, none, none, np.int64(len(ids))), s.lists[3]
+    none = -1
+    count, nearest = nearest_entities(s, start, none, none, len(ids)), s.lists[3]
     for slot in nearest[:count]:
-        want_members(s, entity_of(s, np.int64(slot)), np.int64(REPRESENTATIVES))
+        want_members(s, entity_of(s, slot), REPRESENTATIVES)
     for i in range(0 if s.registers[0].wanted else count):
-        entity = entity_of(s, np.int64(nearest[i]))
-        ids[i], rows[i, 0] = id_of(s, entity), link(s, entity, np.int64(nearest[i]), none, none)
-        rows[i, 1] = similarity(s, np.int64(s.profiles[s.entities[entity].center].start))
+        entity = entity_of(s, nearest[i])
+        ids[i], rows[i, 0] = id_of(s, entity), link(s, entity, nearest[i], none, none)
+        rows[i, 1] = similarity(s, s.profiles[s.entities[entity].center].start)
     return count
 
 
 @entry
 def compare_fields(s: State, left: int, right: int, out: Floats) -> None:
     """After `compare`: how close each field of the left record is, and whether it clashes."""
-    similarity(s, np.int64(s.profiles[right].start))
+    similarity(s, s.profiles[right].start)
     for i in range(s.arena[s.profiles[left].start + FIELD_COUNT]):
         if s.sides[0, i].twin >= 0:
-            high, low, clash, numbers = compare_field(s, np.int64(i), np.int64(s.sides[0, i].twin))
+            high, low, clash, numbers = compare_field(s, i, s.sides[0, i].twin)
             out[i, 0], out[i, 1] = (high + low) / 2, clash or numbers

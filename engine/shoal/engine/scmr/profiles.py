@@ -52,17 +52,17 @@ def mix(value: int) -> int:
 
 @inner
 def words_at(arena: Ints, field: int) -> int:
-    return field + FIELD_HEAD + arena[field + GRAM_COUNT]
+    return field + FIELD_HEAD + int(arena[field + GRAM_COUNT])
 
 
 @inner
 def numbers_at(arena: Ints, field: int) -> int:
-    return words_at(arena, field) + 2 * arena[field + WORD_COUNT]
+    return words_at(arena, field) + 2 * int(arena[field + WORD_COUNT])
 
 
 @inner
 def next_field(arena: Ints, field: int) -> int:
-    return numbers_at(arena, field) + arena[field + NUMBER_COUNT]
+    return numbers_at(arena, field) + int(arena[field + NUMBER_COUNT])
 
 
 @inner
@@ -98,7 +98,7 @@ def _split(
         symbol = _SYMBOLS[byte]
         in_number = length > word and symbols[word] >= FIRST_DIGIT
         at += 1
-        if in_number and (byte == _POINT or byte == _COMMA):
+        if in_number and byte in (_POINT, _COMMA):
             run = 0
             while _SYMBOLS[text[at + run]] >= FIRST_DIGIT:
                 run += 1
@@ -156,7 +156,7 @@ def write_profiles(
             while text[at] == HINTS_START:
                 hashed, at = 0, at + 1
                 while text[at] > HINTS_START:
-                    hashed, at = hashed * 1_000_003 + np.int64(text[at]), at + 1
+                    hashed, at = hashed * 1_000_003 + text[at], at + 1
                 words[2 * count], words[2 * count + 1] = mix(hashed) or 1, HINT
                 count += 1
             size = 0
@@ -199,7 +199,7 @@ def count_tokens(s: State, slot: int, step: int) -> None:
     field, low, high = start + HEAD, 0, 0
     for _ in range(arena[start + FIELD_COUNT]):
         for at in range(field + FIELD_HEAD, words_at(arena, field)):
-            _count(s, np.int64(arena[at]), step)
+            _count(s, arena[at], step)
         for at in range(words_at(arena, field), numbers_at(arena, field), 2):
             _count(s, word_bucket(arena[at]), step)
             if arena[at + 1] & 7 <= DIGITS:
@@ -213,7 +213,7 @@ def count_tokens(s: State, slot: int, step: int) -> None:
 def may_hold(s: State, slot: int, word: int) -> int:
     """0 if the record lacks the word. It need not be in memory."""
     bits = s.profiles[slot].low if word >> 26 & 1 else s.profiles[slot].high
-    return bits >> (word >> 20 & 63) & 1
+    return int(bits >> (word >> 20 & 63) & 1)
 
 
 @entry

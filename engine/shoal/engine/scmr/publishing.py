@@ -52,7 +52,7 @@ def _gather(s: State, ids: NDArray[np.int64], out: NDArray[np.int64]) -> int:
             out[start + 2], out[start + 3] = row.density, row.center
             for at in range(start + 4, end):
                 out[at], slot = (
-                    np.int64(s.records[slot].similarity) << 32 | slot,
+                    s.records[slot].similarity << 32 | slot,
                     s.records[slot].next,
                 )
     return end

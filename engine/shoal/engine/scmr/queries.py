@@ -107,7 +107,7 @@ class Queries:
         start = int(memory.reader.profile([Entry("", None, None, 0, 0, 0, fields)])[0])
         own_end = int(memory.registers["arena"])
         ids, rows = np.zeros(_MATCHES, np.int64), np.zeros((_MATCHES, 2), np.float32)
-        found = []
+        found: list[tuple[int, float, float]] = []
         for scope in memory.scopes() if any_scope else [int(s.arena[start + SCOPE])]:
             s.arena[start + SCOPE] = scope
             count = memory.fetching(lambda: likely_entities(s, start, ids, rows))

@@ -48,9 +48,7 @@ def gram_weight(s: State, top: np.float32, token: int) -> np.float32:
 @inlined
 def damping(s: State, field: int) -> float:
     """What one token of a field weighs, beside one of a short field."""
-    return np.float64(
-        s.columns[s.arena[field + COLUMN]].weight * _DAMPING[s.arena[field + GRAM_COUNT]]
-    )
+    return float(s.columns[s.arena[field + COLUMN]].weight * _DAMPING[s.arena[field + GRAM_COUNT]])
 
 
 @inner
@@ -79,12 +77,12 @@ def focus(s: State, start: int) -> None:
         side.at, side.first, side.scale = field, count, damping(s, field)
         mass = np.float32(0)
         for at in range(field + FIELD_HEAD, words_at(arena, field)):
-            gram, weight = np.int64(arena[at]), gram_weight(s, top, arena[at])
+            gram, weight = arena[at], gram_weight(s, top, arena[at])
             count = _hold(s, count, gram, ~gram, weight)
             mass += weight
         side.mass = mass
         for at in range(words_at(arena, field), numbers_at(arena, field), 2):
-            word = np.int64(arena[at])
+            word = arena[at]
             weight = rarity(s, top, word_bucket(word)) * np.float32(arena[at + 1] & 7 < HINT)
             count = _hold(s, count, word_place(word), word, weight)
         field = next_field(arena, field)
@@ -103,8 +101,8 @@ def similarity(s: State, start: int) -> float:
     for side in s.sides[1, : arena[start + FIELD_COUNT]]:
         mass = found = np.float32(0)
         for at in range(np.uint64(field + FIELD_HEAD), np.uint64(words_at(arena, field))):
-            gram = np.uint32(arena[at])
-            weight, place = gram_weight(s, top, gram), s.where[gram]
+            gram = arena[at]
+            weight, place = gram_weight(s, top, gram), s.where[np.uint32(gram)]
             tokens[place].seen = tick
             mass += weight
             found += weight * np.float32(place != 0)

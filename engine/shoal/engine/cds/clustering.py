@@ -79,7 +79,8 @@ def cluster(window: Window, tree: CellTree, resolution: Resolution, before: Ints
     height, dimension = density.heights(*graph[3:], weights, grain, dimensions)
     close = density.close_heights(*graph[:3], *graph[4:], weights, height, dimension)
     hills = hills_of(graph, height, weights, dimension, grain, plan.buckets)
-    peaks, passes = join(hills, height, before, dimension, density.LEAST_POINTS * grain)
+    full = len(window.buckets) == plan.buckets
+    peaks, passes = join(hills, height, before, dimension, density.LEAST_POINTS * grain, full)
     floor = -math.inf
     if window.points >= background.LEAST_POINTS:
         places, points = (

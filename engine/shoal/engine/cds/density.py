@@ -29,7 +29,7 @@ def neighbourhood_points(points: int, grain: int, dimensions: int, flags: int) -
     if dimensions - flags == 1 and flags <= 3:
         size *= 2.5
     elif dimensions > 3:
-        size = min(0.7 * size, 7)
+        size = min(0.7 * size, 7 if grain == 1 else 6)
     return max(LEAST_POINTS, round(min(size, points / grain / 5))) * grain
 
 

@@ -16,7 +16,7 @@ from shoal.engine.cds.arrays import Floats, Ints, signed
 from shoal.engine.compiled import kernel
 
 FINEST = -1000
-COARSEST = 1023
+COARSEST = 1004  # one interval of which holds every point
 _FEW = 12  # rows that insertion sorts faster than another pass
 
 

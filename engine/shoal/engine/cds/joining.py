@@ -16,23 +16,22 @@ from shoal.engine.compiled import kernel
 # In natural logarithms. Chance shrinks with the evidence: the points that the section rests on.
 _DEPTH, _CHANCE_DEPTH, _CHANCE_VALLEY, _LEAST_DEPTH = 0.8, 3.2, 0.45, 0.4
 _MANY_DIMENSIONS_RELIEF = 1.2  # there a border has many ways across, and chance closes few
-_TO_STAY_APART, _TO_PART = (
-    0.8,
-    1.05,
-)  # of the depth, so that a close call is not made anew each time
+# Shares of the depth, so that a close call is not made anew with every bucket.
+_TO_STAY_APART, _TO_PART = 0.8, 1.2
 _USUAL_LENGTH = 50.0  # of a group, in sections
 _LEARNING = 1.2  # how far a border between like groups draws their section, times two
 
 
 def join(
-    hills: Hills, height: Floats, before: Ints, dimension: float, least: int
+    hills: Hills, height: Floats, before: Ints, dimension: float, least: int, full: bool
 ) -> tuple[Ints, Floats]:
     """Each cell's peak and, at the peaks, the highest pass to another group.
 
     `before` holds the cells' clusters until now. Groups of under `least` points join whatever they
-    touch. The hills are used up.
+    touch. Until the window is `full`, having been one cluster is no reason to stay one. The hills
+    are used up.
     """
-    return _join(*hills, height, before, max(1 - 3 / dimension, 0.0), least)
+    return _join(*hills, height, before, max(1 - 3 / dimension, 0.0), least, full)
 
 
 @kernel
@@ -48,6 +47,7 @@ def _join(
     before: Ints,
     many: float,
     least: int,
+    full: bool,
 ) -> tuple[Ints, Floats]:
     count = len(tops)
     parent, settled, place = np.arange(count), np.zeros(count, np.bool_), np.full(count, -1)
@@ -66,7 +66,7 @@ def _join(
                 place[v], passes[tops[u]] = -1, max(passes[tops[u]], borders[border, HEIGHT])
                 if best < 0 or borders[border, FLOW] > borders[best, FLOW]:
                     mine, theirs = before[tops[u]], before[tops[v]]
-                    habit = 1.0 if max(mine, theirs) < 0 else _TO_PART
+                    habit = _TO_PART if full and max(mine, theirs) >= 0 else 1.0
                     habit = _TO_STAY_APART if min(mine, theirs) >= 0 and mine != theirs else habit
                     small = min(groups[u, POINTS], groups[v, POINTS]) < least
                     if small or not _are_apart(groups, u, v, borders, border, many, habit):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shoal.engine.cds.arrays import Floats, Ints, signed
-from shoal.engine.cds.grid import FINEST, tally
+from shoal.engine.cds.grid import FINEST, tally, widths_of
 from shoal.engine.cds.index import index_of
 from shoal.engine.cds.plan import Plan
 from shoal.engine.cds.search import neighbours
@@ -41,7 +41,10 @@ def most_cells(plan: Plan, points: int, radius: float = 0.0) -> int:
     return min(2000 if radius < 0.8 else 500, plan.tree_cells)
 
 
-def choose(plan: Plan, sample: Floats, points: int, before: Resolution | None) -> Resolution:
+def choose(
+    plan: Plan, sample: Floats, points: int, least: Ints, before: Resolution | None
+) -> Resolution:
+    """`least` is the finest grid that every bucket supports."""
     origin, spreads, steps, flags = plan.measure(sample)
     scale, varying = _steadied(origin, spreads, before.scale if before else np.zeros_like(spreads))
     d = max(sum(varying.tolist()) - bool(plan.space.geo), 1)
@@ -64,8 +67,9 @@ def choose(plan: Plan, sample: Floats, points: int, before: Resolution | None) -
         radius = min(max(radius, usual), _WIDEST_CHOSEN)
     if before and 1 / _SLACK < radius / before.radius < _SLACK:
         radius = before.radius
-    # Neighbouring whole numbers must stay neighbours.
-    scale = np.maximum(scale, steps * (1.5 / radius))
+    # Neighbouring whole numbers must stay neighbours, and so must the cells of a coarse bucket.
+    steps = np.maximum(steps, widths_of(least))
+    scale = np.maximum(scale, np.minimum(steps, 1e302 * radius) * (1.5 / radius))
     return Resolution(origin, scale, radius, varying, round(repeats), flags)
 
 

@@ -110,7 +110,7 @@ def _search(
             if held >= mass or count == n or reach >= most:
                 break
             growth = min(1.2 * mass / (held + 0.1), 2.0 if own and held > weights[q] else 6.0)
-            reach, cells = min(max(reach * growth, 2 * spacing**2), most), cells * 3
+            reach, cells = min(max(reach * growth, 2 * spacing**2, 1e-30), most), cells * 3
         square = least
         if inner < mass:
             square = max(_radius(lengths, found, weights, count, mass, bins), least)

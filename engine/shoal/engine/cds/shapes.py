@@ -17,7 +17,6 @@ from shoal.schemas.outputs.output import MAX_VALUE_BYTES
 _NUMBER_BYTES = 27  # the longest float in JSON, with its comma and a share of brackets
 _SHAPE_NUMBERS = 2000  # for all the shapes of a snapshot, unless that leaves each too few cells
 _LEAST_CELLS = 12
-_LARGEST = np.finfo(np.float64).max
 
 
 def describe(window: Window, clustering: Clustering, sizes: dict[int, int]) -> list[Cluster]:
@@ -39,7 +38,7 @@ def describe(window: Window, clustering: Clustering, sizes: dict[int, int]) -> l
     )
     _add_offsets(centers, window.sample(), tree.cells, tree.levels, plan.fixed, ranks)
     center, low, high, box = (space.values_of(a).tolist() for a in (centers, lows, highs, boxes))
-    cell_size, end = (widths * (space.cell_size or 1.0)).tolist(), ends.tolist()
+    cell_size, end = space.lengths_of(widths).tolist(), ends.tolist()
     clusters = [
         Cluster(
             id,
@@ -94,8 +93,8 @@ def _outlines(
                 mean += (own[i, j] / 2 - own[0, j] / 2) * (counts[i] * inverse)
             half, shift = math.ldexp(0.5, levels[j]), _centring(levels[j], whole)
             means[c, j] = (own[0, j] / 2 + mean) * 2
-            lows[c, j] = max(low + shift - half, -_LARGEST)
-            highs[c, j] = min(high + shift + half, _LARGEST)
+            lows[c, j] = low + shift - half
+            highs[c, j] = high + shift + half
             coarse[j] = min(levels[j] + (halvings if low < high else 0), COARSEST)
         drawn, counts = tally(snap(own, coarse), counts)
         while most < len(drawn) and d <= 2 and coarse[0] < COARSEST:
@@ -107,7 +106,7 @@ def _outlines(
         for j in range(d):
             widths[c, j], shift = math.ldexp(1.0, coarse[j]), _centring(coarse[j], whole)
             for i in range(size):
-                boxes[ends[c] + i, j] = min(drawn[i * len(drawn) // size, j] + shift, _LARGEST)
+                boxes[ends[c] + i, j] = drawn[i * len(drawn) // size, j] + shift
     return means, lows, highs, widths, boxes[: ends[k]], ends
 
 

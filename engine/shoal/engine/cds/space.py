@@ -6,7 +6,7 @@ from shoal.engine.cds.arrays import Floats
 from shoal.schemas.settings.clusters import ClusterSettings
 
 EARTH_RADIUS_M = 6_371_008.8
-_LARGEST = np.finfo(np.float64).max
+LARGEST = 1e301  # anything beyond counts as this, which leaves room for sums and differences
 
 
 class Space:
@@ -54,13 +54,13 @@ class Space:
             )
         if self.cell_size:
             with np.errstate(over="ignore"):
-                values = np.floor(values / self.cell_size).clip(-_LARGEST, _LARGEST)
-        return np.require(values, np.float64, ("C", "W", "A"))
+                values = np.floor(values / self.cell_size)
+        return np.maximum(np.minimum(values, LARGEST, order="C"), -LARGEST)
 
     def values_of(self, points: Floats) -> Floats:
         if self.cell_size:
             with np.errstate(over="ignore"):
-                points = ((points + 0.5) * self.cell_size).clip(-_LARGEST, _LARGEST)
+                points = ((points + 0.5) * self.cell_size).clip(-LARGEST, LARGEST)
         if not self.geo:
             return points
         x, y, z = points[:, :3].T
@@ -70,9 +70,13 @@ class Space:
         values[:, self.plain] = points[:, 3:]
         return values
 
+    def lengths_of(self, widths: Floats) -> Floats:
+        size = self.cell_size
+        return np.minimum(widths, 1e308 / max(size, 1.0)) * size if size else widths
+
     def sizes_of(self, widths: Floats) -> Floats:
         """Lengths along each field: in metres for latitude and longitude."""
-        sizes = widths * (self.cell_size or 1.0)
+        sizes = self.lengths_of(widths)
         if not self.geo:
             return sizes
         by_field = np.full(len(self.fields), sizes[:3].max())

@@ -87,9 +87,9 @@ class Window:
         return least
 
     def _fit_chosen_grid(self, index: int) -> None:
-        self.resolution = choose(self.plan, self.sample(), self.points, self.resolution)
-        most, tree = most_cells(self.plan, self.points, self.resolution.radius), self.tree
         least = self._least_levels(FINEST)
+        self.resolution = choose(self.plan, self.sample(), self.points, least, self.resolution)
+        most, tree = most_cells(self.plan, self.points, self.resolution.radius), self.tree
         roomy = tree is not None and self.grain == 1 and len(tree.cells) < most // 4
         levels = levels_at(self.resolution, tree.levels if tree else least - 1, least, roomy)
         if tree and levels is tree.levels:

@@ -17,7 +17,7 @@ from shoal.engine.compiled import kernel
 _DEPTH, _CHANCE_DEPTH, _CHANCE_VALLEY, _LEAST_DEPTH = 0.8, 3.2, 0.45, 0.4
 _MANY_DIMENSIONS_RELIEF = 1.2  # there a border has many ways across, and chance closes few
 # Shares of the depth, so that a close call is not made anew with every bucket.
-_TO_STAY_APART, _TO_PART = 0.8, 1.2
+_TO_STAY_APART, _TO_PART = 0.8, 1.3
 _USUAL_LENGTH = 50.0  # of a group, in sections
 _LEARNING = 1.2  # how far a border between like groups draws their section, times two
 

@@ -27,7 +27,7 @@ def test_health_follows_the_processing_loop(rig):
     rig.pipeline(SOURCES, MODELS, kafka=QUICK_GROUP | {"max.poll.interval.ms": 12_000})
     worker = rig.start([sys.executable, "-c", HANGS_ON_A_MESSAGE])
     rig.wait(lambda: worker.ready)
-    rig.wait(lambda: (worker.get("/healthz")[0], state(worker)) == (200, "ready"))
+    rig.wait(lambda: worker.get("/healthz")[0] == 200)
     rig.send("in", [{"x": 1}])
     rig.wait(lambda: worker.get("/healthz")[0] == 503)
     assert state(worker) == "stalled"

@@ -20,6 +20,7 @@ from shoal.workers.web.replies import Problem, reply
 
 _RECENT = 20
 _RATE_OVER_S = 5
+_ERRORS_SHOWN_S = 20  # longer than a call to Kafka takes to fail
 _PEER_PATIENCE_S = 2.0
 
 
@@ -99,12 +100,17 @@ class StatusRoutes:
         self._group, self._worker = group, group.worker
         self.url = ""  # known once the server listens
         self.routes = [web.get("/api/status", self.status)]
-        self._counted = deque([self._count()], maxlen=_RATE_OVER_S + 1)
+        self._counted = deque([_messages()], maxlen=_RATE_OVER_S + 1)
+        self._errors = deque([_kafka_errors()], maxlen=_ERRORS_SHOWN_S)
 
     async def keep_counting(self) -> None:
         while True:
+            was_ready = self._worker.ready
             await asyncio.sleep(1)
-            self._counted.append(self._count())
+            if self._worker.ready and not was_ready:  # a new broker refuses a few first requests
+                self._errors.clear()
+            self._counted.append(_messages())
+            self._errors.append(_kafka_errors())
 
     async def status(self, request: web.Request) -> web.Response:
         status = self._own()
@@ -121,13 +127,9 @@ class StatusRoutes:
         status.workers.sort(key=lambda worker: worker.url)
         return reply(status)
 
-    def _count(self) -> tuple[float, dict[str, int], float]:
-        errors = sum(s.value for family in metrics.KAFKA_ERRORS.collect() for s in family.samples)
-        return time.monotonic(), metrics.by_source(metrics.MESSAGES), errors
-
     def _own(self) -> Status:
         worker, pipeline = self._worker, self._worker.pipeline
-        (then, before, errors_before), (now, messages, errors) = self._counted[0], self._count()
+        (then, before), (now, messages) = self._counted[0], _messages()
         lags, letters = (
             metrics.by_source(metrics.SOURCE_LAG),
             metrics.by_source(metrics.DEAD_LETTERS),
@@ -154,15 +156,23 @@ class StatusRoutes:
         models = {name: _model(settings) for name, settings in pipeline.models.items()}
         for report in reports(worker):
             models[report.model].metrics[report.partition] = msgspec.to_builtins(report.figures)
-        own = WorkerStatus(self.url, self._state(errors > errors_before))
+        own = WorkerStatus(self.url, self._state())
         return Status(pipeline.name, metrics.VERSION, [own], sources, models)
 
-    def _state(self, kafka_errors: bool) -> str:
+    def _state(self) -> str:
         if not self._worker.watchdog.alive:
             return "stalled"
-        if kafka_errors:
+        if _kafka_errors() > self._errors[0]:
             return "kafka_errors"
         return "ready" if self._worker.ready else "starting"
+
+
+def _messages() -> tuple[float, dict[str, int]]:
+    return time.monotonic(), metrics.by_source(metrics.MESSAGES)
+
+
+def _kafka_errors() -> float:
+    return sum(s.value for family in metrics.KAFKA_ERRORS.collect() for s in family.samples)
 
 
 def _model(settings: ModelSettings) -> ModelStatus:

@@ -2,7 +2,7 @@
 
 import { get, newest, onScreen, repeat } from "./api.js";
 import { fill, html, labelled, note, row } from "./elements.js";
-import { count, counted, percent, shown } from "./format.js";
+import { count, counted, percent, shown, signed } from "./format.js";
 
 const TYPING_PAUSE_MS = 150;
 const nameOf = ({ source, id }) => `${source}/${id}`;
@@ -112,7 +112,7 @@ function explained({ matched, reason, probability, fields }) {
       [field, html("span", { class: "tag" }, kind)],
       similarity == null ? html("i", {}, "no value") : percent(similarity),
       html("span", { class: "bar balance" }, side),
-      `${evidence > 0 ? "+" : ""}${evidence.toFixed(1)}`,
+      signed(evidence),
     ]);
   };
   return [

@@ -6,6 +6,9 @@ const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignif
 export const count = (number) => (number < 1e6 ? whole : compact).format(number);
 export const counted = (number, one, many = `${one}s`) => `${count(number)} ${number === 1 ? one : many}`;
 export const percent = (share) => `${+(share * 100).toFixed(1)}%`;
+export const signed = new Intl.NumberFormat("en", {
+  signDisplay: "exceptZero", minimumFractionDigits: 1, maximumFractionDigits: 1,
+}).format;
 export const sum = (items, name) => items.reduce((total, item) => total + item[name], 0);
 
 export function bytes(number) {

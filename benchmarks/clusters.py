@@ -156,7 +156,7 @@ def speed(cases):
     for name, points, window, radius in cases:
         ours = shoal_rate(points, window)
         peers = peer_rates(points, window, radius)
-        cells = [f"{peer:,.0f} ({ours / peer:,.1f}×)" if peer else "not run" for peer in peers]
+        cells = [f"{peer:,.0f} ({ours / peer:,.2f}×)" if peer else "not run" for peer in peers]
         rows.append([name, f"{window:,}", f"{ours:,.0f}", *cells])
     table(
         "Clusters: speed",

@@ -54,7 +54,7 @@ def cell_list(intervals, least):
 def race(points, cell_size):
     """Cells, and the CPU-milliseconds of the tree and of the list, which must agree."""
     began = time.process_time()
-    model = StreamClusterer(len(points), cell_size=cell_size, threshold=THRESHOLD, memory="1GB")
+    model = StreamClusterer(len(points), 1, cell_size=cell_size, threshold=THRESHOLD, memory="1GB")
     tree = model.partial_fit(points).tree
     between = time.process_time()
     listed = cell_list(
@@ -110,8 +110,8 @@ def against_the_list(folder, left, right):
     table(
         "The CDS-Tree paper: against a cell list",
         f"One window of {source}, under the paper's rule with a threshold of {THRESHOLD}. Both are "
-        "compiled and find the same cells and number of clusters; the tree clusters after each of "
-        "ten buckets, the list once. The paper reports 6× in 3 dimensions and 70× above 8.",
+        "compiled and find the same cells and number of clusters, counting and clustering the "
+        "window once. The paper reports 6× in 3 dimensions and 70× above 8.",
         ["Window", "Dimensions", "Cell size", "Cells", "Tree, CPU-ms", "List, CPU-ms", "Lead"],
         rows,
     )

@@ -59,6 +59,7 @@ def test_a_unique_source_never_shares_an_entity(order):
     [
         ({"t": "月亮代表我的心", "a": "鄧麗君"}, {"t": "月亮代表我的心", "a": "邓丽君"}),
         ({"t": "Café Müller — Ærø"}, {"t": "CAFE MULLER, AERO"}),
+        ({"t": "Blue Lines", "year": 1991}, {"t": "Blue Lines", "year": "'91"}),
         ({"t": "Лебединое озеро"}, {"t": "ЛЕБЕДИНОЕ ОЗЕРО"}),
         ({"t": "ＳＯＮＹ ＷＨ－１０００"}, {"t": "Sony WH1000"}),
         ({"t": "Heroes", "a": "David Bowie"}, {"name": "David Bowie - Heroes"}),

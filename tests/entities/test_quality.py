@@ -31,6 +31,16 @@ def with_bookkeeping(records):
     ]
 
 
+def in_a_field(name, value):
+    """Families of three products that differ only in this field."""
+    return [
+        r._replace(fields={"title": f"{r.fields['title']} {family}", name: value(family, member)})
+        for family, r in enumerate(songs(3000, seed=12))
+        for member in range(3)
+        if r.source == "label"
+    ]
+
+
 SETS = {
     "people": (lambda: people(1500, 0.3, seed=11), False),
     "a few people": (lambda: people(60, 0.3, seed=11), False),
@@ -62,6 +72,8 @@ def test_duplicates_are_found(name):
         lambda: people(2000, 0, seed=12),
         lambda: people(2000, 0, household=4, seed=12),
         lambda: variants(2000, 0, seed=12),
+        lambda: in_a_field("litres", lambda family, member: (1.5, 1.7, 2.2)[member]),
+        lambda: in_a_field("part_number", lambda family, member: f"KT{1000 + family}{member}"),
         lambda: [r for r in songs(8000, seed=12) if r.source == "label"],
     ],
 )

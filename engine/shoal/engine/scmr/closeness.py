@@ -7,6 +7,7 @@ import numpy as np
 from shoal.engine.scmr.loops import inner
 from shoal.engine.scmr.profiles import (
     FIELD_HEAD,
+    FIRST_DIGIT,
     GRAM_COUNT,
     NUMBER_COUNT,
     SYMBOL_SHIFT,
@@ -59,6 +60,25 @@ def by_value(arena: Ints, left: int, right: int, kind: int, spread: float) -> fl
             return _fade(distance / spread, 0.001, 0.1)
         return _fade(distance / max(min(-spread, max(a, b)), 1e-30), 0.002, 0.5)
     return -1.0
+
+
+@inner
+def _small_number(arena: Ints, field: int) -> int:
+    """Or -1, if the value is not just a few digits."""
+    value = 0
+    for i in range(arena[field + GRAM_COUNT]):
+        digit = (arena[field + FIELD_HEAD + i] >> SYMBOL_SHIFT) - FIRST_DIGIT
+        if i == 4 or not 0 <= digit <= 9:
+            return -1
+        value = 10 * value + digit
+    return int(value)
+
+
+@inner
+def same_year(arena: Ints, left: int, right: int) -> bool:
+    """Whether one value is a year, and the other its last two digits."""
+    a, b = _small_number(arena, left), _small_number(arena, right)
+    return 1900 <= max(a, b) < 2050 and min(a, b) == max(a, b) % 100
 
 
 @inner

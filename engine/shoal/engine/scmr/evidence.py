@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from shoal.engine.scmr import state as at
-from shoal.engine.scmr.closeness import LONGEST_SPELLING, by_value, slips
+from shoal.engine.scmr.closeness import LONGEST_SPELLING, by_value, same_year, slips
 from shoal.engine.scmr.loops import inlined, inner
 from shoal.engine.scmr.profiles import (
     CODE,
@@ -103,6 +103,8 @@ def compare_field(s: State, i: int, j: int) -> tuple[float, float, bool, bool]:
     if same or close == 1:
         return 1.0, 1.0, False, False
     a, b = arena[left.at + GRAM_COUNT], arena[right.at + GRAM_COUNT]
+    if a + b <= 6 and same_year(arena, left.at, right.at):
+        return 1.0, 0.75, False, False
     close = close if column.kind == at.EMBEDDING else -1.0
     shares = left.found / left.mass, right.found / right.mass
     high, low = max(shares[0], shares[1], close), max(min(shares[0], shares[1]), close)
@@ -115,7 +117,7 @@ def compare_field(s: State, i: int, j: int) -> tuple[float, float, bool, bool]:
         near = max(0.0, 1 - 2.5 * wrong / max(a, b))
         high, low = (near, near) if whole else (max(high, near), max(low, near))
     if whole:
-        return high, low, not typo and high < 0.75, False
+        return high, low, not typo and high < 0.75, column.kind == at.IDENTIFIER
     if a == b and _has_all_words(s, 0, i) and _has_all_words(s, 1, j):  # in another order
         return 1.0, 1.0, False, False
     left_long, left_short, left_number = _foreign_words(s, 0, i)
@@ -220,7 +222,7 @@ def log_odds(s: State, start: int, alike: float) -> float:
         mass = min(left.scale * left.mass, right.scale * right.mass)
         clashing, compared = clashing + mass * clash * (1 - high), compared + mass
         short = min(arena[left.at + GRAM_COUNT], arena[right.at + GRAM_COUNT]) < _LONG_FIELD
-        if numbers and short:
+        if numbers and short and column.kind != at.IDENTIFIER:
             features[at.NUMBER_CLASH] = 1
         if column.kind == at.IDENTIFIER and low == 1 and arena[left.at + GRAM_COUNT] >= 6:
             top = np.float32(s.registers[0].top_rarity)

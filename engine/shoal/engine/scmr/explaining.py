@@ -93,7 +93,7 @@ def _fields(memory: Memory, a: int, b: int) -> list[FieldComparison]:
     evidence = weights * s.features
     sides = s.sides[0, : s.arena[s.registers["focus"][0] + FIELD_COUNT]].copy()
     closeness = np.zeros((state.MAX_FIELDS, 2), np.float32)
-    compare_fields(s, a, b, closeness)
+    compare_fields(s, closeness)
     closeness, mass = closeness[: len(sides)], sides["scale"] * sides["mass"] * (sides["twin"] >= 0)
     likeness = float(weights[state.TRIGRAMS : state.SHARED].sum())
     shares = likeness * mass / max(mass.sum(), 1e-9) * (closeness[:, 0] - 0.5)

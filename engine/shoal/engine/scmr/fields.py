@@ -23,9 +23,11 @@ _MUTED = 0.1  # the weight of a field that duplicates do not agree on
 _BOOKKEEPING = re.compile(
     r"(^|_)((creat|updat|modifi|insert|import|load|add|join|register)(e|ed)|(time)?stamp|seen|signup"
     r"|login|score|rating|rank|count|qty|quantity|stock|views|age|row|index|status|source|owner"
-    r"|notes?|comments?|url|link)($|_)|_at$"
+    r"|notes?|comments?|url|link|price|cost|amount|total|discount|fee|tax)($|_)|_at$"
 )
-_TELLING = re.compile(r"name|colou?r|size|model|variant|edition|flavou?r")
+_TELLING = re.compile(
+    r"name|colou?r|size|model|variant|edition|flavou?r|(^|_)(part|mpn|gtin|ean|upc|isbn)($|_)"
+)
 
 
 class Weighed(NamedTuple):
@@ -78,6 +80,10 @@ def _is_firm(name: str, kind: int, counted: Counter[str]) -> bool:
     if _TELLING.search(name) or kind == state.DATE:
         return True
     repeats = sum(n * (n - 1) for n in counted.values()) / (total * total)  # of two at random
+    if sum(n * text.count(" ") for text, n in counted.items()) > 2 * total:  # no mere label
+        return kind != state.EMBEDDING
+    if kind == state.NUMBER:  # one of a few sizes, but no measurement
+        return len(counted) < total / 2 or total < 50
     if kind in (state.CATEGORY, state.IDENTIFIER):  # a year or a track, but no serial number
         numeric = sum(n for text, n in counted.items() if text.isdigit()) > total / 2
         return numeric and (len(counted) < 0.9 * total or (kind == state.CATEGORY and total < 50))

@@ -21,7 +21,7 @@ from shoal.schemas.outputs.entities import EntityEvent
 Slots = NDArray[np.int64]
 
 _KEY = b"learned"
-_SAMPLE = 2000
+_SAMPLE = 1500
 _SAMPLE_OF_EACH_SOURCE = 100
 _SAMPLED_CANDIDATES = 5
 _OVERTURNED = 0.006  # the share of matches that a fit may overturn, for each doubling of the wait
@@ -89,8 +89,8 @@ class Learner:
             pairs = self._pairs(slots)
         # The more decisions this fit overturns, the sooner comes the next.
         overturned = self._fit(pairs, weighed, window)
-        growth = min(max(_OVERTURNED / overturned, 0.15), 0.8)
-        growth = 0.5 if changes < 300 else 1.5 if age < changes / 10 else growth
+        growth = min(max(_OVERTURNED / overturned, 0.15 if changes < 3000 else 0.5), 1)
+        growth = 0.7 if changes < 500 else 1.5 if age < changes / 10 else growth
         learned.due += min(int(age * growth), _LONGEST_WAIT - 1)
         memory.command((SWEEP, 0, 2**40 if finishing else _AT_ONCE))
         return events

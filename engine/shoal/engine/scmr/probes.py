@@ -66,10 +66,9 @@ def likely_entities(s: State, start: int, ids: NDArray[np.int64], rows: Floats) 
 
 
 @entry
-def compare_fields(s: State, left: int, right: int, out: Floats) -> None:
+def compare_fields(s: State, out: Floats) -> None:
     """After `compare`: how close each field of the left record is, and whether it clashes."""
-    similarity(s, s.profiles[right].start)
-    for i in range(s.arena[s.profiles[left].start + FIELD_COUNT]):
+    for i in range(s.arena[s.registers[0].focus + FIELD_COUNT]):
         if s.sides[0, i].twin >= 0:
             high, low, clash, numbers = compare_field(s, i, s.sides[0, i].twin)
             out[i, 0], out[i, 1] = (high + low) / 2, clash or numbers

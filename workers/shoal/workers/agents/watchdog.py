@@ -1,5 +1,6 @@
 """Ends a worker that hangs, while working or while stopping. Uncommitted work is done again."""
 
+import faulthandler
 import logging
 import os
 import threading
@@ -53,4 +54,5 @@ class Watchdog:
                 os._exit(self.exit_code)
             if now - self._beat_at > self._stall_s:
                 log.error("No progress for %.0f s: exiting", self._stall_s)
+                faulthandler.dump_traceback()
                 os._exit(1)

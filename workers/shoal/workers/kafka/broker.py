@@ -99,6 +99,9 @@ class Broker:
             "queue.buffering.max.kbytes": 65_536,
             "linger.ms": 20,  # a commit flushes at once
             "retry.backoff.ms": 20,
+            # After bootstrapping again, librdkafka can wait for ever on a coordinator that it has
+            # dropped. A producer that fails is replaced instead, which also finds moved brokers.
+            "metadata.recovery.strategy": "none",
         }
         return Producer(self._settings | producing)
 

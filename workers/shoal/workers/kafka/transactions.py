@@ -64,8 +64,8 @@ class Transactions:
                 return receipts
             except KafkaException as exception:
                 error = exception.args[0]
-                aborted = self._abort()
-                if asked or not aborted or error.code() in _FENCED or attempt == _ATTEMPTS:
+                self._open()
+                if asked or error.code() in _FENCED or attempt == _ATTEMPTS:
                     raise CommitFailed(error.str()) from None
                 log.warning("Sending a transaction again: %s", error.str())
                 attempt += 1
@@ -73,12 +73,13 @@ class Transactions:
     def send_and_abort(self, messages: Sequence[Outgoing]) -> None:
         try:
             self._send(messages, ())
+            self._producer.abort_transaction(CALL_TIMEOUT_S)
         except KafkaException as exception:
             log.warning("Could not publish: %s", exception.args[0].str())
-        self._abort()
+            self._open()
 
     def _open(self) -> None:
-        """Also settles whatever an earlier producer with this id left open."""
+        """Also ends whatever an earlier producer with this id left open."""
         self._producer = self._broker.producer(self._id)
         self._broker.patiently(
             "start transactions", lambda: self._producer.init_transactions(CALL_TIMEOUT_S)
@@ -118,13 +119,3 @@ class Transactions:
                 offsets, member.metadata(), CALL_TIMEOUT_S
             ),
         )
-
-    def _abort(self) -> bool:
-        try:
-            self._broker.patiently(
-                "abort a transaction", lambda: self._producer.abort_transaction(CALL_TIMEOUT_S)
-            )
-        except KafkaException:
-            self._open()
-            return False
-        return True

@@ -153,3 +153,10 @@ def test_a_wrong_path_does_not_pass_in_silence(shoal, write, pipeline, source, w
 def test_a_path_must_be_among_the_columns(shoal, pipeline):
     path = pipeline(COUNTED, format="csv", columns=["sku", "x"], id="skuu")
     assert "sources.a.id: 'skuu' is not among the `columns`" in shoal("check", path).said
+
+
+def test_a_label_names_its_row(shoal, write, pipeline):
+    write("a.csv", "x\n1\nbad\n3\n")
+    labelled = pipeline(COUNTED | {"labels": "all"}, format="csv")
+    assert shoal("replay", labelled, "a=a.csv", "--out", "out").code == 0
+    assert [line["key"] for line in topic("t.m.labels")] == ["0:1", "0:3"]

@@ -150,3 +150,10 @@ def test_explain_asks_a_worker(shoal, worker, monkeypatch):
     monkeypatch.setenv("SHOAL_TOKEN", "secret")
     assert "are one entity" in shoal("explain", "a/1&2", "b/x/y", *worker).out
     assert "404: No such record." in shoal("explain", "a/1", "b/2", *worker).said
+
+
+def test_stray_quotes_do_not_join_tab_separated_rows(shoal, write):
+    path = write("a.tsv", 'id\ttitle\tyear\n1\tOak\t1977\n2\t"Heroes\t1977\n3\tSingle 7"\t1980\n')
+    result = shoal("resolve", path)
+    assert result.code == 2
+    assert "line 3: a stray quote joins rows" in result.said

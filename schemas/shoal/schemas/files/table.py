@@ -77,6 +77,8 @@ class TableFile:
         while True:
             try:
                 for cells in reader:
+                    if delimiter == "\t" and reader.line_num > end + 1 and _holds_rows(cells):
+                        raise UsageError(f"line {skipped + end + 1}: a stray quote joins rows")
                     end = reader.line_num
                     row = list(map(strip, cells))
                     if any(row) and not (row[-1] == last_name and _repeats(header, row)):
@@ -102,6 +104,12 @@ class TableFile:
                 raise UsageError(f"a line is over {MAX_MESSAGE_BYTES} characters")
             self._block = io.StringIO(block + rest, newline="").readlines()
             yield self._block
+
+
+def _holds_rows(cells: list[str]) -> bool:
+    """Tab-separated files are often written unquoted, so two `"` can enclose whole rows."""
+    tabs_a_row = len(cells) - 1
+    return any(0 < cell.count("\n") * tabs_a_row == cell.count("\t") for cell in cells)
 
 
 def _repeats(header: list[str], row: list[str]) -> bool:

@@ -73,6 +73,9 @@ class PointMapping:
 
     def _message_keys(self, batch: Batch, faults: Faults) -> list[bytes | None]:
         keys = [message.key() for message in batch.messages]
+        if None in keys:  # a label must still say which point it is of
+            place = b"%d:%%d" % (batch.partition or 0)
+            keys = [key or place % at for key, at in zip(keys, batch.offsets, strict=True)]
         for row, key in enumerate(keys):
             if key and len(key) > limits.MAX_ID_CHARS:
                 cause = f"the message's key is over {limits.MAX_ID_CHARS} bytes"

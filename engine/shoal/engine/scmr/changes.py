@@ -2,7 +2,6 @@
 
 import numpy as np
 from numpy.typing import NDArray
-from shoal.engine.scmr.regrouping import describe, regroup
 
 from shoal.engine.scmr import multimap
 from shoal.engine.scmr.blocking import join_blocks, leave_blocks
@@ -20,6 +19,7 @@ from shoal.engine.scmr.membership import (
     want,
 )
 from shoal.engine.scmr.profiles import SOURCE, count_tokens
+from shoal.engine.scmr.regrouping import describe, regroup
 from shoal.engine.scmr.state import DRIFT_MASK, Ints, State
 
 # A change is `type, slot, argument`, and then the record's hashes for `agreed`. The argument is

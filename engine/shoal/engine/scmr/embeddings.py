@@ -14,7 +14,7 @@ class Embedder:
             from sentence_transformers import SentenceTransformer
         except ImportError:
             raise UsageError(
-                "a field of kind `embedding` needs the extra: pip install 'shoal[embeddings]'"
+                "a field of kind `embedding` needs the extra: pip install '.[embeddings]'"
             ) from None
         self._model = SentenceTransformer(model, device="cpu")
 

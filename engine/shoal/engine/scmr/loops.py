@@ -30,7 +30,8 @@ def entry(function: F) -> F:
 def _register(function: F, forceinline: bool) -> F:
     """Scalars take their annotated types, so a loop compiles once whatever width it is given."""
     wanted = [_SCALARS.get(hint) for hint in function.__annotations__.values()]
-    loop: Any = numba.njit(no_cpython_wrapper=True, forceinline=forceinline, **_OPTIONS)(function)
+    options = _OPTIONS | {"no_cpython_wrapper": True, "forceinline": forceinline}
+    loop: Any = numba.njit(**options)(function)
     template = loop.get_call_template
     loop.get_call_template = lambda given, named: template(
         tuple(scalar or type for scalar, type in zip(wanted, given, strict=False)), named

@@ -1,8 +1,9 @@
-"""Runs the benchmarks one after another. A whole run rewrites docs/benchmarks.md."""
+"""Runs the benchmarks one after another. Each rewrites its section of docs/benchmarks.md."""
 
 import argparse
 import os
 import platform
+import re
 import subprocess
 import sys
 from importlib.metadata import version
@@ -31,6 +32,7 @@ PACKAGES = (
     "scikit-learn",
     "splink",
 )
+LONG_RUNS = "long_runs"  # a section of runs too long for this, which is left as it is
 PAGE = Path(__file__).parents[1] / "docs" / "benchmarks.md"
 
 
@@ -43,7 +45,7 @@ def preface(with_data):
     return f"""# Benchmarks
 
 This page is the output of `make bench{" DATA=FOLDER" if with_data else ""}`. `DATA` adds the public
-sets to the generated ones, and `ONLY=NAME` prints one benchmark. Shoal runs with its defaults,
+sets to the generated ones, and `ONLY=NAME` runs one benchmark. Shoal runs with its defaults,
 beside each peer in the same run. Rates are per CPU-second of the whole process.
 
 Hardware: {os.cpu_count()} cores of {processor}, {psutil.virtual_memory().total / 2**30:.0f} GB.
@@ -58,16 +60,20 @@ def main():
     args = parser.parse_args()
     options = ["--plots", "images", *(["--data", args.data.resolve()] if args.data else [])]
     environment = os.environ | {"PYTHONPATH": str(PAGE.parents[1])}
-    sections = [preface(args.data)]
+    _, *parts = re.split(r"<!-- (\w+) -->\n", PAGE.read_text() if PAGE.exists() else "")
+    sections = dict(zip(parts[::2], parts[1::2], strict=True))
     for name in args.only or BENCHMARKS:
         command = [sys.executable, "-m", f"benchmarks.{name}", *options]
-        done = subprocess.run(
-            command, stdout=subprocess.PIPE, text=True, check=True, cwd=PAGE.parent, env=environment
+        sections[name] = subprocess.check_output(
+            command, text=True, cwd=PAGE.parent, env=environment
         )
-        sections.append(done.stdout.strip() + "\n")
-        print(sections[-1], flush=True)
-    if not args.only:
-        PAGE.write_text("\n".join(sections))
+        print(sections[name], flush=True)
+        done = (
+            f"<!-- {one} -->\n{sections[one].strip()}\n"
+            for one in (*BENCHMARKS, LONG_RUNS)
+            if one in sections
+        )
+        PAGE.write_text("\n".join([preface(args.data), *done]))
 
 
 if __name__ == "__main__":

@@ -115,13 +115,22 @@ def numeric(new_rig, latency):
                 found = latencies_ms(rig, messages, half, "m.clusters", partial(closer, before))
                 latency.append(latency_row("Snapshots", half, found))
     ours = min(rates.values())
+    with new_rig() as default:
+        messages = rides()
+        worker = start(
+            default, {"type": "clusters", "fields": ["x", "y"]}, islice(messages, 20_000)
+        )
+        cpu_s, _ = time_backlog(default, worker, islice(messages, POINTS // 2))
+        rates["Shoal, the default window: 10,000 points, clustered after every 1,000"] = (
+            POINTS // 2 / cpu_s
+        )
     rates |= {name: peer_rate(rig, peer, count) for peer, (name, count) in PEERS.items()}
     table(
         "Numeric JSON on Kafka",
         f"A backlog of {POINTS:,} messages of about 143 bytes in 4 partitions, read by one process "
         "after its start. Shoal clusters a window of 100,000 points in 2 dimensions after every "
         "10,000. The slower peers read part of the same topic.",
-        ["Worker", "Messages per CPU-second", "Shoal's slower row, as a multiple"],
+        ["Worker", "Messages per CPU-second", "The slower bold row, as a multiple"],
         [(name, f"{rate:,.0f}", f"{ours / rate:.2f}") for name, rate in rates.items()],
     )
 

@@ -99,7 +99,7 @@ def recovery(rig):
             f"From start until ready, {RECOVERED:,} records from {where}",
             f"{time.monotonic() - started:.1f} s",
         )
-        assert rig.wait(lambda worker=worker: worker.metric("shoal_entity_records")) == RECOVERED
+        assert rig.wait(lambda worker=worker: worker.metric("shoal_records")) == RECOVERED
 
 
 def public_sets(rig, data):
@@ -118,6 +118,7 @@ def public_sets(rig, data):
     traffic = {"type": "clusters", "fields": numeric, "window": {"points": 10_000}}
     rig.pipeline(sources, {"songs": {"type": "entities"}, "traffic": traffic}, kafka={})
     worker = rig.start()
+    rig.wait(lambda: worker.ready)
     lines = gzip.decompress((data / "clusters/kddcup.data_10_percent.gz").read_bytes()).splitlines()
     records = [
         (f"s{row['SourceID']}", row["TID"], json.dumps({k: row[k] for k in shown})) for row in rows

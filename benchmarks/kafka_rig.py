@@ -44,22 +44,18 @@ def rides(keys=1):
         yield "in", b"%d" % (n % 64), value.encode()
 
 
-def drained(rig, topics):
-    """Whether the group has committed the ends of these topics, and then of the shuffle topic."""
-    known = rig.topics()
-    for topic in (*map(rig.topic, topics), f"{rig.name}.shuffle"):
-        if topic not in known:
-            return False
-        partitions = [TopicPartition(topic, index) for index in known[topic].partitions]
-        ends = rig.admin.list_offsets(dict.fromkeys(partitions, OffsetSpec.latest()))
+def drain(rig, topic):
+    """Waits until the group has committed where the topic ends now."""
+    partitions = [TopicPartition(topic, index) for index in rig.topics()[topic].partitions]
+    found = rig.admin.list_offsets(dict.fromkeys(partitions, OffsetSpec.latest()))
+    ends = {partition: future.result().offset for partition, future in found.items()}
+
+    def reached():
         asked = [ConsumerGroupTopicPartitions(rig.name, partitions)]
         (group,) = rig.admin.list_consumer_group_offsets(asked).values()
-        for found in group.result().topic_partitions:
-            # A transaction's marker follows its messages, and idle time windows keep sending.
-            slack = 2 if topic.endswith(".shuffle") else 0
-            if max(found.offset, 0) + slack < ends[found].result().offset:
-                return False
-    return True
+        return all(max(at.offset, 0) >= ends[at] for at in group.result().topic_partitions)
+
+    rig.wait(reached, timeout_s=1800, every_s=0.05)
 
 
 def cpu_seconds(worker):
@@ -82,5 +78,6 @@ def time_backlog(rig, worker, messages):
     producer.flush()
     cpu, wall = cpu_seconds(worker), time.monotonic()
     producer.commit_transaction()
-    rig.wait(lambda: drained(rig, topics), timeout_s=1800, every_s=0.05)
+    for topic in (*topics.values(), f"{rig.name}.shuffle"):
+        drain(rig, topic)
     return cpu_seconds(worker) - cpu, time.monotonic() - wall

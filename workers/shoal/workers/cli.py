@@ -1,6 +1,7 @@
 """The `shoal` command. Only the chosen command's module is imported, so `--help` is quick."""
 
 import argparse
+import os
 import signal
 import sys
 from importlib import import_module
@@ -25,6 +26,8 @@ COMMANDS = {
 
 
 def main(argv: list[str] | None = None) -> int:
+    # Shoal's matrices are small, so BLAS threads would only spin. Set before NumPy loads.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     argv = sys.argv[1:] if argv is None else argv
     parser = argparse.ArgumentParser(
         prog="shoal", description="Finds clusters and entities in Kafka topics and in files."

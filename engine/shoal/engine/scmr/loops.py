@@ -30,7 +30,7 @@ def entry(function: F) -> F:
 def _register(function: F, forceinline: bool) -> F:
     """Scalars take their annotated types, so a loop compiles once whatever width it is given."""
     wanted = [_SCALARS.get(hint) for hint in function.__annotations__.values()]
-    options = _OPTIONS | {"no_cpython_wrapper": True, "forceinline": forceinline}
+    options: Any = _OPTIONS | {"no_cpython_wrapper": True, "forceinline": forceinline}
     loop: Any = numba.njit(**options)(function)
     template = loop.get_call_template
     loop.get_call_template = lambda given, named: template(

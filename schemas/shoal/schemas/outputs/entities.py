@@ -54,7 +54,7 @@ class EntityMetrics(msgspec.Struct):
 
     `purity` is the mean density of the entities with several records. `capped_blocks` counts the
     times that a block was too large to compare in full. `state_bytes` is the size of the arrays
-    in memory. `undecided` counts the records yet to be checked against newer weights.
+    in memory. `undecided` counts the records that wait to be decided again.
     """
 
     records: int

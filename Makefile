@@ -42,5 +42,5 @@ lock: .venv/.dev
 .venv-bench/.peers: .venv/.runtime benchmarks/requirements.txt
 	$(PYTHON) -m venv .venv-bench
 	$(BIN)/uv pip install --quiet --python $(BENCH)/python --editable '.[plot]' \
-		--requirement benchmarks/requirements.txt
+		--requirement benchmarks/requirements.txt --override benchmarks/overrides.txt
 	touch $@

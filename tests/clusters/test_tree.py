@@ -117,6 +117,25 @@ def test_neighbours_are_those_of_brute_force(seed, descend):
         assert graph.masses[q] == weights[links].sum()
 
 
+@pytest.mark.parametrize("descend", [True, False])
+@pytest.mark.parametrize("seed", range(8))
+def test_a_large_trees_own_cells_have_the_neighbours_of_brute_force(seed, descend):
+    rng = np.random.default_rng(seed)
+    d, mass, least = seed % 4 + 1, int(rng.integers(5, 60)), rng.choice([1.5, 4.5])
+    # Few intervals in the first dimension make large nodes, and heavy tails unlike radii.
+    points = rng.standard_t(3, size=(6000, d)) * [*[1.5] * (d - 1), 200]
+    cells, weights = tally(points.round().clip(-2000, 2000), rng.integers(1, 4, 6000))
+    index = index_of(cells, np.zeros(d), np.ones(d), 1.0, descend)
+    graph = neighbours(index, weights, cells, mass=mass, least=least, links=400, own=True)
+    for q in range(0, len(cells), 7):
+        squares = ((cells - cells[q]) ** 2).sum(axis=1)
+        order = squares.argsort()
+        square = max(squares[order][np.searchsorted(weights[order].cumsum(), mass)], least**2)
+        links = graph.links[graph.starts[q] : graph.starts[q + 1]]
+        assert links.tolist() == np.flatnonzero(squares <= square).tolist()
+        assert (graph.radii[q], graph.masses[q]) == (np.sqrt(square), weights[links].sum())
+
+
 def defined_skew(box):
     """Definition 7, over every cell of the box."""
     return np.abs(box - box.mean()).sum() / (2 * box.sum())

@@ -9,10 +9,10 @@ import math
 import numpy as np
 
 from shoal.engine.cds.arrays import Floats
+from shoal.engine.cds.ball import Graph
 from shoal.engine.cds.density import TAPER
 from shoal.engine.cds.index import Index
 from shoal.engine.cds.plan import Plan
-from shoal.engine.cds.search import Graph
 from shoal.engine.compiled import kernel
 
 LEAST_POINTS = 30  # fewer cannot show a background

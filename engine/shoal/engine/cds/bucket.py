@@ -15,9 +15,9 @@ from shoal.engine.cds.arrays import Floats, Ints
 from shoal.engine.cds.granularity import is_crowded, may_refine
 from shoal.engine.cds.grid import COARSEST, levels_for, snap, tally, thin
 from shoal.engine.cds.plan import SAMPLE_ROWS, Plan
+from shoal.engine.compiled import kernel
 
-# One pick from each equal stretch of a bucket, at a place that is in step with no periodic stream.
-_STRETCHES = np.arange(SAMPLE_ROWS)
+# Where in its stretch of a bucket each pick lies: in step with no periodic stream.
 _PLACES = np.array([zlib.crc32(b"%d" % i**3) / 2**32 for i in range(2 * SAMPLE_ROWS)])
 _MOST_HALVINGS = 20
 _LEAST_HALVINGS = 4  # a coarser grid would lose the shapes; a sample of the cells loses less
@@ -69,11 +69,10 @@ class Bucket:
     def sample(self, plan: Plan, size: int, index: int = 0) -> Floats:
         if self.counted is None and size >= self.points:
             return np.frombuffer(self.waiting).reshape(-1, plan.dimensions)
-        turn = index * 53 % SAMPLE_ROWS
-        picks: Floats = (_STRETCHES[:size] + _PLACES[turn : turn + size]) * (self.points / size)
+        picks = _picks(_PLACES, index * 53 % SAMPLE_ROWS, size, self.points)
         if self.counted is None:
             rows = np.frombuffer(self.waiting).reshape(-1, plan.dimensions)
-            return rows.take(picks.astype(np.int64), axis=0)
+            return rows.take(picks, axis=0)
         rows, weights = self.contents(plan)
         return rows[np.searchsorted(weights.cumsum(), picks, "right")]
 
@@ -109,3 +108,12 @@ class Bucket:
             cells, counts = thin(cells, counts, grain, self.points)
         self.counted = Counted(cells.tobytes(), counts.tobytes(), levels.tobytes(), halvings, grain)
         self.waiting = bytearray()
+
+
+@kernel
+def _picks(places: Floats, turn: int, size: int, points: int) -> Ints:
+    """One point from each of `size` equal stretches of a bucket."""
+    picks = np.empty(size, np.int64)
+    for i in range(size):
+        picks[i] = (i + places[turn + i]) * (points / size)
+    return picks

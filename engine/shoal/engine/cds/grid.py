@@ -12,7 +12,7 @@ import math
 
 import numpy as np
 
-from shoal.engine.cds.arrays import Floats, Ints, signed
+from shoal.engine.cds.arrays import Floats, Ints, inner, signed, unsigned
 from shoal.engine.compiled import kernel
 
 FINEST = -1000
@@ -63,50 +63,51 @@ def tally(rows: Floats, weights: Ints) -> tuple[Floats, Ints]:
     repeats = np.zeros(n, np.bool_)  # whether a place in `order` equals the one before
     runs = np.empty((n // _FEW + 2, 3), np.int64)
     size = 0
+    merged = np.zeros(n, np.int64)
     for i in range(n):
         # Streams often repeat a row many times over, which then needs no sorting.
-        if size == 0 or compare(rows, i, rows, i - 1) != 0:
+        differences = signed(i == 0)
+        for j in range(d):
+            differences += rows[i, j] != rows[max(i - 1, 0), j]
+        if differences:
             order[size] = i
             size += 1
-    merged = np.zeros(n, np.int64)
-    for place in range(size):
-        for i in range(order[place], order[place + 1] if place + 1 < size else n):
-            merged[order[place]] += weights[i]
+        merged[unsigned(order[unsigned(size - 1)])] += weights[i]
     runs[0, 0], runs[0, 1], runs[0, 2] = 0, size, 0
     pending = 1 if size else 0
     while pending:
         pending -= 1
         start, end, j = runs[pending, 0], runs[pending, 1], runs[pending, 2]
-        low = high = 0.0
-        while j < d:
-            low, high = np.inf, -np.inf
-            for i in range(start, end):
-                values[i] = rows[order[i], j]
-                low, high = min(low, values[i]), max(high, values[i])
-            if low < high:
+        differing = d
+        for i in range(start + 1, end):
+            differing = _agreeing(rows, order[i], rows, order[start], j, differing)
+            if differing == j:
                 break
-            j += 1
+        j = differing
         if j == d:
             for i in range(start + 1, end):
                 repeats[i] = True
             continue
-        last = end - start
+        last, low, high = end - start, np.inf, -np.inf
+        for i in range(unsigned(start), unsigned(end)):
+            values[i] = rows[unsigned(order[i]), unsigned(j)]
+            low, high = min(low, values[i]), max(high, values[i])
         factor = last / (high / 2 - low / 2) / 2
         for b in range(last + 2):
             ends[b] = 0
-        for i in range(start, end):
+        for i in range(unsigned(start), unsigned(end)):
             if 0 < factor < np.inf:
                 bins[i] = signed(min(values[i] / 2 - low / 2, 8e307) * factor * 2)
             else:
                 bins[i] = values[i] > low
             bins[i] = min(bins[i], last)
-            ends[bins[i] + 1] += 1
+            ends[unsigned(bins[i] + 1)] += 1
         for b in range(last + 1):
             ends[b + 1] += ends[b]
-        for i in range(start, end):
-            moved[start + ends[bins[i]]] = order[i]
-            ends[bins[i]] += 1
-        for i in range(start, end):
+        for i in range(unsigned(start), unsigned(end)):
+            moved[unsigned(start + ends[unsigned(bins[i])])] = order[i]
+            ends[unsigned(bins[i])] += 1
+        for i in range(unsigned(start), unsigned(end)):
             order[i] = moved[i]
         first = start
         for b in range(last + 1):
@@ -118,7 +119,7 @@ def tally(rows: Floats, weights: Ints) -> tuple[Floats, Ints]:
                 for i in range(first + 1, after):
                     row, place, sign = order[i], i, 1
                     while place > first:
-                        sign = compare(rows, row, rows, order[place - 1])
+                        sign = compare(rows, row, rows, order[place - 1], j)
                         if sign >= 0:
                             break
                         order[place], repeats[place] = order[place - 1], repeats[place - 1]
@@ -131,20 +132,27 @@ def tally(rows: Floats, weights: Ints) -> tuple[Floats, Ints]:
     cells, counts = np.empty((distinct, d)), np.zeros(distinct, np.int64)
     cell = -1
     for i in range(size):
-        cell += not repeats[i]
-        for j in range(d):
-            cells[cell, j] = rows[order[i], j]
+        if not repeats[i]:
+            cell += 1
+            for j in range(d):
+                cells[cell, j] = rows[order[i], j]
         counts[cell] += merged[order[i]]
     return cells, counts
 
 
-@kernel
-def compare(left: Floats, i: int, right: Floats, k: int) -> int:
-    """The sign of one row against another in tree order."""
-    for j in range(left.shape[1]):
-        if left[i, j] != right[k, j]:
-            return -1 if left[i, j] < right[k, j] else 1
-    return 0
+@inner
+def compare(left: Floats, i: int, right: Floats, k: int, j: int = 0) -> int:
+    """The sign of one row against another in tree order, from dimension `j` on."""
+    j = _agreeing(left, i, right, k, j, left.shape[1])
+    return 0 if j == left.shape[1] else -1 if left[i, j] < right[k, j] else 1
+
+
+@inner
+def _agreeing(left: Floats, i: int, right: Floats, k: int, j: int, end: int) -> int:
+    """The first dimension from `j` on in which two rows differ, or else `end`."""
+    while j < end and left[unsigned(i), unsigned(j)] == right[unsigned(k), unsigned(j)]:
+        j += 1
+    return j
 
 
 @kernel

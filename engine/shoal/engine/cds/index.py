@@ -1,7 +1,8 @@
 """The tree's pointers, and two ways to collect the cells near a point.
 
-A descent enters only the nodes whose intervals, with those above them, lie within reach. With a
-wide reach in many dimensions it would enter nearly all, and one pass over the leaves is quicker.
+A descent enters only the nodes whose intervals, with those above them, lie within reach. Where
+those nodes are small, it reads their leaves in one sweep. With a wide reach in many dimensions it
+would enter nearly all, and a scan of the leaves is quicker.
 """
 
 from typing import NamedTuple
@@ -9,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from shoal.engine.cds.arrays import Floats, Ints, signed, unsigned
+from shoal.engine.cds.arrays import Floats, Ints, inner, lowest_bit, signed, unsigned
 from shoal.engine.compiled import kernel
 
 Singles = NDArray[np.float32]
@@ -17,7 +18,7 @@ Places = NDArray[np.int32]
 
 FAR = 1e17  # positions are limited to this, so that even a sum of their squares is finite
 COMBS = 64
-_SHORT_RUN = 6  # leaves that are quicker to read than to search
+_LEAVES_A_NODE = 64  # about as quick to read in one sweep as it is to enter one node
 
 
 class Index(NamedTuple):
@@ -64,7 +65,7 @@ def _build(
     return positions, siblings, columns
 
 
-@kernel
+@inner
 def descend(
     positions: Floats,
     siblings: Places,
@@ -77,38 +78,71 @@ def descend(
 ) -> int:
     """Collects the leaves within squared distance `reach`. `path` and `above` are its stack."""
     d, n = positions.shape
-    last, one = d - 1, unsigned(1)
-    count, j, entered = unsigned(0), 0, True
+    count, j, entered = 0, 0, True
     path[0, 0], path[0, 1] = 0, n
     while j >= 0:
-        first, end = unsigned(path[j, 0]), unsigned(path[j, 1])
-        slack = np.sqrt(max(reach - above[j], 0.0)) * (1 + 1e-9)
-        if entered and end - first > _SHORT_RUN:
-            size = end - first
-            while size > 2:
-                half = size >> one
-                first += half * unsigned(positions[j, first + half - one] < point[j] - slack)
-                size -= half
-        if j == last:
-            while first < end and positions[j, first] <= point[j] + slack:
-                found[count] = first
-                lengths[count] = above[j] + (positions[j, first] - point[j]) ** 2
-                count += unsigned(lengths[count] <= reach)
-                first += one
-        else:
-            while first < end and positions[j, first] < point[j] - slack:
-                first = unsigned(siblings[j, first])
-            if first < end and positions[j, first] <= point[j] + slack:
-                path[j, 0] = path[j + 1, 1] = siblings[j, first]
-                path[j + 1, 0] = first
-                above[j + 1] = above[j] + (positions[j, first] - point[j]) ** 2
-                j, entered = j + 1, True
-                continue
-        j, entered = j - 1, False
-    return signed(count)
+        if entered:
+            slack = np.sqrt(max(reach - above[j], 0.0)) * (1 + 1e-9)
+            first, end = _span(positions, j, path[j, 0], path[j, 1], point[j], slack)
+            leaf, read = first, _LEAVES_A_NODE * (d - j)
+            while j < d - 1 and leaf < end and read < end - first:
+                leaf, read = siblings[j, leaf], read + _LEAVES_A_NODE
+            if j == d - 1 or read >= end - first:
+                count = _read(
+                    positions, j, first, end, point, above[j], reach, count, found, lengths
+                )
+                first = end
+            path[j, 0], path[j, 1] = first, end
+        first = path[j, 0]
+        entered = first < path[j, 1]
+        if entered:
+            path[j, 0] = path[j + 1, 1] = siblings[j, first]
+            path[j + 1, 0] = first
+            above[j + 1] = above[j] + (positions[j, first] - point[j]) ** 2
+        j += 1 if entered else -1
+    return count
 
 
-@kernel
+@inner
+def _span(
+    positions: Floats | Singles, j: int, first: int, end: int, centre: float, slack: float
+) -> tuple[int, int]:
+    """The part of a run of leaves, ascending in dimension `j`, that lies within `slack` there."""
+    low, high, size, one = unsigned(first), unsigned(first), unsigned(end - first), unsigned(1)
+    while size:
+        half, size = (size + one) >> one, size >> one
+        low += half * unsigned(positions[j, low + half - one] < centre - slack)
+        high += half * unsigned(positions[j, high + half - one] <= centre + slack)
+    return signed(low), signed(high)
+
+
+@inner
+def _read(
+    positions: Floats,
+    level: int,
+    first: int,
+    end: int,
+    point: Floats,
+    above: float,
+    reach: float,
+    count: int,
+    found: Places,
+    lengths: Floats,
+) -> int:
+    """Adds those of a run of leaves that are within reach to the `count` that were found."""
+    start, place = unsigned(first), unsigned(count)
+    for j in range(level, len(point)):
+        centre = point[j]
+        for i in range(unsigned(end - first)):
+            before = lengths[place + i] if j > level else above
+            lengths[place + i] = before + (positions[j, start + i] - centre) ** 2
+    total = within(lengths, count, count + end - first, reach, found, count)
+    for i in range(place, unsigned(total)):
+        lengths[i], found[i] = lengths[unsigned(found[i])], found[i] + first - count
+    return total
+
+
+@inner
 def scan(
     columns: Singles,
     varying: Ints,
@@ -125,25 +159,58 @@ def scan(
 
     Only the `varying` dimensions are read; `base` is the squared distance in the others.
     """
-    padded, whole = unsigned(columns.shape[1]), len(varying) - len(varying) % 4
-    for i in range(padded):
+    # The leaves ascend in the first dimension, so a slab of them often holds all that is needed.
+    padded, bound = columns.shape[1], np.float32(least * (1 + 1e-6))
+    first, end = _span(columns, 0, 0, n, np.float64(np.float32(point[0])), np.sqrt(least) * 1.001)
+    first, end = first // COMBS * COMBS, (end + COMBS - 1) // COMBS * COMBS
+    _add_squares(columns, varying, first, end, n, point, base, sums)
+    count = within(sums, first, end, bound, found, 0)
+    if count < wanted:
+        _add_squares(columns, varying, 0, first, n, point, base, sums)
+        _add_squares(columns, varying, end, padded, n, point, base, sums)
+        count = within(sums, 0, n, max(bound, _bound(sums, wanted)), found, 0)
+    for i in range(unsigned(count)):
+        lengths[i] = sums[unsigned(found[i])]
+    return count
+
+
+@inner
+def _add_squares(
+    columns: Singles,
+    varying: Ints,
+    first: int,
+    end: int,
+    n: int,
+    point: Floats,
+    base: float,
+    sums: Singles,
+) -> None:
+    """The squared distances of a run of leaves. Padding, from leaf `n` on, is infinitely far."""
+    low, high, whole = unsigned(first), unsigned(end), len(varying) - len(varying) % 4
+    for i in range(low, high):
         sums[i] = base
     for k in range(0, whole, 4):
         a, b, c, e = varying[k], varying[k + 1], varying[k + 2], varying[k + 3]
         pa, pb = np.float32(point[a]), np.float32(point[b])
         pc, pe = np.float32(point[c]), np.float32(point[e])
-        for i in range(padded):
+        for i in range(low, high):
             da, db = columns[a, i] - pa, columns[b, i] - pb
             dc, de = columns[c, i] - pc, columns[e, i] - pe
             sums[i] += (da * da + db * db) + (dc * dc + de * de)
     for k in range(whole, len(varying)):
         a, pa = varying[k], np.float32(point[varying[k]])
-        for i in range(padded):
+        for i in range(low, high):
             sums[i] += (columns[a, i] - pa) * (columns[a, i] - pa)
-    # A comb is every 64th leaf. The wanted-th least of the combs' minima bounds what is needed.
-    combs = unsigned(COMBS)
-    for i in range(unsigned(n), padded + combs):
+    for i in range(unsigned(max(n, first)), high):
         sums[i] = np.inf
+
+
+@inner
+def _bound(sums: Singles, wanted: int) -> np.float32:
+    """A comb is every 64th leaf. The wanted-th least of the combs' minima bounds what is needed."""
+    combs, padded = unsigned(COMBS), unsigned(len(sums) - COMBS)
+    for i in range(combs):
+        sums[padded + i] = np.inf
     for start in range(unsigned(0), padded, combs):
         for i in range(combs):
             value, lowest = sums[start + i], sums[padded + i]
@@ -155,10 +222,25 @@ def scan(
             for k in range(combs):
                 nearer = np.int32(nearer + (sums[padded + k] <= value))
             bound = value if nearer >= wanted else bound
-    bound, count = max(bound, np.float32(least * (1 + 1e-6))), unsigned(0)
-    for comb in range(combs):
-        if sums[padded + comb] <= bound:
-            for i in range(comb, unsigned(n), combs):
-                found[count], lengths[count] = i, sums[i]
-                count += unsigned(sums[i] <= bound)
-    return signed(count)
+    return bound
+
+
+@inner
+def within(
+    values: Floats | Singles,
+    first: int,
+    end: int,
+    bound: float | np.float32,
+    places: Places,
+    count: int,
+) -> int:
+    """Adds the places of a run's values of at most `bound` to `count` others, 64 at a time."""
+    size, one = unsigned(count), unsigned(1)
+    for start in range(unsigned(first), unsigned(end), unsigned(64)):
+        bits = unsigned(0)
+        for i in range(min(unsigned(64), unsigned(end) - start)):
+            bits |= unsigned(values[start + i] <= bound) << i
+        while bits:
+            places[size] = start + lowest_bit(bits)
+            size, bits = size + one, bits & (bits - one)
+    return signed(size)

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shoal.engine.cds.arrays import Floats, Ints, unsigned
+from shoal.engine.cds.arrays import Floats, Ints, inner, unsigned
+from shoal.engine.cds.ball import Graph
 from shoal.engine.cds.index import Places, Singles
-from shoal.engine.cds.search import Graph
 from shoal.engine.compiled import kernel
 
 # The columns of `Hills.figures`. A border has the first three, with the height of its highest link.
@@ -41,7 +41,7 @@ def hills_of(
     return Hills(of_cell, tops, *surveyed)
 
 
-@kernel
+@inner
 def root(parent: Ints, i: int) -> int:
     while parent[i] != i:
         parent[i] = parent[parent[i]]

@@ -9,7 +9,6 @@ _SLICES = 16
 _LATTICE_VALUES = 5  # fewer distinct values are flags or codes, which should keep points apart
 
 
-@kernel
 def measure(sample: Floats) -> tuple[Floats, Floats, Floats, int]:
     """Each field's median, its spread, and its step if it lies on a lattice; and the flags.
 
@@ -17,20 +16,22 @@ def measure(sample: Floats) -> tuple[Floats, Floats, Floats, int]:
     the rest of the field suggests: a heavy tail, or the emptiness between far groups. It is 0 for
     a constant field. A flag is a field in which most points share one of two values.
     """
-    n, d = sample.shape
+    fields = sample.T.copy()
+    fields.sort()
+    return _measure(fields)
+
+
+@kernel
+def _measure(fields: Floats) -> tuple[Floats, Floats, Floats, int]:
+    d, n = fields.shape
     medians, spreads, steps = np.empty(d), np.zeros(d), np.zeros(d)
-    values, gaps = np.empty(n), np.empty(max(n, _SLICES))
+    gaps = np.empty(max(n, _SLICES))
     flags = 0
     for j in range(d):
-        low, high = np.inf, -np.inf
-        for i in range(n):
-            values[i] = sample[i, j]
-            low, high = min(low, values[i]), max(high, values[i])
-        medians[j] = low
+        values = fields[j]
+        low, medians[j], high = values[0], values[n // 2], values[n - 1]
         if low == high:
             continue
-        _sort(values, n)
-        medians[j] = values[n // 2]
         first = n // 100
         last = n - 1 - first
         spread = values[last] / 2 - values[first] / 2

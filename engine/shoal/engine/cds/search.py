@@ -1,26 +1,24 @@
-"""The neighbourhood of a point: the cells in the smallest ball that holds enough points."""
+"""The neighbourhood of a point: the cells in the smallest ball that holds enough points.
 
-from typing import NamedTuple
+- A search collects candidates: all the cells within some reach of a query.
+- A descent costs more than reading its candidates, so it reaches wider than its own query needs,
+  and also answers each cell near it whose ball lies inside that reach.
+- A ball and the order of its links do not depend on which search answered it.
+"""
 
 import numpy as np
 
-from shoal.engine.cds.arrays import Floats, Ints, signed, unsigned
+from shoal.engine.cds.arrays import Floats, Ints, inner, signed, unsigned
+from shoal.engine.cds.ball import LANES, Candidates, Graph, close_gaps, pad, record, squared_radius
 from shoal.engine.cds.grid import compare
-from shoal.engine.cds.index import COMBS, FAR, Index, Places, Singles, descend, scan
+from shoal.engine.cds.index import COMBS, FAR, Index, Places, Singles, descend, scan, within
 from shoal.engine.compiled import kernel
 
-_BINS = 32
-
-
-class Graph(NamedTuple):
-    """Query q's neighbours are cells `links[starts[q]:starts[q + 1]]`."""
-
-    starts: Ints
-    links: Places
-    squares: Singles  # of each link's length, as a share of the squared radius
-    radii: Floats
-    masses: Floats  # the points within the radius
-    moments: Floats  # their sum of `squares`
+# These change only the time that a search takes.
+_WIDE = 4.0  # a shared reach, in squared radii of its own query
+_LIKELY = 0.5  # a cell is tried if a ball of this share of that squared radius would fit
+_MOST_SHARED = 1024  # candidates
+_STRIDE = 13  # searches in a scattered order overlap less
 
 
 def neighbours(
@@ -74,67 +72,109 @@ def _search(
     own: bool,
 ) -> tuple[Ints, Places, Singles, Floats, Floats, Floats]:
     (m, d), n = queries.shape, len(weights)
-    starts, radii, masses, moments = (
-        np.zeros(m + 1, np.int64),
-        np.empty(m),
-        np.empty(m),
-        np.empty(m),
-    )
+    starts, radii = np.zeros(m + 1, np.int64), np.full(m, -1.0)
     links, squares = np.empty(m * width, np.int32), np.empty(m * width, np.float32)
-    point, found, lengths = np.empty(d), np.empty(n + 1, np.int32), np.empty(n + 1)
-    path, above, bins = np.empty((d, 2), np.int64), np.zeros(d), np.empty(_BINS + 1, np.int64)
+    graph = Graph(starts, links, squares, radii, np.empty(m), np.empty(m))
+    found, kept = np.empty(n, np.int32), np.empty(n, np.int32)
+    lengths, counts = np.empty(n + LANES), np.empty(n + LANES, np.int64)
+    near = Candidates(found, counts, lengths, lengths.view(np.int64), kept)
+    point, path, above = np.empty(d), np.empty((d, 2), np.int64), np.zeros(d)
     sums, scanning = np.empty(columns.shape[1] + COMBS, np.float32), columns.shape[1] > 0
-    varying = _varying(columns)
-    square, size, guesses = 0.0, 0, np.full((m * own, 2), np.inf)
-    for q in range(m):
-        base, k = 0.0, 0
-        for j in range(d):
-            point[j] = min(max((queries[q, j] - origin[j]) * (1 / scale[j]), -FAR), FAR)
-            if k < len(varying) and varying[k] == j:
-                k += 1
-            elif scanning:
-                base += (np.float32(point[j]) - columns[j, 0]) ** 2
-        # Guess the reach from the nearest cell already done, and widen it until it holds enough.
-        if own:
-            square = guesses[q, 1] if guesses[q, 0] < np.inf else least
-        reach, cells = min(least if square <= least or mass == 1 else square * 1.3, most), wanted
-        while True:
-            if scanning:
-                count = scan(columns, varying, n, point, base, least, cells, sums, found, lengths)
-            else:
-                count = descend(positions, siblings, point, reach, path, above, found, lengths)
-            inner = held = 0
+    varying, sharing = _varying(columns), own and not scanning
+    room = (min(n, _MOST_SHARED) + LANES) * sharing
+    local, limits, members = np.empty((d, room)), np.empty(room), np.empty(room, np.int32)
+    nearest, guesses = np.full(m * sharing, np.inf), np.full(m * sharing, least)
+    square, stride = least, _STRIDE if sharing else 1
+    for offset in range(stride):
+        for q in range(offset, m, stride):
+            if radii[q] >= 0:
+                continue
+            base, k = 0.0, 0
+            for j in range(d):
+                point[j] = min(max((queries[q, j] - origin[j]) * (1 / scale[j]), -FAR), FAR)
+                if k < len(varying) and varying[k] == j:
+                    k += 1
+                elif scanning:
+                    base += (np.float32(point[j]) - columns[j, 0]) ** 2
+            # Guess the reach from what is already done, and widen it until it holds enough.
+            square = guesses[q] if sharing else least if mass == 1 else square
+            reach = square * (_WIDE if sharing else 1.3 if square > least else 1.0)
+            reach, cells = min(reach, most), wanted
+            while True:
+                if scanning:
+                    count = scan(
+                        columns, varying, n, point, base, least, cells, sums, found, lengths
+                    )
+                else:
+                    count = descend(positions, siblings, point, reach, path, above, found, lengths)
+                held = 0
+                for i in range(unsigned(count)):
+                    counts[i] = weights[unsigned(found[i])]
+                    held += counts[i]
+                if held >= mass or count == n or reach >= most:
+                    break
+                growth = min(1.2 * mass / (held + 0.1), 2.0 if own and held > weights[q] else 6.0)
+                reach, cells = min(max(reach * growth, 2 * spacing**2, 1e-30), most), cells * 3
+            padded = pad(near, count)
+            square = squared_radius(near, padded, mass, least, square, np.inf)
+            record(graph, q, width, near, padded, square)
+            if not sharing or held < mass:
+                continue
+            reach = min(reach, square * _WIDE)
+            count = _narrow(near, padded, reach, square, nearest, guesses)
+            if count > _MOST_SHARED:
+                continue
+            size, likely = 0, max(square * _LIKELY, least)
             for i in range(unsigned(count)):
-                held += weights[unsigned(found[i])]
-                inner += weights[unsigned(found[i])] * (lengths[i] <= least)
-            if held >= mass or count == n or reach >= most:
-                break
-            growth = min(1.2 * mass / (held + 0.1), 2.0 if own and held > weights[q] else 6.0)
-            reach, cells = min(max(reach * growth, 2 * spacing**2, 1e-30), most), cells * 3
-        square = least
-        if inner < mass:
-            square = max(_radius(lengths, found, weights, count, mass, bins), least)
-        kept, held, moment, inverse = unsigned(0), 0, 0.0, 1 / square if square > 0 else 0.0
+                limits[i] = (np.sqrt(reach) - np.sqrt(lengths[i])) ** 2 * (1 - 1e-6)
+            for i in range(unsigned(count)):
+                members[unsigned(size)] = i
+                size += (radii[unsigned(found[i])] < 0) & (limits[i] >= likely)
+            padded = pad(near, count)
+            _gather(positions, found, count, padded, local)
+            for i in range(size):
+                member = members[i]
+                _measure(local, member, padded, lengths)
+                ball = squared_radius(near, padded, mass, least, square, limits[member])
+                if ball <= limits[member]:
+                    square = ball
+                    record(graph, signed(found[member]), width, near, padded, square)
+    close_gaps(graph, width)
+    return starts, links[: starts[m]], squares[: starts[m]], radii, graph.masses, graph.moments
+
+
+@inner
+def _narrow(
+    near: Candidates, padded: int, reach: float, square: float, nearest: Floats, guesses: Floats
+) -> int:
+    """Keeps the candidates within `reach`. Each guesses its radius from the `nearest` search."""
+    cells, weights, lengths, _, kept = near
+    count = within(lengths, 0, padded, reach, kept, 0)
+    for i in range(unsigned(count)):
+        place = unsigned(kept[i])
+        cell, length = unsigned(cells[place]), lengths[place]
+        cells[i], weights[i], lengths[i] = cell, weights[place], length
+        guesses[cell] = square if length < nearest[cell] else guesses[cell]
+        nearest[cell] = min(length, nearest[cell])
+    return count
+
+
+@inner
+def _gather(positions: Floats, cells: Places, count: int, padded: int, local: Floats) -> None:
+    for j in range(len(positions)):
         for i in range(unsigned(count)):
-            cell, length = found[i], lengths[i]
-            weight = weights[unsigned(cell)] * (length <= square)
-            found[kept], lengths[kept] = cell, length
-            held, moment = held + weight, moment + weight * length
-            kept += unsigned(length <= square)
-        count = signed(kept)
-        turn = q % count if count > width > 1 else 0  # so that cells sample differently
-        for link in range(min(count, width)):
-            i = unsigned(link if count <= width else (link * count + turn) // width)
-            links[unsigned(size)], squares[unsigned(size)] = found[i], lengths[i] * inverse
-            size += 1
-            if own and square > least:
-                cell = unsigned(found[i])
-                nearer = lengths[i] < guesses[cell, 0]
-                guesses[cell, 0] = min(lengths[i], guesses[cell, 0])
-                guesses[cell, 1] = square if nearer else guesses[cell, 1]
-        starts[q + 1], radii[q], masses[q] = size, np.sqrt(square), held
-        moments[q] = moment * inverse
-    return starts, links[:size], squares[:size], radii, masses, moments
+            local[j, i] = positions[j, unsigned(cells[i])]
+        for i in range(unsigned(count), unsigned(padded)):
+            local[j, i] = np.inf
+
+
+@inner
+def _measure(local: Floats, member: int, padded: int, lengths: Floats) -> None:
+    """The squared distance of each candidate from one of them."""
+    for j in range(len(local)):
+        centre = local[j, member]
+        for i in range(unsigned(padded)):
+            lengths[i] = (lengths[i] if j else 0.0) + (local[j, i] - centre) ** 2
 
 
 @kernel
@@ -146,38 +186,3 @@ def _varying(columns: Singles) -> Ints:
                 varying[size], size = j, size + 1
                 break
     return varying[:size]
-
-
-@kernel
-def _radius(
-    lengths: Floats, found: Places, weights: Ints, count: int, mass: int, bins: Ints
-) -> float:
-    """The least of the lengths within which lies `mass`, or else the greatest."""
-    low, high = np.inf, 0.0
-    for i in range(unsigned(count)):
-        low, high = min(low, lengths[i]), max(high, lengths[i])
-    if mass == 1 or low >= high:
-        return min(low, high)
-    # A histogram leaves only a few lengths to step through.
-    factor = min(_BINS / (high - low), 1e300)
-    for b in range(_BINS + 1):
-        bins[b] = 0
-    for i in range(unsigned(count)):
-        bins[unsigned(signed((lengths[i] - low) * factor))] += weights[unsigned(found[i])]
-    held = total = start = 0
-    for b in range(_BINS + 1):
-        total += bins[b]
-        held, start = total if total < mass else held, start + (total < mass)
-    if total < mass:
-        return high
-    radius = -1.0
-    while held < mass:
-        following, weight = np.inf, 0
-        for i in range(unsigned(count)):
-            length = lengths[i]
-            later = length > radius and (length - low) * factor >= start
-            following = min(following, length if later else np.inf)
-        for i in range(unsigned(count)):
-            weight += weights[unsigned(found[i])] * (lengths[i] == following)
-        radius, held = following, held + weight
-    return radius

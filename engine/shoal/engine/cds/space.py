@@ -55,7 +55,7 @@ class Space:
         if self.cell_size:
             with np.errstate(over="ignore"):
                 values = np.floor(values / self.cell_size)
-        return np.maximum(np.minimum(values, LARGEST, order="C"), -LARGEST)
+        return values.clip(-LARGEST, LARGEST, order="C")
 
     def values_of(self, points: Floats) -> Floats:
         if self.cell_size:

@@ -4,7 +4,9 @@ import random
 from collections import Counter
 
 import msgspec
+import numpy as np
 import pytest
+from threadpoolctl import ThreadpoolController
 
 from benchmarks.generated_records import people
 from shoal.engine.scmr import multimap
@@ -155,3 +157,17 @@ def test_the_name_index_agrees_with_a_dict():
             index.add(key, slot)
             slots.append(slot)
     assert {key: index.slots(key) for key in known} == known
+
+
+def test_learning_uses_one_blas_thread_and_gives_the_others_back(monkeypatch):
+    blas, solve, seen = ThreadpoolController().select(user_api="blas"), np.linalg.solve, set()
+    if not blas.info():
+        pytest.skip("this BLAS has no threads to control")
+
+    def threads():
+        return min(library["num_threads"] for library in blas.info())
+
+    monkeypatch.setattr(np.linalg, "solve", lambda *given: seen.add(threads()) or solve(*given))
+    with blas.limit(limits=2):
+        run(SETTINGS["default"], batched(stream(0)))
+        assert (seen, threads()) == ({1}, 2)

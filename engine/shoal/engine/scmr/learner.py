@@ -14,7 +14,7 @@ from shoal.engine.scmr.memory import Memory
 from shoal.engine.scmr.probes import sample_pairs
 from shoal.engine.scmr.rivals import fit_rivals
 from shoal.engine.scmr.valley import THRESHOLD, fit_valley
-from shoal.engine.scmr.weights import Pairs, prior
+from shoal.engine.scmr.weights import Pairs, one_thread, prior
 from shoal.engine.stores import Store
 from shoal.schemas.outputs.entities import EntityEvent
 
@@ -67,6 +67,7 @@ class Learner:
         learned.since, learned.inferred = int(self._memory.totals["changes"]), (0, 0)
         learned.due = min(learned.due, learned.since + 1 + min(learned.since // 20, 100))
 
+    @one_thread()
     def learn(self, finishing: bool) -> list[EntityEvent]:
         memory, learned = self._memory, self._learned
         changes = int(memory.totals["changes"])

@@ -4,10 +4,15 @@ There are no labels, so `rivals` and `valley` each make their own. Every fit sta
 so that an early mistake is not inherited. A score is the weighted evidence, in log-odds.
 """
 
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from threadpoolctl import ThreadpoolController
 
 from shoal.engine.scmr import state
 from shoal.engine.scmr.state import WHOLE_FEATURES, Floats
@@ -30,6 +35,8 @@ _PRIOR = {
     state.NUMBER_CLASH: -1.5,
 }
 _NEAR = 9.0
+_libraries = cache(ThreadpoolController)
+_limiting = threading.Lock()  # the limit is process-wide: two at once would restore it wrongly
 
 
 class Pairs(NamedTuple):
@@ -44,6 +51,13 @@ class Pairs(NamedTuple):
         if chosen.all():
             return self
         return Pairs(self.sample, self.left[chosen], self.right[chosen], self.rows[chosen])
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """These tables are too small to gain from BLAS's threads, which spin long after each use."""
+    with _limiting, _libraries().limit(limits=1, user_api="blas"):
+        yield
 
 
 def prior(threshold: float = 0.0) -> Floats:

@@ -205,4 +205,12 @@ class Rig:
 
     def forget_offsets(self):
         """What Kafka does to a group that has been empty for a week."""
-        self.wait(lambda: not self.admin.delete_consumer_groups([self.name])[self.name].exception())
+
+        def forgotten():
+            admin = AdminClient(self._client)  # an old one loses the coordinator in a restart
+            error = admin.delete_consumer_groups([self.name])[self.name].exception()
+            assert not error or error.args[0].code() in expected, error
+            return not error or error.args[0].code() == KafkaError.GROUP_ID_NOT_FOUND
+
+        expected = (KafkaError.NON_EMPTY_GROUP, KafkaError.GROUP_ID_NOT_FOUND)
+        self.wait(forgotten)

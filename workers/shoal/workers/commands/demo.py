@@ -12,6 +12,7 @@ from contextlib import closing
 from functools import partial
 from pathlib import Path
 
+import rich
 from confluent_kafka import Producer
 from msgspec.structs import replace
 from rich.live import Live
@@ -74,7 +75,7 @@ def _feed_and_show(worker: Worker, producer: Producer, seconds: float) -> None:
             while not (worker.watchdog.stopping or (results.snapshots and results.entities)):
                 results.read(_TICK_S)
             stop_at = time.monotonic() + seconds
-            with Live(results, auto_refresh=False) as live:
+            with Live(results, auto_refresh=False, transient=True) as live:
                 for tick in itertools.count():
                     if worker.watchdog.stopping or time.monotonic() > stop_at:
                         break
@@ -82,5 +83,6 @@ def _feed_and_show(worker: Worker, producer: Producer, seconds: float) -> None:
                     results.read(_TICK_S)
                     if tick % 5 == 0:
                         live.refresh()
+            rich.print(results)
     finally:
         worker.watchdog.stop()

@@ -25,9 +25,10 @@ from shoal.engine.scmr.weights import (
 
 THRESHOLD = 7.5  # while there is little to learn from
 _CENTER = 6.0
+_FIRST_THRESHOLD = 4.0  # at most, for the matches that teach the first round
 _ROUNDS = 3
 _FEW = 100  # pairs, at which the data and the prior count alike
-_TOLERATED = 0.55  # the share of chance pairs at the threshold
+_TOLERATED = 0.6  # the share of chance pairs at the threshold
 
 
 @kernel
@@ -85,8 +86,10 @@ def fit_rivals(pairs: Pairs, sources: NDArray[np.int16], sparse: Mask, taken: Ma
         return chosen, _threshold(scores, chosen, both_free)
 
     center = weights = prior(_CENTER)
-    for _ in range(_ROUNDS):
+    for done in range(_ROUNDS):
         chosen, threshold = choose(scores := rows @ weights)
+        if not done:  # a high one would teach that few pairs match, and so confirm itself
+            threshold = min(threshold, _FIRST_THRESHOLD - _CENTER)
         matches = chosen * sigmoid(1.5 * (scores - threshold))
         weights = regress(rows, matches, weights, center, 0.3)
     weights[BIAS] -= choose(rows @ weights)[1]

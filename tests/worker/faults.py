@@ -45,9 +45,10 @@ class Storm:
         with self.load:
             self.rig.wait(lambda: self.rig.points_seen("counted") and self.rig.table("songs.links"))
             for fault in faults:
-                time.sleep(self._rng.uniform(0.2, 1.5))
                 getattr(self, fault)()
                 self._settle(1)
+                time.sleep(self._rng.uniform(0.5, 1.5))
+                self.load.verify_so_far()
         self.load.verify()
 
     def join(self):

@@ -64,6 +64,10 @@ class Load:
         with self._sending:
             self._send_bad(b" " * 3_000_000)
 
+    def verify_so_far(self):
+        labelled = [message.key() for message in self._rig.read("counted.labels")]
+        assert len(set(labelled)) == len(labelled), "a point was counted twice"
+
     def verify(self):
         rig = self._rig
         self._send_points(-self._points % (BUCKET * len(CITIES)))

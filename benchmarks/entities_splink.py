@@ -86,7 +86,9 @@ class SplinkJob:
         train = linker.training
         train.estimate_probability_two_random_records_match([block_on("words")], recall=0.5)
         train.estimate_u_using_random_sampling(max_pairs=1e6, seed=1)
-        for rule in (block_on("seconds", "number"), block_on("title")):
+        # Training needs pairs across sources, so two of them must have both fields.
+        numbered = self.frame.dropna(subset=["seconds", "number"])["source_dataset"].nunique() > 1
+        for rule in (block_on("seconds", "number" if numbered else "year"), block_on("title")):
             train.estimate_parameters_using_expectation_maximisation(rule)
         self.scored = linker.inference.predict(threshold_match_probability=0.05)
         self.sources = sources

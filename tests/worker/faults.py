@@ -47,8 +47,8 @@ class Storm:
             for fault in faults:
                 getattr(self, fault)()
                 self._settle(1)
-                time.sleep(self._rng.uniform(0.5, 1.5))
-                self.load.verify_so_far()
+                self.load.verify_progress()
+                time.sleep(self._rng.uniform(0, 1))
         self.load.verify()
 
     def join(self):

@@ -64,9 +64,16 @@ class Load:
         with self._sending:
             self._send_bad(b" " * 3_000_000)
 
-    def verify_so_far(self):
-        labelled = [message.key() for message in self._rig.read("counted.labels")]
-        assert len(set(labelled)) == len(labelled), "a point was counted twice"
+    def verify_progress(self):
+        """Waits for more points to be counted, and none of them twice."""
+
+        def counted():
+            labelled = [message.key() for message in self._rig.read("counted.labels")]
+            assert len(set(labelled)) == len(labelled), "a point was counted twice"
+            return len(labelled)
+
+        before = counted()
+        self._rig.wait(lambda: counted() > before)
 
     def verify(self):
         rig = self._rig

@@ -34,5 +34,5 @@ def test_nothing_is_lost_or_repeated_through_every_kind_of_fault(rig, kafka):
 def test_the_checks_fail_without_each_guard(rig, kafka, sabotage, fault):
     launcher = (sys.executable, "-c", sabotage + "import shoal.workers.__main__")
     # Two writers can also leave a changelog so mixed that its next owner dies of it.
-    with pytest.raises(AssertionError, match=r"twice|repeated|shoal/engine/|lost committed"):
+    with pytest.raises(AssertionError, match=r"twice|repeated|Ended by a fault|lost committed"):
         Storm(rig, kafka, seed=0, launcher=launcher).run([fault] * 10)

@@ -187,6 +187,7 @@ def main():
     parser.add_argument("--data", type=Path, help="a folder with the public sets")
     parser.add_argument("--plots", type=Path, help="unused: this benchmark draws nothing")
     args = parser.parse_args()
+    print("## Clusters\n")
     warnings.simplefilter("ignore", RuntimeWarning)  # HDBSCAN divides by the distance of repeats
     streams = data.generated() | (data.public(args.data) if args.data else {})
     cases = [

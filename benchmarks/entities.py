@@ -118,7 +118,7 @@ def main():
     print("## Entities\n")
     method = f"One pass in batches of {BATCH}, with no labels and no settings but `unique_sources`."
     table("Generated records", method, QUALITY, [quality_row(*s) for s in generated_sets()])
-    races = [("Generated songs", list(songs(20_000)))]
+    races = [("5,000 generated songs", list(songs(5000)))]
     if args.data:
         rows = [quality_row(*s) for s in public_records.public_sets(args.data)]
         note = "The defaults were developed with these sets in view."

@@ -54,7 +54,10 @@ def _fetch_jars() -> None:
 
 
 class LocalKafka:
-    """`listeners` adds a port for each name; `settings` adds to or replaces the broker's own."""
+    """`listeners` adds a port for each name; `settings` adds to or replaces the broker's own.
+
+    It goes on from any data that an earlier broker left in `folder`.
+    """
 
     def __init__(
         self,
@@ -83,9 +86,9 @@ class LocalKafka:
         lines = (f"{key}={value}\n" for key, value in (defaults | (settings or {})).items())
         self._properties.write_text("".join(lines))
         storage = ["format", "--cluster-id", "c2hvYWwtbG9jYWwta2Fma2", "--config", self._properties]
-        subprocess.run(
-            self._java("kafka.tools.StorageTool", *storage), check=True, stdout=sys.stderr
-        )
+        if not (folder / "data").exists():
+            command = self._java("kafka.tools.StorageTool", *storage)
+            subprocess.run(command, check=True, stdout=sys.stderr)
 
     def start(self) -> None:
         with (self.folder / "broker.log").open("ab") as log:

@@ -23,8 +23,7 @@ FROM ${TARGETARCH}
 RUN useradd --uid 10001 --user-group --home-dir /shoal --no-create-home shoal \
     && install --directory --owner 10001 --group 10001 /shoal /shoal/shoal-data
 COPY --from=build /opt/shoal /opt/shoal
-# numba reads a cache only from a folder that it can write to.
-COPY --from=build --chown=10001:10001 /opt/kernels /opt/kernels
+COPY --from=build /opt/kernels /opt/kernels
 USER 10001:10001
 WORKDIR /shoal
 VOLUME /shoal/shoal-data

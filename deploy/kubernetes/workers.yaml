@@ -23,16 +23,6 @@ spec:
         runAsGroup: 10001
         fsGroup: 10001
         seccompProfile: {type: RuntimeDefault}
-      initContainers:
-        - name: kernels  # numba reads a cache only from a folder that it can write to
-          image: shoal
-          command: [cp, -R, /opt/kernels/., /kernels]
-          volumeMounts:
-            - {name: kernels, mountPath: /kernels}
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities: {drop: [ALL]}
       containers:
         - name: worker
           image: shoal
@@ -61,7 +51,6 @@ spec:
           volumeMounts:
             - {name: pipeline, mountPath: /shoal/pipeline.yaml, subPath: pipeline.yaml}
             - {name: state, mountPath: /shoal/shoal-data}
-            - {name: kernels, mountPath: /opt/kernels}
             - {name: tmp, mountPath: /tmp}
           securityContext:
             allowPrivilegeEscalation: false
@@ -69,7 +58,6 @@ spec:
             capabilities: {drop: [ALL]}
       volumes:
         - {name: pipeline, configMap: {name: shoal-pipeline}}
-        - {name: kernels, emptyDir: {}}
         - {name: tmp, emptyDir: {}}
   volumeClaimTemplates:
     - metadata: {name: state}

@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 import signal
 import subprocess
 import sys
@@ -32,10 +31,6 @@ def installed(tmp_path_factory):
     (wheel,), site = folder.glob("*.whl"), folder / "site"
     options = ["--no-deps", "--python", sys.executable, "--target", site]
     subprocess.run([*uv, "pip", "install", *options, wheel], check=True)
-    for kernel in (ROOT / "engine").rglob("*.nb[ic]"):  # spares compiling them again
-        copy = site / kernel.relative_to(ROOT / "engine")
-        copy.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(kernel, copy)
     path = os.pathsep.join(
         [str(site / "bin"), str(Path(sys.executable).parent), os.environ["PATH"]]
     )

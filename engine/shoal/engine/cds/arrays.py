@@ -1,14 +1,12 @@
 """Names for the arrays that the package passes around, and aids for the loops over them."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
-import numba
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
-F = TypeVar("F", bound=Callable[..., Any])
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 
@@ -16,8 +14,3 @@ Ints = NDArray[np.int64]
 signed = cast("Callable[[Any], int]", np.int64)
 unsigned = cast("Callable[[Any], int]", np.uint64)
 lowest_bit = cast("Callable[[int], int]", trailing_zeros)
-
-
-def inner(function: F) -> F:
-    """A part of a kernel that is too short to be worth a call. It is cached with its callers."""
-    return cast(F, numba.njit(error_model="numpy", forceinline=True)(function))

@@ -13,7 +13,7 @@ from shoal.engine.cds.ball import Graph
 from shoal.engine.cds.density import TAPER
 from shoal.engine.cds.index import Index
 from shoal.engine.cds.plan import Plan
-from shoal.engine.compiled import kernel
+from shoal.engine.jit import kernel
 
 LEAST_POINTS = 30  # fewer cannot show a background
 PROBED_POINTS = 2

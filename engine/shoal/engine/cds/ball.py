@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shoal.engine.cds.arrays import Floats, Ints, inner, signed, unsigned
+from shoal.engine.cds.arrays import Floats, Ints, signed, unsigned
 from shoal.engine.cds.index import Places, Singles, within
+from shoal.engine.jit import inline
 
 LANES = 32  # candidates are padded to a multiple of this, so that their loops have no slow tail
 _INFINITY = 0x7FF << 52  # as bits
@@ -32,7 +33,7 @@ class Candidates(NamedTuple):
     kept: Places  # scratch
 
 
-@inner
+@inline
 def pad(near: Candidates, count: int) -> int:
     padded = (count + LANES - 1) // LANES * LANES
     for i in range(unsigned(count), unsigned(padded)):
@@ -40,7 +41,7 @@ def pad(near: Candidates, count: int) -> int:
     return padded
 
 
-@inner
+@inline
 def squared_radius(
     near: Candidates, padded: int, mass: int, least: float, trial: float, limit: float
 ) -> float:
@@ -73,7 +74,7 @@ def squared_radius(
     return low
 
 
-@inner
+@inline
 def record(
     graph: Graph, query: int, width: int, near: Candidates, padded: int, square: float
 ) -> None:
@@ -96,7 +97,7 @@ def record(
     graph.masses[query], graph.moments[query] = held, moment * inverse
 
 
-@inner
+@inline
 def close_gaps(graph: Graph, width: int) -> None:
     """Once every ball is recorded, moves the links together."""
     starts, links, squares = graph.starts, graph.links, graph.squares

@@ -15,7 +15,7 @@ from shoal.engine.cds.arrays import Floats, Ints
 from shoal.engine.cds.granularity import is_crowded, may_refine
 from shoal.engine.cds.grid import COARSEST, levels_for, snap, tally, thin
 from shoal.engine.cds.plan import SAMPLE_ROWS, Plan
-from shoal.engine.compiled import kernel
+from shoal.engine.jit import kernel
 
 # Where in its stretch of a bucket each pick lies: in step with no periodic stream.
 _PLACES = np.array([zlib.crc32(b"%d" % i**3) / 2**32 for i in range(2 * SAMPLE_ROWS)])

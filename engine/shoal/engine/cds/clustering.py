@@ -15,7 +15,7 @@ from shoal.engine.cds.resolution import RADIUS_CELLS, Resolution
 from shoal.engine.cds.search import neighbours, same_cells
 from shoal.engine.cds.tree import CellTree
 from shoal.engine.cds.window import Window
-from shoal.engine.compiled import kernel
+from shoal.engine.jit import kernel
 from shoal.schemas.outputs.clusters import NOISE
 
 _GIVEN_GRID_CELLS = 8.0  # on a given grid, a neighbourhood reaches no farther

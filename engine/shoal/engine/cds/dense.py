@@ -8,7 +8,7 @@ from shoal.engine.cds.arrays import Floats, Ints
 from shoal.engine.cds.index import index_of
 from shoal.engine.cds.peaks import root
 from shoal.engine.cds.search import neighbours
-from shoal.engine.compiled import kernel
+from shoal.engine.jit import kernel
 
 
 def dense_count(threshold: float, points: int) -> int:

@@ -8,7 +8,7 @@ import numpy as np
 
 from shoal.engine.cds.arrays import Floats, Ints, unsigned
 from shoal.engine.cds.index import Places, Singles
-from shoal.engine.compiled import kernel
+from shoal.engine.jit import kernel
 from shoal.schemas.outputs.clusters import NOISE
 
 TAPER = 0.6  # a point at the rim of a neighbourhood counts this much less than one at its centre

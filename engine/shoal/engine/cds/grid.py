@@ -12,8 +12,8 @@ import math
 
 import numpy as np
 
-from shoal.engine.cds.arrays import Floats, Ints, inner, signed, unsigned
-from shoal.engine.compiled import kernel
+from shoal.engine.cds.arrays import Floats, Ints, signed, unsigned
+from shoal.engine.jit import inline, kernel
 
 FINEST = -1000
 COARSEST = 1004  # one interval of which holds every point
@@ -140,14 +140,14 @@ def tally(rows: Floats, weights: Ints) -> tuple[Floats, Ints]:
     return cells, counts
 
 
-@inner
+@inline
 def compare(left: Floats, i: int, right: Floats, k: int, j: int = 0) -> int:
     """The sign of one row against another in tree order, from dimension `j` on."""
     j = _agreeing(left, i, right, k, j, left.shape[1])
     return 0 if j == left.shape[1] else -1 if left[i, j] < right[k, j] else 1
 
 
-@inner
+@inline
 def _agreeing(left: Floats, i: int, right: Floats, k: int, j: int, end: int) -> int:
     """The first dimension from `j` on in which two rows differ, or else `end`."""
     while j < end and left[unsigned(i), unsigned(j)] == right[unsigned(k), unsigned(j)]:

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from shoal.engine.cds.arrays import Floats, Ints, inner, lowest_bit, signed, unsigned
-from shoal.engine.compiled import kernel
+from shoal.engine.cds.arrays import Floats, Ints, lowest_bit, signed, unsigned
+from shoal.engine.jit import inline, kernel
 
 Singles = NDArray[np.float32]
 Places = NDArray[np.int32]
@@ -65,7 +65,7 @@ def _build(
     return positions, siblings, columns
 
 
-@inner
+@inline
 def descend(
     positions: Floats,
     siblings: Places,
@@ -103,7 +103,7 @@ def descend(
     return count
 
 
-@inner
+@inline
 def _span(
     positions: Floats | Singles, j: int, first: int, end: int, centre: float, slack: float
 ) -> tuple[int, int]:
@@ -116,7 +116,7 @@ def _span(
     return signed(low), signed(high)
 
 
-@inner
+@inline
 def _read(
     positions: Floats,
     level: int,
@@ -142,7 +142,7 @@ def _read(
     return total
 
 
-@inner
+@inline
 def scan(
     columns: Singles,
     varying: Ints,
@@ -174,7 +174,7 @@ def scan(
     return count
 
 
-@inner
+@inline
 def _add_squares(
     columns: Singles,
     varying: Ints,
@@ -205,7 +205,7 @@ def _add_squares(
         sums[i] = np.inf
 
 
-@inner
+@inline
 def _bound(sums: Singles, wanted: int) -> np.float32:
     """A comb is every 64th leaf. The wanted-th least of the combs' minima bounds what is needed."""
     combs, padded = unsigned(COMBS), unsigned(len(sums) - COMBS)
@@ -225,7 +225,7 @@ def _bound(sums: Singles, wanted: int) -> np.float32:
     return bound
 
 
-@inner
+@inline
 def within(
     values: Floats | Singles,
     first: int,

@@ -11,7 +11,7 @@ import numpy as np
 from shoal.engine.cds.arrays import Floats, Ints, signed
 from shoal.engine.cds.index import Places
 from shoal.engine.cds.peaks import EVIDENCE, FLOW, HEIGHT, POINTS, WEIGHT, Hills, root
-from shoal.engine.compiled import kernel
+from shoal.engine.jit import kernel
 
 # In natural logarithms. Chance shrinks with the evidence: the points that the section rests on.
 _DEPTH, _CHANCE_DEPTH, _CHANCE_VALLEY, _LEAST_DEPTH = 0.8, 3.2, 0.45, 0.4

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shoal.engine.cds.arrays import Floats, Ints, inner, unsigned
+from shoal.engine.cds.arrays import Floats, Ints, unsigned
 from shoal.engine.cds.ball import Graph
 from shoal.engine.cds.index import Places, Singles
-from shoal.engine.compiled import kernel
+from shoal.engine.jit import inline, kernel
 
 # The columns of `Hills.figures`. A border has the first three, with the height of its highest link.
 FLOW, EVIDENCE, HEIGHT, WEIGHT, POINTS = range(5)
@@ -41,7 +41,7 @@ def hills_of(
     return Hills(of_cell, tops, *surveyed)
 
 
-@inner
+@inline
 def root(parent: Ints, i: int) -> int:
     while parent[i] != i:
         parent[i] = parent[parent[i]]

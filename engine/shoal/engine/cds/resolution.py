@@ -10,7 +10,7 @@ from shoal.engine.cds.grid import FINEST, tally, widths_of
 from shoal.engine.cds.index import index_of
 from shoal.engine.cds.plan import Plan
 from shoal.engine.cds.search import neighbours
-from shoal.engine.compiled import kernel
+from shoal.engine.jit import kernel
 
 RADIUS_CELLS = 1.45  # from the centre of the smallest neighbourhood to its rim: past the diagonal
 _WIDEST_CHOSEN = 0.11  # of the spread: the sample never makes the radius wider

@@ -3,7 +3,7 @@
 import numpy as np
 
 from shoal.engine.cds.arrays import Floats, unsigned
-from shoal.engine.compiled import kernel
+from shoal.engine.jit import kernel
 
 _SLICES = 16
 _LATTICE_VALUES = 5  # fewer distinct values are flags or codes, which should keep points apart

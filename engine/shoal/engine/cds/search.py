@@ -8,11 +8,11 @@
 
 import numpy as np
 
-from shoal.engine.cds.arrays import Floats, Ints, inner, signed, unsigned
+from shoal.engine.cds.arrays import Floats, Ints, signed, unsigned
 from shoal.engine.cds.ball import LANES, Candidates, Graph, close_gaps, pad, record, squared_radius
 from shoal.engine.cds.grid import compare
 from shoal.engine.cds.index import COMBS, FAR, Index, Places, Singles, descend, scan, within
-from shoal.engine.compiled import kernel
+from shoal.engine.jit import inline, kernel
 
 # These change only the time that a search takes.
 _WIDE = 4.0  # a shared reach, in squared radii of its own query
@@ -143,7 +143,7 @@ def _search(
     return starts, links[: starts[m]], squares[: starts[m]], radii, graph.masses, graph.moments
 
 
-@inner
+@inline
 def _narrow(
     near: Candidates, padded: int, reach: float, square: float, nearest: Floats, guesses: Floats
 ) -> int:
@@ -159,7 +159,7 @@ def _narrow(
     return count
 
 
-@inner
+@inline
 def _gather(positions: Floats, cells: Places, count: int, padded: int, local: Floats) -> None:
     for j in range(len(positions)):
         for i in range(unsigned(count)):
@@ -168,7 +168,7 @@ def _gather(positions: Floats, cells: Places, count: int, padded: int, local: Fl
             local[j, i] = np.inf
 
 
-@inner
+@inline
 def _measure(local: Floats, member: int, padded: int, lengths: Floats) -> None:
     """The squared distance of each candidate from one of them."""
     for j in range(len(local)):

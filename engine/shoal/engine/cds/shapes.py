@@ -10,7 +10,7 @@ from shoal.engine.cds.grid import COARSEST, compare, snap, tally, widths_of
 from shoal.engine.cds.outline import on_globe
 from shoal.engine.cds.peaks import by_group
 from shoal.engine.cds.window import Window
-from shoal.engine.compiled import kernel
+from shoal.engine.jit import kernel
 from shoal.schemas.outputs.clusters import Bounds, Cluster, Shape
 from shoal.schemas.outputs.output import MAX_VALUE_BYTES
 

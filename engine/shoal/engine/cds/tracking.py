@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from shoal.engine.cds.arrays import Ints
-from shoal.engine.compiled import kernel
+from shoal.engine.jit import kernel
 from shoal.schemas.outputs.clusters import NOISE
 
 _INHERITS = 0.1  # of the smaller cluster's points must be shared for an id to pass on

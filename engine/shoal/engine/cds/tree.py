@@ -14,7 +14,7 @@ import numpy as np
 
 from shoal.engine.cds.arrays import Floats, Ints
 from shoal.engine.cds.grid import compare, snap, tally, widths_of
-from shoal.engine.compiled import kernel
+from shoal.engine.jit import kernel
 
 
 class CellTree(NamedTuple):

@@ -8,8 +8,8 @@ alike. Blocks are bounded, so the work for a record is too.
 
 import numpy as np
 
+from shoal.engine.jit import lean_loop
 from shoal.engine.scmr import multimap
-from shoal.engine.scmr.loops import inner
 from shoal.engine.scmr.profiles import (
     COLUMN,
     DIGITS,
@@ -43,7 +43,7 @@ _SOLID_CANDIDATES = 3
 _LEAST_SOLID_VOTE = 0.6  # reading from disk is slow, so it takes more
 
 
-@inner
+@lean_loop
 def _rank_words(s: State, start: int, fewest: int) -> int:
     """Puts the key of the whole record in `keys`, then those of its weightiest words.
 
@@ -79,7 +79,7 @@ def _rank_words(s: State, start: int, fewest: int) -> int:
     return count if arena[start + FIELD_COUNT] else 0
 
 
-@inner
+@lean_loop
 def _measure(s: State, first: int, end: int) -> None:
     for key in s.keys[first:end]:  # a loop of its own, so that the cache misses overlap
         key.size = s.blocks[multimap.home(s.blocks, key.key)] != 0
@@ -91,7 +91,7 @@ def _measure(s: State, first: int, end: int) -> None:
             key.size = size
 
 
-@inner
+@lean_loop
 def find_keys(s: State, start: int, fewest: int) -> tuple[int, int]:
     """Fills `keys`, and returns where those of single words end, and where those of pairs do."""
     keys, full = s.keys, s.lists[0]
@@ -116,7 +116,7 @@ def find_keys(s: State, start: int, fewest: int) -> tuple[int, int]:
     return singles, count
 
 
-@inner
+@lean_loop
 def join_blocks(s: State, slot: int, joined: Ints) -> None:
     """Adds a record to its blocks, and writes their keys to `joined`, ended by -1."""
     singles, count = find_keys(s, s.profiles[slot].start, 0)
@@ -140,7 +140,7 @@ def join_blocks(s: State, slot: int, joined: Ints) -> None:
     s.totals[0].postings += size
 
 
-@inner
+@lean_loop
 def leave_blocks(s: State, slot: int, joined: Ints) -> None:
     for key in joined:
         if key >= 0:
@@ -148,7 +148,7 @@ def leave_blocks(s: State, slot: int, joined: Ints) -> None:
             s.totals[0].postings -= 1
 
 
-@inner
+@lean_loop
 def _shortlist(best: Rows, size: int, slot: int, score: float) -> int:
     at = min(size, _SHORTLIST)
     while at and (best[at - 1].score, slot) < (np.float32(score), best[at - 1].slot):
@@ -158,7 +158,7 @@ def _shortlist(best: Rows, size: int, slot: int, score: float) -> int:
     return min(size + 1, _SHORTLIST)
 
 
-@inner
+@lean_loop
 def _vote(s: State, count: int, own: int, source: int) -> int:
     """Ranks the records in the blocks of `keys` by the weight of those that they are in."""
     tally, used, size, most, chance = s.votes[0], s.votes[1], 0, 0.0, 0.0
@@ -190,7 +190,7 @@ def _vote(s: State, count: int, own: int, source: int) -> int:
     return listed
 
 
-@inner
+@lean_loop
 def _worth_reading(s: State, slot: int, vote: float, singles: int) -> bool:
     """Whether a solidified record may hold enough of the words in `keys`."""
     held = total = 0.0
@@ -204,7 +204,7 @@ def _worth_reading(s: State, slot: int, vote: float, singles: int) -> bool:
     return bool(held >= (0.75 if one_block else 0.5) * total)
 
 
-@inner
+@lean_loop
 def find_candidates(s: State, start: int, slot: int, entity: int) -> int:
     """Fills the first row of `candidates`, best first, with records outside `entity`."""
     counted = slot >= 0 and s.profiles[slot].start == start

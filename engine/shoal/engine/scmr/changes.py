@@ -3,10 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from shoal.engine.jit import lean_kernel, lean_loop
 from shoal.engine.scmr import multimap
 from shoal.engine.scmr.blocking import join_blocks, leave_blocks
 from shoal.engine.scmr.deciding import COMBINE, DESCRIBE, PLACE, REGROUP, combine, place, plan
-from shoal.engine.scmr.loops import entry, inner
 from shoal.engine.scmr.membership import (
     compatible,
     end,
@@ -31,7 +31,7 @@ _REVIEWS = 2  # records that may be decided again with each change
 _SCANNED = 64  # slots for each record that may be decided again
 
 
-@inner
+@lean_loop
 def _remove(s: State, slot: int) -> None:
     entity = entity_of(s, slot)
     touch(s, entity)
@@ -45,7 +45,7 @@ def _remove(s: State, slot: int) -> None:
     plan(s, REGROUP, entity, -1)
 
 
-@inner
+@lean_loop
 def _write(s: State, change: NDArray[np.int64], joined: Ints) -> None:
     type, slot, totals = change[0], change[1], s.totals[0]
     if entity_of(s, slot) >= 0:
@@ -73,7 +73,7 @@ def _write(s: State, change: NDArray[np.int64], joined: Ints) -> None:
     plan(s, PLACE, slot, -1)
 
 
-@inner
+@lean_loop
 def _obey(s: State, type: int, slot: int, other: int) -> None:
     """`JOIN` merges two records' entities if the rules allow, `PART` leaves a record on its own,
     and `FOLLOW` moves it to the other's entity whatever the rules."""
@@ -92,7 +92,7 @@ def _obey(s: State, type: int, slot: int, other: int) -> None:
         plan(s, DESCRIBE, merge(s, entity, target), -1)
 
 
-@inner
+@lean_loop
 def _sweep(s: State) -> bool:
     """Plans to decide again the next record that newer weights may change, if there is credit."""
     totals = s.totals[0]
@@ -110,7 +110,7 @@ def _sweep(s: State) -> bool:
     return False
 
 
-@entry
+@lean_kernel
 def apply(s: State, changes: NDArray[np.int64], joined: Ints, done: int, by_count: bool) -> int:
     """Goes on after `done` changes, and returns how many are begun, plus 1 once all are finished.
 
@@ -162,7 +162,7 @@ def apply(s: State, changes: NDArray[np.int64], joined: Ints, done: int, by_coun
         done += 1
 
 
-@entry
+@lean_kernel
 def restore(s: State, slots: Ints, starts: NDArray[np.int64], joined: Ints) -> None:
     """Counts stored records in, and puts them back in their blocks."""
     for i in range(len(slots)):

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from shoal.engine.scmr.loops import inner
+from shoal.engine.jit import lean_loop
 from shoal.engine.scmr.profiles import (
     FIELD_HEAD,
     FIRST_DIGIT,
@@ -19,18 +19,18 @@ LONGEST_SPELLING = 24
 _EARTH_KM = 6371.0
 
 
-@inner
+@lean_loop
 def _number(arena: Ints, at: int) -> float:
     return np.float64(np.int32(arena[at]).view(np.float32))
 
 
-@inner
+@lean_loop
 def _fade(distance: float, near: float, far: float) -> float:
     """1 up to `near` and 0 from `far`, falling with the logarithm between them."""
     return 1.0 if distance <= near else max(0.0, math.log(far / distance) / math.log(far / near))
 
 
-@inner
+@lean_loop
 def by_value(arena: Ints, left: int, right: int, kind: int, spread: float) -> float:
     """Or -1, if the two fields are not both values of their kind."""
     count = arena[left + NUMBER_COUNT]
@@ -62,7 +62,7 @@ def by_value(arena: Ints, left: int, right: int, kind: int, spread: float) -> fl
     return -1.0
 
 
-@inner
+@lean_loop
 def _small_number(arena: Ints, field: int) -> int:
     """Or -1, if the value is not just a few digits."""
     value = 0
@@ -74,14 +74,14 @@ def _small_number(arena: Ints, field: int) -> int:
     return int(value)
 
 
-@inner
+@lean_loop
 def same_year(arena: Ints, left: int, right: int) -> bool:
     """Whether one value is a year, and the other its last two digits."""
     a, b = _small_number(arena, left), _small_number(arena, right)
     return 1900 <= max(a, b) < 2050 and min(a, b) == max(a, b) % 100
 
 
-@inner
+@lean_loop
 def slips(arena: Ints, left: int, right: int) -> int:
     """How many characters of the longer value the shorter one lacks, in order."""
     a, b = arena[left + GRAM_COUNT], arena[right + GRAM_COUNT]

@@ -5,9 +5,9 @@ until it has them all. So what is in memory never changes a decision. Steps that
 go on the agenda, which is empty between changes.
 """
 
+from shoal.engine.jit import lean_loop
 from shoal.engine.scmr.blocking import find_candidates
 from shoal.engine.scmr.evidence import log_odds, weights_row
-from shoal.engine.scmr.loops import inner
 from shoal.engine.scmr.membership import (
     BARRED,
     NO_RIVAL,
@@ -37,19 +37,19 @@ _OPTIONS = 3
 _COMBINED = 4
 
 
-@inner
+@lean_loop
 def plan(s: State, step: int, subject: int, origin: int) -> None:
     row = s.agenda[s.registers[0].agenda]
     row[0], row[1], row[2] = step, subject, origin
     s.registers[0].agenda += 1
 
 
-@inner
+@lean_loop
 def look_at(s: State, slot: int) -> None:
     focus(s, s.profiles[slot].start)
 
 
-@inner
+@lean_loop
 def _weigh(s: State, slot: int, alike: float) -> float:
     pair = s.candidates[1, s.registers[0].known]
     pair.slot, pair.score = slot, log_odds(s, s.profiles[slot].start, alike)
@@ -59,7 +59,7 @@ def _weigh(s: State, slot: int, alike: float) -> float:
     return float(pair.score)
 
 
-@inner
+@lean_loop
 def score(s: State, slot: int) -> float:
     """The log-odds that a record matches the one in focus."""
     for pair in s.candidates[1, : s.registers[0].known]:
@@ -68,20 +68,20 @@ def score(s: State, slot: int) -> float:
     return _weigh(s, slot, similarity(s, s.profiles[slot].start))
 
 
-@inner
+@lean_loop
 def linkage(best: float, total: float, count: int, groups: bool) -> float:
     """Blends the best pair with the mean of all, so that one link cannot chain two groups."""
     share = 0.15 if groups else 0.5
     return share * best + (1 - share) * total / count if count else NEVER
 
 
-@inner
+@lean_loop
 def bounded(odds: float) -> float:
     """One damaged member cannot outvote all the others."""
     return max(odds, -4.0)
 
 
-@inner
+@lean_loop
 def link(s: State, entity: int, nearest: int, slot: int, without: int) -> float:
     """The log-odds that the record in focus, `slot`, belongs with the members but `without`."""
     best, total, count = NEVER, 0.0, 0
@@ -96,7 +96,7 @@ def link(s: State, entity: int, nearest: int, slot: int, without: int) -> float:
     return linkage(best, total, count, False)
 
 
-@inner
+@lean_loop
 def _unlike_mate(s: State, slot: int, entity: int) -> int:
     """A sparse source has one place in an entity, which only duplicates may share. Returns the
     member that holds it against the record in focus, else `NO_RIVAL` or `BARRED`."""
@@ -111,7 +111,7 @@ def _unlike_mate(s: State, slot: int, entity: int) -> int:
     return rival
 
 
-@inner
+@lean_loop
 def nearest_entities(s: State, start: int, slot: int, own: int, limit: int) -> int:
     """Puts a profile in focus, and the nearest member of each likely entity in `lists[3]`.
 
@@ -145,7 +145,7 @@ def nearest_entities(s: State, start: int, slot: int, own: int, limit: int) -> i
     return size
 
 
-@inner
+@lean_loop
 def _leave(s: State, slot: int, entity: int) -> None:
     """Plans what follows from an entity's loss of a member."""
     touch(s, entity)
@@ -156,7 +156,7 @@ def _leave(s: State, slot: int, entity: int) -> None:
         plan(s, PLACE, s.records[slot].next, -1)
 
 
-@inner
+@lean_loop
 def place(s: State, slot: int, origin: int) -> None:
     """Puts a record where it fits best, which may displace a worse match or combine entities."""
     record, own, registers = s.records[slot], entity_of(s, slot), s.registers[0]
@@ -225,7 +225,7 @@ def place(s: State, slot: int, origin: int) -> None:
         _join(s, slot, entity_of(s, nearest[chosen]), rivals[chosen])
 
 
-@inner
+@lean_loop
 def _join(s: State, slot: int, target: int, rival: int) -> None:
     own = entity_of(s, slot)
     s.registers[0].moves -= 1
@@ -243,7 +243,7 @@ def _join(s: State, slot: int, target: int, rival: int) -> None:
     plan(s, DESCRIBE, target, -1)
 
 
-@inner
+@lean_loop
 def combine(s: State, slot: int, other: int) -> None:
     """Merges the entities of two records, if they are alike as wholes."""
     a, b, left, right = entity_of(s, slot), entity_of(s, other), s.lists[1], s.lists[2]

@@ -9,9 +9,9 @@ import math
 
 import numpy as np
 
+from shoal.engine.jit import lean_inline, lean_loop
 from shoal.engine.scmr import state as at
 from shoal.engine.scmr.closeness import LONGEST_SPELLING, by_value, same_year, slips
-from shoal.engine.scmr.loops import inlined, inner
 from shoal.engine.scmr.profiles import (
     CODE,
     COLUMN,
@@ -38,7 +38,7 @@ _LONG_FIELD = 80  # characters; prose holds numbers that differ without naming a
 _SHORT_WORD = 2  # may abbreviate a longer one with the same initial
 
 
-@inlined
+@lean_inline
 def _has_word(s: State, side: int, field: int, word: int) -> bool:
     """Whether the other record holds this word of a field."""
     held, cell = s.sides[side, field], words_at(s.arena, s.sides[side, field].at) + 2 * word
@@ -48,7 +48,7 @@ def _has_word(s: State, side: int, field: int, word: int) -> bool:
     return bool(s.tokens[s.where[word_place(s.arena[cell])]].token == s.arena[cell])
 
 
-@inlined
+@lean_inline
 def _foreign_words(s: State, side: int, field: int) -> tuple[int, int, bool]:
     """The initials of the long and short words that the other record lacks, and if a number is."""
     arena, held, tick = s.arena, s.sides[side, field], s.registers[0].tick
@@ -74,7 +74,7 @@ def _foreign_words(s: State, side: int, field: int) -> tuple[int, int, bool]:
     return long, short, number
 
 
-@inner
+@lean_loop
 def _has_all_words(s: State, side: int, field: int) -> bool:
     first, lacking = words_at(s.arena, s.sides[side, field].at), 0
     for word in range(s.arena[s.sides[side, field].at + WORD_COUNT]):
@@ -82,7 +82,7 @@ def _has_all_words(s: State, side: int, field: int) -> bool:
     return not lacking
 
 
-@inner
+@lean_loop
 def _all_digits(arena: Ints, field: int) -> bool:
     letters = 0
     for cell in range(field + FIELD_HEAD, words_at(arena, field)):
@@ -90,7 +90,7 @@ def _all_digits(arena: Ints, field: int) -> bool:
     return not letters
 
 
-@inlined
+@lean_inline
 def compare_field(s: State, i: int, j: int) -> tuple[float, float, bool, bool]:
     """The larger and smaller share that the other side holds, and if words or numbers clash."""
     arena, left, right = s.arena, s.sides[0, i], s.sides[1, j]
@@ -128,7 +128,7 @@ def compare_field(s: State, i: int, j: int) -> tuple[float, float, bool, bool]:
     return high, low, clash and not typo and close < 0.7, left_number and right_number
 
 
-@inlined
+@lean_inline
 def _weigh_words(s: State, start: int) -> None:
     arena, features, registers = s.arena, s.features, s.registers[0]
     top, code = np.float32(registers.top_rarity), 0.0
@@ -161,7 +161,7 @@ def _weigh_words(s: State, start: int) -> None:
     features[at.CODE] = code * code
 
 
-@inlined
+@lean_inline
 def _pair_fields(s: State, left_count: int, right_count: int) -> None:
     for side in s.sides[1, :right_count]:
         side.twin = -1
@@ -178,7 +178,7 @@ def _pair_fields(s: State, left_count: int, right_count: int) -> None:
                 break
 
 
-@inlined
+@lean_inline
 def _shares(s: State, side: int, count: int) -> tuple[float, float]:
     """How much of a record the other holds: of all of it, and without what the other lacks."""
     found, mass, present = 0.0, 1e-9, 1e-9
@@ -191,14 +191,14 @@ def _shares(s: State, side: int, count: int) -> tuple[float, float]:
     return found / mass, found / present
 
 
-@inlined
+@lean_inline
 def weights_row(s: State, start: int) -> int:
     """Which weights apply to a profile and the one in focus."""
     a, b = s.arena[s.registers[0].focus + SOURCE], s.arena[start + SOURCE]
     return int(a != b and (s.sparse[a] or s.sparse[b]))
 
 
-@inner
+@lean_loop
 def log_odds(s: State, start: int, alike: float) -> float:
     """Of a profile and the one in focus, just after `similarity` gave `alike`. Sets `features`."""
     arena, features, focus = s.arena, s.features, s.registers[0].focus

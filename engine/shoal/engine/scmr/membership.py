@@ -4,8 +4,8 @@ Every live record is in exactly one entity between changes. An entity's members 
 order of joining, except that those of unique sources lead. Its first few represent it.
 """
 
+from shoal.engine.jit import lean_kernel, lean_loop
 from shoal.engine.scmr import multimap
-from shoal.engine.scmr.loops import entry, inner
 from shoal.engine.scmr.profiles import mix
 from shoal.engine.scmr.state import PAGE_ROWS, WHOLE, Ints, State
 
@@ -15,35 +15,35 @@ REPRESENTATIVES = 6
 _LONGEST_WALK = 256
 
 
-@inner
+@lean_loop
 def id_of(s: State, entity: int) -> int:
     """Never used twice, unlike the index."""
     return s.entities[entity].generation << 32 | entity if entity >= 0 else -1
 
 
-@inner
+@lean_loop
 def entity_of(s: State, slot: int) -> int:
     return int(s.records[slot].entity - 1)
 
 
-@inner
+@lean_loop
 def note(s: State, type: int, first: int, second: int) -> None:
     row = s.journal[s.registers[0].journal]
     row[0], row[1], row[2] = type, first, second
     s.registers[0].journal += 1
 
 
-@inner
+@lean_loop
 def save_record(s: State, slot: int) -> None:
     s.unsaved[slot // PAGE_ROWS * 2] = True
 
 
-@inner
+@lean_loop
 def _save_entity(s: State, entity: int) -> None:
     s.unsaved[entity // PAGE_ROWS * 2 + 1] = True
 
 
-@entry
+@lean_kernel
 def touch(s: State, entity: int) -> None:
     """Marks an entity as changed, which brings it back into the window."""
     row = s.entities[entity]
@@ -53,7 +53,7 @@ def touch(s: State, entity: int) -> None:
     note(s, CHANGED, id_of(s, entity), 0)
 
 
-@inner
+@lean_loop
 def set_density(s: State, entity: int, density: int) -> None:
     row, totals = s.entities[entity], s.totals[0]
     grouped = int(row.size > 1)
@@ -62,7 +62,7 @@ def set_density(s: State, entity: int, density: int) -> None:
     row.density, row.grouped = density, grouped
 
 
-@inner
+@lean_loop
 def create(s: State) -> int:
     totals = s.totals[0]
     if totals.free_index:
@@ -75,7 +75,7 @@ def create(s: State) -> int:
     return int(entity)
 
 
-@inner
+@lean_loop
 def end(s: State, entity: int, survivor: int) -> None:
     """Ends an entity that has no members left. They went to `survivor`, unless that is -1."""
     row, totals = s.entities[entity], s.totals[0]
@@ -93,7 +93,7 @@ def end(s: State, entity: int, survivor: int) -> None:
     )
 
 
-@inner
+@lean_loop
 def move(s: State, slot: int, target: int) -> None:
     """Takes a record out of its entity, if any, and puts it in `target`, unless that is -1."""
     records, record, entity = s.records, s.records[slot], entity_of(s, slot)
@@ -123,7 +123,7 @@ def move(s: State, slot: int, target: int) -> None:
             s.registers[0].largest, s.registers[0].largest_entity = row.size, target
 
 
-@inner
+@lean_loop
 def members(s: State, entity: int, into: Ints, limit: int) -> int:
     slot, count = s.entities[entity].first, min(s.entities[entity].size, limit)
     for i in range(count):
@@ -131,7 +131,7 @@ def members(s: State, entity: int, into: Ints, limit: int) -> int:
     return count
 
 
-@inner
+@lean_loop
 def want(s: State, slot: int) -> None:
     """Asks for a record to be brought into memory, if it is not there."""
     registers = s.registers[0]
@@ -140,7 +140,7 @@ def want(s: State, slot: int) -> None:
         registers.wanted += 1
 
 
-@inner
+@lean_loop
 def want_members(s: State, entity: int, limit: int) -> None:
     slot = s.entities[entity].first
     for _ in range(min(s.entities[entity].size, limit)):
@@ -148,12 +148,12 @@ def want_members(s: State, entity: int, limit: int) -> None:
         slot = s.records[slot].next
 
 
-@entry
+@lean_kernel
 def ruling_key(slot: int) -> int:
     return mix(slot + 1)
 
 
-@inner
+@lean_loop
 def disagree(s: State, a: int, b: int) -> bool:
     """Whether two records differ in scope or in a field that must agree."""
     for i in range(s.agreed.shape[1]):
@@ -162,7 +162,7 @@ def disagree(s: State, a: int, b: int) -> bool:
     return False
 
 
-@inner
+@lean_loop
 def rival_in(s: State, slot: int, entity: int) -> int:
     """The one member that a rule keeps apart from a record, else `NO_RIVAL` or `BARRED`."""
     key, rival = ruling_key(slot), NO_RIVAL
@@ -194,7 +194,7 @@ def rival_in(s: State, slot: int, entity: int) -> int:
     return rival
 
 
-@inner
+@lean_loop
 def compatible(s: State, a: int, b: int) -> bool:
     """Whether the rules let two entities be one."""
     small, large = (a, b) if s.entities[a].size < s.entities[b].size else (b, a)
@@ -206,7 +206,7 @@ def compatible(s: State, a: int, b: int) -> bool:
     return True
 
 
-@inner
+@lean_loop
 def merge(s: State, a: int, b: int) -> int:
     """Returns the survivor: the larger entity, or else the one with the lower index."""
     first = (s.entities[a].size, b) > (s.entities[b].size, a)
@@ -219,7 +219,7 @@ def merge(s: State, a: int, b: int) -> int:
     return survivor
 
 
-@inner
+@lean_loop
 def split_off(s: State, slot: int, origin: int) -> int:
     """Gives a record an entity of its own. It comes from the entity with id `origin`, or -1."""
     entity = create(s)
@@ -233,7 +233,7 @@ def split_off(s: State, slot: int, origin: int) -> int:
     return entity
 
 
-@entry
+@lean_kernel
 def solidify(s: State, entities: Ints) -> None:
     for entity in entities:
         s.entities[entity].solid = 1

@@ -10,7 +10,7 @@ import zlib
 import numpy as np
 from numpy.typing import NDArray
 
-from shoal.engine.scmr.loops import entry
+from shoal.engine.jit import lean_kernel
 
 Table = NDArray[np.int64]
 KEY_MASK = 2**31 - 1
@@ -30,12 +30,12 @@ def reserve(table: Table, entries: int, more: int) -> None:
         _spread(table, size)
 
 
-@entry
+@lean_kernel
 def home(table: Table, key: int) -> int:
     return key * (len(table) - _TAIL) >> 31
 
 
-@entry
+@lean_kernel
 def _spread(table: Table, old_size: int) -> None:
     first = len(table)
     for at in range(old_size - 1, -1, -1):
@@ -53,7 +53,7 @@ def _spread(table: Table, old_size: int) -> None:
         free += 1
 
 
-@entry
+@lean_kernel
 def seek(table: Table, key: int) -> int:
     """Where the entries of a key start, or would."""
     at = home(table, key)
@@ -62,13 +62,13 @@ def seek(table: Table, key: int) -> int:
     return at
 
 
-@entry
+@lean_kernel
 def slot_at(table: Table, at: int, key: int) -> int:
     """The slot in a cell, or -1 if the cell is not this key's."""
     return (table[at] & KEY_MASK) - 1 if table[at] >> 32 == key else -1
 
 
-@entry
+@lean_kernel
 def add(table: Table, key: int, slot: int) -> None:
     moving = key << 32 | slot + 1
     at = home(table, key)
@@ -79,7 +79,7 @@ def add(table: Table, key: int, slot: int) -> None:
         at += 1
 
 
-@entry
+@lean_kernel
 def remove(table: Table, key: int, slot: int) -> bool:
     at = seek(table, key)
     while 0 <= slot_at(table, at, key) < slot:
@@ -93,7 +93,7 @@ def remove(table: Table, key: int, slot: int) -> bool:
     return True
 
 
-@entry
+@lean_kernel
 def _nth(table: Table, key: int, position: int) -> int:
     return slot_at(table, seek(table, key) + position, key)
 

@@ -3,17 +3,17 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from shoal.engine.jit import lean_kernel
 from shoal.engine.scmr.blocking import find_candidates
 from shoal.engine.scmr.deciding import link, nearest_entities
 from shoal.engine.scmr.evidence import compare_field, log_odds
-from shoal.engine.scmr.loops import entry
 from shoal.engine.scmr.membership import REPRESENTATIVES, entity_of, id_of, want, want_members
 from shoal.engine.scmr.profiles import FIELD_COUNT
 from shoal.engine.scmr.similarity import focus, similarity
 from shoal.engine.scmr.state import FEATURES, Floats, State
 
 
-@entry
+@lean_kernel
 def sample_pairs(s: State, slots: NDArray[np.int64], pairs: NDArray[np.int64], rows: Floats) -> int:
     """Writes these records' pairs with their candidates, and the evidence. Returns their count."""
     size = 0
@@ -39,7 +39,7 @@ def sample_pairs(s: State, slots: NDArray[np.int64], pairs: NDArray[np.int64], r
     return size
 
 
-@entry
+@lean_kernel
 def compare(s: State, left: int, right: int) -> float:
     """The log-odds of two records. Leaves the evidence in `features` and `sides`."""
     want(s, left)
@@ -51,7 +51,7 @@ def compare(s: State, left: int, right: int) -> float:
     return log_odds(s, start, similarity(s, start))
 
 
-@entry
+@lean_kernel
 def likely_entities(s: State, start: int, ids: NDArray[np.int64], rows: Floats) -> int:
     """For a profile: each likely entity, with the log-odds and the similarity to its centre."""
     none = -1
@@ -65,7 +65,7 @@ def likely_entities(s: State, start: int, ids: NDArray[np.int64], rows: Floats) 
     return count
 
 
-@entry
+@lean_kernel
 def compare_fields(s: State, out: Floats) -> None:
     """After `compare`: how close each field of the left record is, and whether it clashes."""
     for i in range(s.arena[s.registers[0].focus + FIELD_COUNT]):

@@ -10,7 +10,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from shoal.engine.scmr.loops import entry, inlined, inner
+from shoal.engine.jit import lean_inline, lean_kernel, lean_loop
 from shoal.engine.scmr.multimap import KEY_MASK
 from shoal.engine.scmr.state import (
     GRAMS,
@@ -43,40 +43,40 @@ def arena_cells(characters: int, values: int, numbers: int) -> int:
     return 7 * characters + values * (HEAD + FIELD_HEAD + 4) + numbers + HEAD
 
 
-@inner
+@lean_loop
 def mix(value: int) -> int:
     """A 31-bit hash."""
     value = (value ^ value >> 31) * 0x2545F4914F6CDD1D
     return (value ^ value >> 29) * 0x2545F4914F6CDD1D >> 32 & KEY_MASK
 
 
-@inner
+@lean_loop
 def words_at(arena: Ints, field: int) -> int:
     return field + FIELD_HEAD + int(arena[field + GRAM_COUNT])
 
 
-@inner
+@lean_loop
 def numbers_at(arena: Ints, field: int) -> int:
     return words_at(arena, field) + 2 * int(arena[field + WORD_COUNT])
 
 
-@inner
+@lean_loop
 def next_field(arena: Ints, field: int) -> int:
     return numbers_at(arena, field) + int(arena[field + NUMBER_COUNT])
 
 
-@inner
+@lean_loop
 def word_bucket(word: int) -> int:
     return GRAMS + (word & WORD_BUCKETS - 1)
 
 
-@inner
+@lean_loop
 def word_span(note: int) -> tuple[int, int, int]:
     """A word's type, its first character and its length."""
     return note & 7, note >> 3 & 1023, note >> 13
 
 
-@inner
+@lean_loop
 def _note_word(words: Ints, count: int, symbols: Ints, start: int, end: int, type: int) -> int:
     hashed = 7 if type == PREFIX else 0
     for at in range(start, end):
@@ -86,7 +86,7 @@ def _note_word(words: Ints, count: int, symbols: Ints, start: int, end: int, typ
     return count + 1
 
 
-@inner
+@lean_loop
 def _split(
     text: NDArray[np.uint8], at: int, limit: int, symbols: Ints, words: Ints
 ) -> tuple[int, int]:
@@ -129,7 +129,7 @@ def _split(
                 return length, count
 
 
-@entry
+@lean_kernel
 def write_profiles(
     s: State,
     text: NDArray[np.uint8],
@@ -186,13 +186,13 @@ def write_profiles(
 _LOGS = np.log1p(np.arange(4096)).astype(np.float32)
 
 
-@inlined
+@lean_inline
 def _count(s: State, token: int, step: int) -> None:
     s.counts[token] = count = s.counts[token] + step
     s.logs[token] = _LOGS[count] if count < len(_LOGS) else math.log(np.float32(count + 1))
 
 
-@inner
+@lean_loop
 def count_tokens(s: State, slot: int, step: int) -> None:
     """Counts a record in or out of the frequencies, and notes the signature of its words."""
     arena, start = s.arena, s.profiles[slot].start
@@ -209,14 +209,14 @@ def count_tokens(s: State, slot: int, step: int) -> None:
     s.profiles[slot].low, s.profiles[slot].high = low, high
 
 
-@inlined
+@lean_inline
 def may_hold(s: State, slot: int, word: int) -> int:
     """0 if the record lacks the word. It need not be in memory."""
     bits = s.profiles[slot].low if word >> 26 & 1 else s.profiles[slot].high
     return int(bits >> (word >> 20 & 63) & 1)
 
 
-@entry
+@lean_kernel
 def compact(s: State, slots: NDArray[np.int64], end: int) -> None:
     """From `end` on, keeps only the profiles of these slots, which are in the arena's order."""
     end = max(end, 1)

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from shoal.engine.jit import lean_kernel
 from shoal.engine.scmr.catalog import Entry
-from shoal.engine.scmr.loops import entry
 from shoal.engine.scmr.membership import BORN, CHANGED, MOVED, SOLIDIFIED, entity_of, id_of
 from shoal.engine.scmr.memory import Memory
 from shoal.engine.scmr.state import WHOLE, State
@@ -38,7 +38,7 @@ def parse_id(text: str) -> int | None:
     return id if id_text(id) == text else None
 
 
-@entry
+@lean_kernel
 def _gather(s: State, ids: NDArray[np.int64], out: NDArray[np.int64]) -> int:
     """For each id: its version, size, density and centre, then `similarity << 32 | slot` of each
     listed member. An ended entity has size 0. Returns the length, writing only what fits."""
@@ -58,7 +58,7 @@ def _gather(s: State, ids: NDArray[np.int64], out: NDArray[np.int64]) -> int:
     return end
 
 
-@entry
+@lean_kernel
 def ids_of(s: State, slots: NDArray[np.int64]) -> None:
     """Replaces each slot by the id of its entity, or -1."""
     for i in range(len(slots)):

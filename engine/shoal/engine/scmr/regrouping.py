@@ -1,5 +1,6 @@
 """Steps on a whole entity: splitting it, and finding its centre. See `deciding` for the rules."""
 
+from shoal.engine.jit import lean_loop
 from shoal.engine.scmr.deciding import (
     DESCRIBE,
     LOYALTY,
@@ -10,7 +11,6 @@ from shoal.engine.scmr.deciding import (
     plan,
     score,
 )
-from shoal.engine.scmr.loops import inner
 from shoal.engine.scmr.membership import (
     REPRESENTATIVES,
     id_of,
@@ -28,7 +28,7 @@ from shoal.engine.scmr.state import WHOLE, State
 _REGROUPED = 16
 
 
-@inner
+@lean_loop
 def regroup(s: State, entity: int) -> None:
     """Joins an entity's members afresh, best pair first, and splits off the lesser parts."""
     slots, part, size = s.lists[1], s.lists[2], s.lists[5]
@@ -78,7 +78,7 @@ def regroup(s: State, entity: int) -> None:
             plan(s, DESCRIBE, new, -1)
 
 
-@inner
+@lean_loop
 def describe(s: State, entity: int) -> None:
     """Finds an entity's centre (Equation 7) and its density (Equation 4)."""
     want_members(s, entity, REPRESENTATIVES)

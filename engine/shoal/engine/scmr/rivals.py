@@ -7,7 +7,7 @@ that lose are known non-matches, and they teach both the weights and the thresho
 import numpy as np
 from numpy.typing import NDArray
 
-from shoal.engine.compiled import kernel
+from shoal.engine.jit import kernel
 from shoal.engine.scmr.state import BIAS, Floats
 from shoal.engine.scmr.weights import (
     LEVELS,

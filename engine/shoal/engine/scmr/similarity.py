@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from shoal.engine.scmr.loops import inlined, inner
+from shoal.engine.jit import lean_inline, lean_loop
 from shoal.engine.scmr.profiles import (
     COLUMN,
     FIELD_COUNT,
@@ -28,35 +28,35 @@ _DAMPING = ((1 + (np.arange(MAX_FIELD_CHARACTERS + 1) / 50) ** 2) ** -0.75).asty
 _UNSEEN_RECORDS = 50  # keeps rarity meaningful among the first few records
 
 
-@inlined
+@lean_inline
 def top_rarity(s: State) -> np.float32:
     """The rarity of a token is this, less the logarithm of its count."""
     return np.float32(math.log(s.totals[0].records + _UNSEEN_RECORDS))
 
 
-@inlined
+@lean_inline
 def rarity(s: State, top: np.float32, token: int) -> np.float32:
     return max(top - s.logs[np.uint32(token)], np.float32(0.1))
 
 
-@inlined
+@lean_inline
 def gram_weight(s: State, top: np.float32, token: int) -> np.float32:
     rare = rarity(s, top, token)
     return rare * rare
 
 
-@inlined
+@lean_inline
 def damping(s: State, field: int) -> float:
     """What one token of a field weighs, beside one of a short field."""
     return float(s.columns[s.arena[field + COLUMN]].weight * _DAMPING[s.arena[field + GRAM_COUNT]])
 
 
-@inner
+@lean_loop
 def word_place(word: int) -> int:
     return GRAMS + (word & GRAMS - 1)
 
 
-@inlined
+@lean_inline
 def _hold(s: State, count: int, place: int, token: int, weight: np.float32) -> int:
     if not s.where[place]:
         s.where[place] = count
@@ -65,7 +65,7 @@ def _hold(s: State, count: int, place: int, token: int, weight: np.float32) -> i
     return count + 1
 
 
-@inner
+@lean_loop
 def focus(s: State, start: int) -> None:
     """Lays out a profile's tokens: for each field its trigrams, then its words."""
     arena, registers, top = s.arena, s.registers[0], top_rarity(s)
@@ -90,7 +90,7 @@ def focus(s: State, start: int) -> None:
     registers.known = 0
 
 
-@inner
+@lean_loop
 def similarity(s: State, start: int) -> float:
     """From 0 to 1, of a profile to the one in focus. Leaves each field's share in `sides`."""
     arena, tokens, registers = s.arena, s.tokens, s.registers[0]

@@ -1,0 +1,164 @@
+"""Compiling hot loops, and the cache of what was compiled.
+
+Compiled code holds the functions that it calls and the constants that it reads, but numba's own
+cache looks only at the kernel's file. So here a kernel is filed under a digest of its module and of
+every module that this imports, however indirectly. The cache is never needed: where it cannot be
+read or written, kernels are compiled again.
+"""
+
+import hashlib
+import logging
+import re
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import caching, event
+from numba.misc.appdirs import user_cache_dir
+
+log = logging.getLogger("shoal")
+F = TypeVar("F", bound=Callable[..., Any])
+
+_PLAIN: dict[str, Any] = {"error_model": "numpy"}
+# Lean loops allocate nothing, so they count no references. They pass dozens of arrays to each
+# other, and two atomic operations for each would cost more than the work of a call.
+_LEAN = _PLAIN | {
+    "nogil": True,
+    "_nrt": False,
+    "no_cfunc_wrapper": True,
+    "fastmath": {"reassoc", "contract", "arcp", "nsz"},
+}
+_SCALARS: dict[object, Any] = {int: numba.int64, float: numba.float64, bool: numba.boolean}
+_IMPORT = re.compile(r"^(?:from|import) ([\w.]+)(?: import (\([^)]*\)|.*))?", re.MULTILINE)
+
+
+def kernel(function: F) -> F:
+    """A loop that Python calls. It releases the GIL, so heartbeats go on."""
+    return _cached(function, _PLAIN | {"nogil": True})
+
+
+def inline(function: F) -> F:
+    """A part of a kernel that is too short to be worth a call."""
+    return cast(F, numba.njit(**_PLAIN, forceinline=True)(function))
+
+
+def lean_kernel(function: F) -> F:
+    """A lean loop that Python calls."""
+    return _cached(function, _LEAN)
+
+
+def lean_loop(function: F, forceinline: bool = False) -> F:
+    """A lean loop that only other loops call.
+
+    Scalars take their annotated types, so it compiles once whatever width it is given.
+    """
+    wanted = [_SCALARS.get(hint) for hint in function.__annotations__.values()]
+    options: Any = _LEAN | {"no_cpython_wrapper": True, "forceinline": forceinline}
+    loop: Any = numba.njit(**options)(function)
+    template = loop.get_call_template
+    loop.get_call_template = lambda given, named: template(
+        tuple(scalar or type for scalar, type in zip(wanted, given, strict=False)), named
+    )
+    return cast(F, loop)
+
+
+def lean_inline(function: F) -> F:
+    """A part of a lean loop that is too short to be worth a call."""
+    return lean_loop(function, forceinline=True)
+
+
+def _cached(function: F, options: dict[str, Any]) -> F:
+    compiled: Any = numba.njit(**options)(function)
+    compiled._cache = cast(Any, _Cache)(function)  # where `cache=True` would put numba's own
+    return cast(F, compiled)
+
+
+@cache
+def _source(module: str) -> str:
+    path = sys.modules[module].__file__
+    return Path(path).read_text("utf-8") if path else ""
+
+
+@cache
+def _imports(module: str) -> list[str]:
+    """The modules of the same top-level package that one imports outside any function."""
+    named = (
+        name
+        for parent, children in _IMPORT.findall(_source(module))
+        if parent.partition(".")[0] == module.partition(".")[0]
+        for name in (parent, *(f"{parent}.{child}" for child in re.findall(r"\w+", children)))
+    )
+    return [name for name in named if name in sys.modules]
+
+
+@cache
+def _digest(module: str) -> str:
+    reached = [module]
+    for importer in reached:
+        reached += [name for name in dict.fromkeys(_imports(importer)) if name not in reached]
+    parts = [numba.__version__, *map(_source, reached)]
+    return hashlib.sha256("\0".join(parts).encode()).hexdigest()[:20]
+
+
+def _folder() -> Path:
+    return Path(cast(Any, numba.config).CACHE_DIR or Path(user_cache_dir("shoal"), "kernels"))
+
+
+class _Locator(caching._CacheLocator):
+    """A folder for each digest, so that two versions of Shoal never share a file."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function = function
+
+    @classmethod
+    def from_function(cls, function: Callable[..., Any], _: str) -> "_Locator":
+        return cls(function)
+
+    def get_cache_path(self) -> str:
+        return str(_folder() / f"{self._function.__module__}-{self.get_source_stamp()}")
+
+    def get_source_stamp(self) -> str:
+        return _digest(self._function.__module__)
+
+    def get_disambiguator(self) -> str:
+        return str(self._function.__code__.co_firstlineno)
+
+
+class _Files(caching.CompileResultCacheImpl):
+    _locator_classes: Any = [_Locator]
+
+
+class _Cache(caching.FunctionCache):
+    _impl_class = _Files
+
+    @contextmanager
+    def _guard_against_spurious_io_errors(self) -> Iterator[None]:
+        """numba loads and saves inside this."""
+        try:
+            yield
+        except OSError as error:
+            _say_once(
+                logging.WARNING,
+                f"Cannot keep compiled kernels in {_folder()} ({error.strerror}), so every run "
+                "compiles them. Set NUMBA_CACHE_DIR to a folder that can be written.",
+            )
+
+
+@cache
+def _say_once(level: int, text: str) -> None:
+    log.log(level, text)
+
+
+class _SayCompiling(event.Listener):
+    def on_start(self, _: object) -> None:
+        _say_once(logging.INFO, "Compiling the kernels. Later runs reuse them.")
+
+    def on_end(self, _: object) -> None:
+        pass
+
+
+event.register("numba:compile", _SayCompiling())

@@ -10,9 +10,9 @@ from collections import Counter
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.exports import WRITERS, export
-from benchmarks.generated_records import songs
 from benchmarks.report import table
+from tests.exports import WRITERS, export
+from training.generated_records import songs
 
 SIZES = {"tiny": (100, 100), "usual": (10_000, 100_000), "ten times usual": (100_000, 1_000_000)}
 MUSICBRAINZ = "entities/musicbrainz20k/musicbrainz-20-A01.csv.dapo"

@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks import public_records
-from benchmarks.generated_records import by_source, people, songs, variants
 from benchmarks.public_records import shuffled
 from benchmarks.report import table
 from shoal.engine import EntityResolver
+from training.generated_records import by_source, people, songs, variants
 
 BATCH = 500
 

@@ -8,9 +8,9 @@ from collections import Counter
 from itertools import islice
 from pathlib import Path
 
-from benchmarks.generated_records import SONG_SOURCES, songs
 from benchmarks.report import table
 from shoal.engine import EntityResolver
+from training.generated_records import SONG_SOURCES, songs
 
 WINDOWS, WINDOW, BATCH = 10, 50_000, 2000
 

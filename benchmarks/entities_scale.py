@@ -10,8 +10,8 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.generated_records import SONG_SOURCES, songs
 from shoal.engine import EntityResolver
+from training.generated_records import SONG_SOURCES, songs
 
 PAPER_RECORDS = 12_760_000
 BATCH = 2000

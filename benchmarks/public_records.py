@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pyarrow.parquet
 
-from benchmarks.generated_records import Labelled
+from training.generated_records import Labelled
 
 CREDITS = (
     "MusicBrainz and Settlements are by the Database Group of Leipzig University; DBLP-ACM, "

@@ -1,0 +1,104 @@
+"""`shoal cluster`."""
+
+import random
+import subprocess
+import sys
+
+import pytest
+
+from tests.exports import export
+from tests.workers.samples import assert_two_blobs, two_blobs
+
+POINTS = two_blobs(600)
+
+
+def labels(result):
+    assert [int(row) for row, _ in result.rows] == list(range(1, len(result.rows) + 1))
+    return [cluster for _, cluster in result.rows]
+
+
+def test_ids_times_labels_and_text_are_left_out(shoal, tmp_path, write):
+    rng = random.Random(0)
+    extra = [
+        {"n": 500 + row, "user_id": rng.randrange(10**6), "ts": 1.7e9 + 7 * row, "note": "a"}
+        | {"class": rng.randrange(3), **point}
+        for row, point in enumerate(POINTS)
+    ]
+    result = shoal("cluster", write("a.jsonl", extra))
+    assert "Clustering x, y." in result.said
+    assert result.rows == shoal("cluster", export(tmp_path, "b", POINTS)[0]).rows
+
+
+def test_a_vector_is_its_numbers(shoal, write):
+    path = write("a.jsonl", [{"at": [point["x"], point["y"]]} for point in POINTS])
+    assert_two_blobs(labels(shoal("cluster", path)))
+
+
+@pytest.mark.parametrize("window", [[], ["--window", 200], ["--window", 250], ["--window", 5000]])
+def test_every_row_is_printed_once(shoal, write, window):
+    rows, bad = [dict(point) for point in POINTS], [0, 1, 200, 201, 598, 599]
+    for row in bad:
+        rows[row]["x"] = "two"
+    result = shoal("cluster", write("a.jsonl", rows), "--fields", "X,y", *window)
+    found = labels(result)
+    assert [row for row, label in enumerate(found) if not label] == bad
+    assert_two_blobs(list(filter(None, found)))
+    assert "rows 1, 2, 201, 202, 599 and 1 more: X is not a finite number" in result.said
+
+
+def test_degrees_meet_at_longitude_180(shoal, write):
+    rng = random.Random(0)
+    places = [(rng.gauss(10, 1), (rng.gauss(180, 1) + 180) % 360 - 180) for _ in range(800)]
+    path = write("a.jsonl", [{"lat": lat, "lon": lon, "a": lat, "b": lon} for lat, lon in places])
+
+    def count(*options):
+        return len(set(labels(shoal("cluster", path, *options))) - {"-1"})
+
+    assert count("--fields", "lat,lon") == count("--geo", "a,b") == 1
+    assert count("--fields", "lat,lon", "--no-geo") == 2
+
+
+def test_a_place_off_the_globe_is_a_bad_row(shoal, write):
+    features = [{"geometry": {"coordinates": [2.5, lat]}} for lat in (48.1, 48.2, 48.3)]
+    assert "as degrees" in shoal("cluster", write("a.geojson", {"features": features})).said
+    result = shoal("cluster", write("a.csv", "a,b\n1,2\n95,2\n3,4\n"), "--geo", "a,b")
+    assert labels(result) == ["-1", "", "-1"]
+    assert "row 2: a is out of range" in result.said
+
+
+def test_an_open_decimal_mark_is_asked_for(shoal, write):
+    path = write("a.csv", "x;y\n" + "1,234;2,500\n" * 20)
+    refused = shoal("cluster", path)
+    assert (refused.code, refused.out) == (2, "")
+    assert "--decimal" in refused.said
+    assert len(shoal("cluster", path, "--decimal", ",").rows) == 20
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "cause"),
+    [
+        ("x,y\n", [], "no rows"),
+        ("name\nAnn\n", [], "name (not numbers)"),
+        ("x,y\n1,2\n", ["--fields", "x,z"], "no values for 'z'"),
+        ("x,y\n1,2\n", ["--window", "0"], "above 0"),
+        ("x,y\n1,2\n", ["--plot", "missing/a.png"], "no folder"),
+    ],
+)
+def test_bad_usage_exits_2(shoal, write, text, options, cause):
+    result = shoal("cluster", write("a.csv", text), *options)
+    assert result.code == 2
+    assert cause in result.said
+
+
+def test_plot(shoal, tmp_path):
+    assert shoal("cluster", export(tmp_path, "a", POINTS)[0], "--plot", "a.png").code == 0
+    assert (tmp_path / "a.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_only_what_is_used_is_imported(tmp_path):
+    program = "import sys; from shoal.workers.cli import main; main(); print(*sys.modules)"
+    command = [sys.executable, "-c", program, "cluster", export(tmp_path, "a", POINTS)[0]]
+    loaded = set(subprocess.run(command, capture_output=True, text=True).stdout.split())
+    assert "shoal.engine.cds" in loaded
+    unused = {"faust", "confluent_kafka", "pyarrow", "lxml", "matplotlib", "shoal.engine.scmr"}
+    assert not loaded & unused

@@ -19,7 +19,7 @@ from confluent_kafka import Message
 from google.protobuf import json_format, message_factory
 from lxml import etree
 
-from shoal.schemas.decoders import proto_schema
+from shoal.schemas.formats import proto_schema
 from shoal.schemas.loading import parse_pipeline
 from shoal.schemas.mapping import Mapper
 from shoal.schemas.values import format_time

@@ -4,7 +4,7 @@ import json
 import random
 from pathlib import Path
 
-from shoal.schemas.decoders import Refused
+from shoal.schemas.formats import Refused
 from shoal.workers.offline.inputs import open_undescribed
 
 SYLLABLES = ["ka", "lo", "mi", "ne", "ru", "ta", "vo", "zi", "ber", "gan", "hol", "mär", "son"]

@@ -44,8 +44,8 @@ def parquet_rows(file: Input, on_progress: Callable[[float], None]) -> Iterator[
 def avro_rows(file: Input) -> Iterator[object]:
     import fastavro
 
-    from shoal.schemas.decoders.avro import Reader
-    from shoal.schemas.decoders.registry import SchemaText
+    from shoal.schemas.formats.avro import Reader
+    from shoal.schemas.formats.registry import SchemaText
 
     try:
         blocks: Any = fastavro.block_reader(file.stream)

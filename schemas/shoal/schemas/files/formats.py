@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from shoal.schemas.decoders.connect import split_wrapper
 from shoal.schemas.errors import UsageError
+from shoal.schemas.formats.connect import split_wrapper
 from shoal.schemas.names import snake_case
 from shoal.schemas.settings.source import Format
 

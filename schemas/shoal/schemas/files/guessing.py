@@ -5,12 +5,12 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from shoal.schemas.decoders import Deletion, Refused, make_decoder
 from shoal.schemas.errors import UsageError
 from shoal.schemas.files.binary import AVRO_MAGIC, PARQUET_MAGIC
 from shoal.schemas.files.formats import BY_SUFFIX, envelope_path, format_of, is_debezium
 from shoal.schemas.files.json_file import is_json_lines, parse_head
 from shoal.schemas.files.opening import Input
+from shoal.schemas.formats import Deletion, Refused, make_decoder
 from shoal.schemas.mapping.table import Table
 from shoal.schemas.settings.pipeline import SchemaRegistry
 from shoal.schemas.settings.source import FORMATS_BY_KEY, Source

@@ -15,7 +15,6 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from shoal.schemas.decoders import Document, Refused, make_decoder
 from shoal.schemas.errors import Unavailable, UsageError
 from shoal.schemas.files import binary
 from shoal.schemas.files.formats import BY_SUFFIX, envelope_path, format_of
@@ -24,6 +23,7 @@ from shoal.schemas.files.opening import HEAD_BYTES, Input
 from shoal.schemas.files.respeller import ROWS_LOOKED_AT, Respeller, text_cells
 from shoal.schemas.files.spelling import is_number, mostly
 from shoal.schemas.files.table import TableFile
+from shoal.schemas.formats import Document, Refused, make_decoder
 from shoal.schemas.limits import MAX_MESSAGE_BYTES
 from shoal.schemas.messages import PlainMessage
 from shoal.schemas.settings.pipeline import SchemaRegistry

@@ -7,12 +7,12 @@ import re
 from collections.abc import Iterator
 from itertools import chain, islice
 
-from shoal.schemas.decoders import Refused
 from shoal.schemas.errors import UsageError
 from shoal.schemas.files import spelling
 from shoal.schemas.files.layout import find_layout, split_rows
 from shoal.schemas.files.opening import HEAD_BYTES, Input
 from shoal.schemas.files.respeller import ROWS_LOOKED_AT, Respeller
+from shoal.schemas.formats import Refused
 from shoal.schemas.limits import MAX_MESSAGE_BYTES
 from shoal.schemas.settings.source import Source
 

@@ -7,10 +7,10 @@ from typing import Any
 
 from lxml import etree
 
-from shoal.schemas.decoders import Refused
-from shoal.schemas.decoders.xml import SAFE_PARSING, read_element
 from shoal.schemas.errors import UsageError
 from shoal.schemas.files.opening import HEAD_BYTES, Input
+from shoal.schemas.formats import Refused
+from shoal.schemas.formats.xml import SAFE_PARSING, read_element
 from shoal.schemas.limits import MAX_MESSAGE_BYTES
 
 

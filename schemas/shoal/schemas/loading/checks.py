@@ -160,7 +160,7 @@ def _format_faults(pipeline: Pipeline, source: Source) -> Faults:
     if source.encoding is not None and not _is_charset(source.encoding):
         yield "encoding", "is not a known text encoding; try utf-8, cp1252 or utf-16"
     if source.pattern is not None:
-        from shoal.schemas.decoders.text import compile_pattern
+        from shoal.schemas.formats.text import compile_pattern
 
         try:
             compile_pattern(source.pattern)

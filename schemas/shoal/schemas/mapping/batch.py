@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from shoal.schemas.decoders.decoder import Columns, Decoder, Deletion, Document, Refused, printable
+from shoal.schemas.formats.decoder import Columns, Decoder, Deletion, Document, Refused, printable
 from shoal.schemas.mapping.table import Cells, Table
 from shoal.schemas.messages import headers_of
 from shoal.schemas.rows import Message

@@ -3,7 +3,7 @@
 from typing import Any, get_args, get_type_hints
 
 from shoal.schemas import limits
-from shoal.schemas.decoders.decoder import Refused
+from shoal.schemas.formats.decoder import Refused
 from shoal.schemas.mapping.batch import Batch, Faults, as_text, take
 from shoal.schemas.mapping.fields import Field
 from shoal.schemas.rows import Decision, Decisions, Member

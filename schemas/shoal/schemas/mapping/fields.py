@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shoal.schemas import units
-from shoal.schemas.decoders.connect import UNAVAILABLE, read_decimal
-from shoal.schemas.decoders.decoder import Refused
+from shoal.schemas.formats.connect import UNAVAILABLE, read_decimal
+from shoal.schemas.formats.decoder import Refused
 from shoal.schemas.mapping import columns
 from shoal.schemas.mapping.batch import Batch, Faults, as_text
 from shoal.schemas.mapping.table import Cells, coalesce

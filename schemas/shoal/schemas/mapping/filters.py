@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from shoal.schemas.decoders.connect import UNAVAILABLE
+from shoal.schemas.formats.connect import UNAVAILABLE
 from shoal.schemas.mapping.batch import Batch, as_text
 from shoal.schemas.settings.source import Condition, Scalar, Source
 from shoal.schemas.values import parse_number

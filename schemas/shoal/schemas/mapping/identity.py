@@ -7,7 +7,7 @@ for want of an id.
 from collections import Counter
 
 from shoal.schemas import limits
-from shoal.schemas.decoders.decoder import Refused
+from shoal.schemas.formats.decoder import Refused
 from shoal.schemas.mapping.batch import Batch, Faults, join_id
 from shoal.schemas.settings.source import Source
 

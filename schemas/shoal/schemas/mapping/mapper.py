@@ -12,8 +12,8 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from shoal.schemas.decoders import Document, Refused, make_decoder
 from shoal.schemas.errors import UsageError
+from shoal.schemas.formats import Document, Refused, make_decoder
 from shoal.schemas.mapping.batch import Batch
 from shoal.schemas.mapping.decisions import DecisionMapping
 from shoal.schemas.mapping.filters import rows_left_out

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shoal.schemas import limits
-from shoal.schemas.decoders.decoder import Refused
+from shoal.schemas.formats.decoder import Refused
 from shoal.schemas.mapping.batch import Batch, Faults, as_text, take
 from shoal.schemas.mapping.fields import Field
 from shoal.schemas.rows import Points

@@ -5,8 +5,8 @@ from typing import Any
 import msgspec
 
 from shoal.schemas import limits
-from shoal.schemas.decoders.connect import UNAVAILABLE_CELLS
-from shoal.schemas.decoders.decoder import Refused
+from shoal.schemas.formats.connect import UNAVAILABLE_CELLS
+from shoal.schemas.formats.decoder import Refused
 from shoal.schemas.mapping.batch import Batch, Faults, take
 from shoal.schemas.mapping.fields import Field
 from shoal.schemas.mapping.identity import identify

@@ -14,7 +14,7 @@ from types import NoneType
 from typing import Any
 
 from shoal.schemas import limits
-from shoal.schemas.decoders.decoder import Columns, Refused, by_column, too_deep
+from shoal.schemas.formats.decoder import Columns, Refused, by_column, too_deep
 from shoal.schemas.names import fold
 from shoal.schemas.values import format_time, parse_time_ms
 

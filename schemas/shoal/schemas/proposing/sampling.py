@@ -7,14 +7,14 @@ from typing import Any, Literal
 
 from msgspec.structs import replace
 
-from shoal.schemas.decoders import Deletion, Refused, make_decoder
-from shoal.schemas.decoders.framing import header, prefix_length
 from shoal.schemas.errors import UsageError
 from shoal.schemas.files import spelling
 from shoal.schemas.files.formats import envelope_path, format_of, is_debezium
 from shoal.schemas.files.guessing import FlatRecord, flat_records
 from shoal.schemas.files.layout import ONE_COLUMN, Layout, find_layout
 from shoal.schemas.files.source_file import SourceFile
+from shoal.schemas.formats import Deletion, Refused, make_decoder
+from shoal.schemas.formats.framing import header, prefix_length
 from shoal.schemas.proposing.models import Sampled
 from shoal.schemas.proposing.roles import columns_of, find_id, given_id
 from shoal.schemas.rows import Message

@@ -8,11 +8,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, get_args
 
-from shoal.schemas.decoders.text import compile_pattern
 from shoal.schemas.errors import UsageError
 from shoal.schemas.files.guessing import FlatRecord, flat_records, guess_source
 from shoal.schemas.files.opening import STANDARD_INPUT, Input, stem
 from shoal.schemas.files.source_file import SourceFile, naming
+from shoal.schemas.formats.text import compile_pattern
 from shoal.schemas.names import fold, suggest
 from shoal.schemas.settings.pipeline import Pipeline
 from shoal.schemas.settings.source import FORMATS_BY_KEY, Format

@@ -4,7 +4,7 @@ import re
 from urllib.parse import parse_qsl
 
 from shoal.schemas import limits
-from shoal.schemas.decoders.decoder import Decoder, Refused, from_pairs
+from shoal.schemas.formats.decoder import Decoder, Refused, from_pairs
 from shoal.schemas.rows import Message
 
 _INDEX = re.compile(r"\[\d*\]")

@@ -5,12 +5,12 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Literal, TypeVar
 from uuid import UUID
 
-from shoal.schemas.decoders.decoder import Refused
+from shoal.schemas.formats.decoder import Refused
 from shoal.schemas.messages import headers_of
 from shoal.schemas.rows import Message
 
 if TYPE_CHECKING:
-    from shoal.schemas.decoders.registry import Registry
+    from shoal.schemas.formats.registry import Registry
 
 T = TypeVar("T")
 SchemaId = int | UUID

@@ -8,7 +8,7 @@ import io
 from collections.abc import Sequence
 
 from shoal.schemas import limits
-from shoal.schemas.decoders.decoder import (
+from shoal.schemas.formats.decoder import (
     Columns,
     Decoder,
     Refused,

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from datetime import time
 from typing import Any
 
-from shoal.schemas.decoders.decoder import Deletion, Refused, too_deep
+from shoal.schemas.formats.decoder import Deletion, Refused, too_deep
 from shoal.schemas.values import format_time, parse_time_ms
 
 UNAVAILABLE = "__debezium_unavailable_value"

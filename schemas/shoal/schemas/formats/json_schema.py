@@ -12,9 +12,9 @@ from jsonschema import Draft7Validator, SchemaError, validators
 from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DRAFT7
 
-from shoal.schemas.decoders import framing
-from shoal.schemas.decoders.decoder import Refused, unusable_schema
-from shoal.schemas.decoders.registry import Registry, SchemaText
+from shoal.schemas.formats import framing
+from shoal.schemas.formats.decoder import Refused, unusable_schema
+from shoal.schemas.formats.registry import Registry, SchemaText
 from shoal.schemas.rows import Message
 from shoal.schemas.settings.pipeline import SchemaRegistry
 from shoal.schemas.settings.source import Source

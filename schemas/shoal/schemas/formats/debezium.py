@@ -6,8 +6,8 @@ from typing import Any
 
 import msgspec
 
-from shoal.schemas.decoders import connect, framing
-from shoal.schemas.decoders.decoder import (
+from shoal.schemas.formats import connect, framing
+from shoal.schemas.formats.decoder import (
     Columns,
     Decoder,
     Deletion,
@@ -16,7 +16,7 @@ from shoal.schemas.decoders.decoder import (
     bounded_values,
     by_column,
 )
-from shoal.schemas.decoders.json import JsonDecoder
+from shoal.schemas.formats.json import JsonDecoder
 from shoal.schemas.rows import Message
 from shoal.schemas.settings.pipeline import SchemaRegistry
 from shoal.schemas.settings.source import Source
@@ -30,7 +30,7 @@ class DebeziumDecoder(JsonDecoder):
         super().__init__(source, registry)
         self._avro: Decoder | None = None
         if registry or source.schema:
-            from shoal.schemas.decoders.avro import AvroDecoder
+            from shoal.schemas.formats.avro import AvroDecoder
 
             self._avro = AvroDecoder(source, registry)
 

@@ -8,7 +8,7 @@ from typing import Any
 from lxml import etree
 
 from shoal.schemas import limits
-from shoal.schemas.decoders.decoder import Decoder, Document, Refused, add_value, too_deep
+from shoal.schemas.formats.decoder import Decoder, Document, Refused, add_value, too_deep
 from shoal.schemas.rows import Message
 from shoal.schemas.settings.pipeline import SchemaRegistry
 from shoal.schemas.settings.source import Source

@@ -2,7 +2,7 @@
 
 from importlib import import_module
 
-from shoal.schemas.decoders.decoder import Decoder, Deletion, Document, Refused
+from shoal.schemas.formats.decoder import Decoder, Deletion, Document, Refused
 from shoal.schemas.settings.pipeline import SchemaRegistry
 from shoal.schemas.settings.source import Source
 

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from shoal.schemas import limits
-from shoal.schemas.decoders.decoder import (
+from shoal.schemas.errors import UsageError
+from shoal.schemas.formats.decoder import (
     Columns,
     Decoder,
     Document,
@@ -15,7 +16,6 @@ from shoal.schemas.decoders.decoder import (
     text_columns,
     too_many_records,
 )
-from shoal.schemas.errors import UsageError
 from shoal.schemas.rows import Message
 from shoal.schemas.settings.pipeline import SchemaRegistry
 from shoal.schemas.settings.source import Source

@@ -8,10 +8,10 @@ from google.protobuf.descriptor_pb2 import FileDescriptorProto
 from google.protobuf.message import DecodeError
 
 from shoal.schemas import limits
-from shoal.schemas.decoders import framing, proto_schema
-from shoal.schemas.decoders.decoder import Decoder, Refused, unusable_schema
-from shoal.schemas.decoders.proto_values import converter
-from shoal.schemas.decoders.registry import Registry
+from shoal.schemas.formats import framing, proto_schema
+from shoal.schemas.formats.decoder import Decoder, Refused, unusable_schema
+from shoal.schemas.formats.proto_values import converter
+from shoal.schemas.formats.registry import Registry
 from shoal.schemas.names import suggest
 from shoal.schemas.rows import Message
 from shoal.schemas.settings.pipeline import SchemaRegistry

@@ -11,9 +11,9 @@ import numpy as np
 from fastavro import _read_py
 from fastavro.read import LOGICAL_READERS
 
-from shoal.schemas.decoders import connect, framing
-from shoal.schemas.decoders.decoder import Decoder, Refused, too_deep, unusable_schema
-from shoal.schemas.decoders.registry import Registry, SchemaText
+from shoal.schemas.formats import connect, framing
+from shoal.schemas.formats.decoder import Decoder, Refused, too_deep, unusable_schema
+from shoal.schemas.formats.registry import Registry, SchemaText
 from shoal.schemas.rows import Message
 from shoal.schemas.settings.pipeline import SchemaRegistry
 from shoal.schemas.settings.source import Source

@@ -8,9 +8,9 @@ import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
 
-from shoal.schemas.decoders.decoder import Refused
-from shoal.schemas.decoders.framing import SchemaId
 from shoal.schemas.errors import Unavailable, UsageError
+from shoal.schemas.formats.decoder import Refused
+from shoal.schemas.formats.framing import SchemaId
 from shoal.schemas.settings.pipeline import SchemaRegistry
 
 if TYPE_CHECKING:

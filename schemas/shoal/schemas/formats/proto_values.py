@@ -10,8 +10,8 @@ from google.protobuf.descriptor import FieldDescriptor
 from google.protobuf.json_format import MessageToDict
 
 from shoal.schemas import limits
-from shoal.schemas.decoders.connect import read_decimal
-from shoal.schemas.decoders.decoder import too_many_records
+from shoal.schemas.formats.connect import read_decimal
+from shoal.schemas.formats.decoder import too_many_records
 from shoal.schemas.values import format_time
 
 Convert = Callable[[Any], Any]

@@ -8,8 +8,8 @@ from typing import Any
 import msgspec
 
 from shoal.schemas import limits
-from shoal.schemas.decoders import connect, framing
-from shoal.schemas.decoders.decoder import (
+from shoal.schemas.formats import connect, framing
+from shoal.schemas.formats.decoder import (
     Columns,
     Decoder,
     Document,
@@ -17,7 +17,7 @@ from shoal.schemas.decoders.decoder import (
     bounded_values,
     too_many_records,
 )
-from shoal.schemas.decoders.json_shape import Shape
+from shoal.schemas.formats.json_shape import Shape
 from shoal.schemas.rows import Message
 from shoal.schemas.settings.pipeline import SchemaRegistry
 from shoal.schemas.settings.source import Source
@@ -32,7 +32,7 @@ class JsonDecoder(Decoder):
         self._shape = Shape()
         self._validation = None
         if source.format == "json" and (source.schema or source.validate):
-            from shoal.schemas.decoders.json_schema import Validation
+            from shoal.schemas.formats.json_schema import Validation
 
             self._validation = Validation(source, registry)
 

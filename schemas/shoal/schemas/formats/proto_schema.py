@@ -12,8 +12,8 @@ from google.protobuf import descriptor_pool
 from google.protobuf.descriptor_pb2 import FileDescriptorProto, FileDescriptorSet
 from google.protobuf.message import DecodeError
 
-from shoal.schemas.decoders.decoder import Refused
-from shoal.schemas.decoders.registry import SchemaText
+from shoal.schemas.formats.decoder import Refused
+from shoal.schemas.formats.registry import SchemaText
 
 Files = dict[str, FileDescriptorProto]  # by the name that they are imported as
 _MAIN = "shoal-registered.proto"

@@ -9,7 +9,7 @@ from typing import Any, Union
 
 import msgspec
 
-from shoal.schemas.decoders.decoder import Columns
+from shoal.schemas.formats.decoder import Columns
 
 MAX_NAMES = 200
 MAX_WIDENINGS = 4  # in one call

@@ -8,7 +8,8 @@ import splink.comparison_library as comparisons
 from anyascii import anyascii
 from splink import DuckDBAPI, Linker, SettingsCreator, block_on
 
-from shoal.schemas.values import is_placeholder, parse_duration_s
+from shoal.schemas.values.durations import parse_duration_s
+from shoal.schemas.values.text import is_placeholder
 
 NAMES = {
     "name": "title",

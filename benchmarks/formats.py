@@ -22,7 +22,7 @@ from lxml import etree
 from shoal.schemas.formats import proto_schema
 from shoal.schemas.loading import parse_pipeline
 from shoal.schemas.mapping import Mapper
-from shoal.schemas.values import format_time
+from shoal.schemas.values.dates import format_time
 
 BATCH = 5000
 ROUNDS = 15

@@ -6,7 +6,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from shoal.schemas.values import infer_kind, parse_duration_s, parse_number, parse_time_ms
+from shoal.schemas.values.dates import parse_local_date, parse_time_ms
+from shoal.schemas.values.durations import parse_duration_s
+from shoal.schemas.values.kinds import infer_kind
+from shoal.schemas.values.numbers import parse_number
 from tests.schemas.support import clusters, mapper, run
 
 quick = settings(derandomize=True, database=None, deadline=None, max_examples=150)
@@ -87,6 +90,26 @@ def test_mapping_reads_a_column_as_the_parsers_read_one_value(value):
 )
 def test_kinds(values, kind):
     assert infer_kind(values) == kind
+
+
+def test_a_name_only_tells_a_duration_from_a_number():
+    assert [infer_kind([221, 180], name) for name in ("Runtime", "year")] == ["duration", "number"]
+    assert infer_kind(["Ann Lee", "Bo"], "runtime") == "name"
+
+
+@pytest.mark.parametrize(
+    ("written", "readings"),
+    [
+        ("03/04/2024", ("2024-04-03", "2024-03-04")),
+        ("31.01.2024", ("2024-01-31", None)),
+        ("1/31/2024", (None, "2024-01-31")),
+        *[(one, ("2024-01-03",) * 2) for one in ("Jan. 3, 2024", "3rd Januar 2024", "3-JAN-2024")],
+        *[(bad, None) for bad in ("31/02/2024", "Market 5 2024", "Jan Feb 2024", "3/4/24")],
+    ],
+)
+def test_dates_with_the_year_last(written, readings):
+    found = parse_local_date(written)
+    assert (found and tuple(day and str(day) for day in found[:2])) == readings
 
 
 def test_a_format_library_is_imported_only_when_used():

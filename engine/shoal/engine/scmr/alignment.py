@@ -8,10 +8,10 @@ from itertools import combinations
 import numpy as np
 
 from shoal.engine.scmr import state
-from shoal.engine.scmr.folding import fold, read_short, spell
+from shoal.engine.scmr.folding import fold, read_short
 from shoal.engine.scmr.memory import Memory
 from shoal.engine.scmr.weights import Pairs
-from shoal.schemas.values import is_placeholder
+from shoal.schemas.values.text import flat_text, is_placeholder
 
 _PAIRS = 60  # of two sources
 _FIELDS = 40  # of a record
@@ -24,7 +24,7 @@ Value = tuple[frozenset[str], float | None]  # its words, and the number that it
 
 
 def _read(value: object) -> Value:
-    text = spell(value)[:200]
+    text = flat_text(value)[:200]
     text, numbers = read_short(text) if len(text) < 40 and not text[:1].isalpha() else (text, ())
     number = float(np.int32(numbers[0]).view(np.float32)) if len(numbers) == 1 else None
     return frozenset(_WORD.findall(fold(text).lower())), number

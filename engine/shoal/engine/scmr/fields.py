@@ -1,7 +1,6 @@
 """What the records show about each field: its kind, and its weight in blocking and in matching."""
 
 import math
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -12,22 +11,13 @@ from numpy.typing import NDArray
 from shoal.engine.scmr import state
 from shoal.engine.scmr.memory import Memory
 from shoal.engine.scmr.weights import Pairs, are_near, by_field
-from shoal.schemas.names import snake_case
+from shoal.schemas.values import hints
 
 _RECORDS = 300
 _VALUES = 40  # of a field, to infer its kind from
 _ENTITIES = 40
 _MEMBERS = 16
 _MUTED = 0.1  # the weight of a field that duplicates do not agree on
-# The values cannot tell a size from a score, or a birthday from a day of entry. The names can.
-_BOOKKEEPING = re.compile(
-    r"(^|_)((creat|updat|modifi|insert|import|load|add|join|register)(e|ed)|(time)?stamp|seen|signup"
-    r"|login|score|rating|rank|count|qty|quantity|stock|views|age|row|index|status|source|owner"
-    r"|notes?|comments?|url|link|price|cost|amount|total|discount|fee|tax)($|_)|_at$"
-)
-_TELLING = re.compile(
-    r"name|colou?r|size|model|variant|edition|flavou?r|(^|_)(part|mpn|gtin|ean|upc|isbn)($|_)"
-)
 
 
 class Weighed(NamedTuple):
@@ -74,10 +64,10 @@ def _set_entropy_weights(
 
 
 def _is_firm(name: str, kind: int, counted: Counter[str]) -> bool:
-    name, total = snake_case(name), counted.total()
-    if _BOOKKEEPING.search(name):
+    total = counted.total()
+    if hints.BOOKKEEPING.fits(name):
         return False
-    if _TELLING.search(name) or kind == state.DATE:
+    if hints.TELLING.fits(name) or kind == state.DATE:
         return True
     repeats = sum(n * (n - 1) for n in counted.values()) / (total * total)  # of two at random
     if sum(n * text.count(" ") for text, n in counted.items()) > 2 * total:  # no mere label

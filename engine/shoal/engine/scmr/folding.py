@@ -4,24 +4,25 @@ import math
 import re
 from array import array
 from collections.abc import Mapping, Sequence
-from datetime import date, datetime
 
 from anyascii import anyascii
 
-from shoal.schemas.values import format_time, parse_duration_s, parse_number, parse_time_ms
+from shoal.schemas.values.dates import (
+    EPOCH,
+    YEAR_FIRST,
+    format_time,
+    parse_local_date,
+    parse_time_ms,
+)
+from shoal.schemas.values.durations import is_duration, parse_duration_s
+from shoal.schemas.values.numbers import parse_number
+from shoal.schemas.values.places import parse_place
+from shoal.schemas.values.text import flat_text
 
 Reading = tuple[str, tuple[int, ...]]  # the numbers are the bits of float32 values
 HINT = "\x01"  # starts a token that finds candidates but is not compared
 _DAY_MS = 86_400_000
 _LETTER = re.compile("[a-z]")
-_YEAR_FIRST = re.compile(r"\d{4}[-/.]\d\d?[-/.]\d\d?(?!\d)")
-_YEAR_LAST = re.compile(r"(\d\d?)[-/.](\d\d?)[-/.](\d{4})")
-_NAMED_MONTH = re.compile(
-    r"(?:(\d\d?)[ -]([a-z]{3})[a-z]*|([a-z]{3})[a-z]*\.? (\d\d?)),?[ -](\d{4})"
-)
-_DURATION = re.compile(r"\d+:\d\d|\d+ ?(?:h|m)[a-z]* ?\d+ ?[ms]|[\d.]+ ?(?:ms|s|secs?|mins?)$|pt\d")
-_PLACE = re.compile(r"(-?\d\d?(?:\.\d+)?) *[,; ] *(-?\d{1,3}(?:\.\d+)?)")
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 
 
 class _Ascii(dict[int, str]):
@@ -41,16 +42,6 @@ def fold(text: str) -> str:
     return text if text.isascii() and text.isprintable() else text.translate(_ASCII)
 
 
-def spell(value: object) -> str:
-    if isinstance(value, float) and value.is_integer() and abs(value) < 1e15:
-        return str(int(value))
-    if isinstance(value, list | dict):
-        items = [spell(item) for item in (value.values() if isinstance(value, dict) else value)]
-        numeric = all(parse_number(item) is not None for item in items)  # such as a location
-        return ", ".join(items if numeric else sorted(items))
-    return "" if value is None else str(value)
-
-
 def bits(*numbers: float) -> tuple[int, ...]:
     return tuple(array("i", array("f", numbers).tobytes()))
 
@@ -61,27 +52,20 @@ def read_time(time_ms: int) -> Reading:
 
 
 def _read_date(text: str) -> Reading | None:
-    if _YEAR_FIRST.match(text):
+    if YEAR_FIRST.match(text):
         return None if (time_ms := parse_time_ms(text.upper())) is None else read_time(time_ms)
-    if found := _YEAR_LAST.fullmatch(text):
-        orders = [(int(found[2]), int(found[1])), (int(found[1]), int(found[2]))]
-    elif (found := _NAMED_MONTH.fullmatch(text)) and (found[2] or found[3]) in _MONTHS:
-        orders = [(_MONTHS.index(found[2] or found[3]) + 1, int(found[1] or found[4]))]
-    else:
+    if not (local := parse_local_date(text)) or local.clock:
         return None
-    try:
-        days = [date(int(text[-4:]), month, day) for month, day in orders if month <= 12]
-        counts = [(day - datetime(1970, 1, 1).date()).days for day in days]
-        return days[0].isoformat(), bits(counts[0], counts[-1])
-    except (ValueError, IndexError):
-        return None
+    days = [day for day in (local.day_first, local.month_first) if day]
+    counts = [(day - EPOCH.date()).days for day in days]
+    return days[0].isoformat(), bits(counts[0], counts[-1])
 
 
 def read_place(text: str) -> Reading | None:
     """Latitude and longitude, as a point on the unit sphere, with the map cells around it."""
-    if not (found := _PLACE.fullmatch(text.strip())):
+    if not (place := parse_place(text)):
         return None
-    north, east = float(found[1]), float(found[2])
+    north, east = place
     a, b = math.radians(north), math.radians(east)
     cells = "".join(
         f"{HINT}{size}:{(north + shift) // size}:{(east + shift) // size}"
@@ -97,24 +81,16 @@ def read_duration(text: str) -> Reading | None:
     return None if seconds is None or seconds > 1e15 else (str(round(seconds)), bits(seconds))
 
 
-def is_date(text: str) -> bool:
-    return _read_date(text.strip().lower()) is not None
-
-
-def is_duration(text: str) -> bool:
-    return bool(_DURATION.match(text.lower())) and parse_duration_s(text) is not None
-
-
 def read_short(text: str) -> Reading:
     """A short value that starts or ends with a digit, read by its shape."""
     if text.isdigit() and text.isascii():
         return text, bits(float(text[:30]))
     lower = text.strip().lower()
     if not _LETTER.search(lower) and (number := parse_number(lower)) is not None:
-        return spell(number), bits(number) if abs(number) < 1e30 else ()
+        return flat_text(number), bits(number) if abs(number) < 1e30 else ()
     return (
         _read_date(lower)
-        or (read_duration(lower) if _DURATION.match(lower) else None)
+        or (read_duration(lower) if is_duration(lower) else None)
         or (read_place(lower) if lower.count(".") == 2 else None)
         or (fold(text), ())
     )

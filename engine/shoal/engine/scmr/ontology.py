@@ -4,7 +4,6 @@ A column is one source's name for something. Columns of one name share a field f
 `alignment` joins others. Column 0 and field 0 take whatever is past the limit, and align with none.
 """
 
-import re
 from collections.abc import Iterable, Sequence
 from typing import get_args
 
@@ -12,16 +11,16 @@ import msgspec
 import numpy as np
 
 from shoal.engine.scmr import state
-from shoal.engine.scmr.folding import is_date, is_duration, spell
 from shoal.engine.scmr.state import State
 from shoal.schemas.settings.entities import EntitySettings, Kind
-from shoal.schemas.values import infer_kind, is_placeholder, parse_number
+from shoal.schemas.values.kinds import infer_kind
+from shoal.schemas.values.numbers import parse_number
+from shoal.schemas.values.text import flat_text
 
 KINDS: tuple[Kind, ...] = get_args(Kind)
 MAX_SOURCES = 2**15
 _LONGEST_NAME = 100
 _LAYOUTS = 10_000
-_DURATION_NAME = re.compile("duration|runtime|playtime")
 
 
 class _Saved(msgspec.Struct):
@@ -130,21 +129,11 @@ class Ontology:
     def infer(self, field: int, values: Sequence[object]) -> None:
         """Sets a field's kind, unless it is declared, and the spread of its numbers."""
         name = self.columns[field][1]
-        texts = [spell(value) for value in values if not is_placeholder(value)]
-        numbers = sorted(n for text in texts if (n := parse_number(text)) is not None)
-        kind = self.declared(name)
-        if kind is None:
-            kind = infer_kind(values)
-            spelled = sum(map(is_duration, texts))
-            timed = spelled > len(texts) / 20 or _DURATION_NAME.search(name.casefold())
-            if sum(map(is_date, texts)) > 0.6 * len(texts):  # typos in a few change nothing
-                kind = "date"
-            elif timed and spelled + len(numbers) > 0.7 * len(texts):
-                kind = "duration"
-            elif len(numbers) > 0.7 * len(texts) and kind != "identifier":
-                # Whole numbers mostly name things (a year, a house, a track): near is not alike.
-                measured = sum(not number.is_integer() for number in numbers) > len(numbers) / 10
-                kind = "number" if measured else "category"
+        numbers = sorted(n for value in values if (n := parse_number(flat_text(value))) is not None)
+        kind = self.declared(name) or infer_kind(values, name)
+        is_measured = sum(not number.is_integer() for number in numbers) > len(numbers) / 10
+        if kind == "number" and not is_measured and not self.declared(name):
+            kind = "category"  # whole numbers mostly name things: a near year is not alike
         table, columns = self._s.columns, self._s.columns["field"] == field
         table["kind"][columns] = KINDS.index(kind)
         if len(numbers) >= 10 and (

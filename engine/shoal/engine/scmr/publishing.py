@@ -14,7 +14,7 @@ from shoal.engine.scmr.state import WHOLE, State
 from shoal.schemas.outputs.entities import Entity, EntityEvent, Link
 from shoal.schemas.outputs.output import Output
 from shoal.schemas.rows import Member
-from shoal.schemas.values import is_placeholder
+from shoal.schemas.values.text import is_placeholder
 
 # Together these keep an entity's message under the limit of an output.
 MAX_RECORD_BYTES = 400_000

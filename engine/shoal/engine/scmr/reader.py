@@ -11,13 +11,14 @@ from numpy.typing import NDArray
 from shoal.engine.scmr import folding
 from shoal.engine.scmr.catalog import Entry
 from shoal.engine.scmr.embeddings import Embedder, read_embedding
-from shoal.engine.scmr.folding import HINT, Reading, fold, spell
+from shoal.engine.scmr.folding import HINT, Reading, fold
 from shoal.engine.scmr.multimap import KEY_MASK
 from shoal.engine.scmr.ontology import MAX_SOURCES, Ontology
 from shoal.engine.scmr.profiles import arena_cells, write_profiles
 from shoal.engine.scmr.state import MAX_FIELD_CHARACTERS, State, grow
 from shoal.schemas.settings.entities import EntitySettings
-from shoal.schemas.values import PLACEHOLDERS, is_placeholder, parse_time_ms
+from shoal.schemas.values.dates import parse_time_ms
+from shoal.schemas.values.text import PLACEHOLDERS, flat_text, is_placeholder
 
 _SHORT = 40
 _READ_CHARACTERS = 2 * MAX_FIELD_CHARACTERS
@@ -53,13 +54,13 @@ class Reader:
         if self._settings.scope is None:
             return 0
         value = fields.get(self._settings.scope)
-        return _digest("" if is_placeholder(value) else spell(value).strip().casefold())
+        return _digest("" if is_placeholder(value) else flat_text(value).strip().casefold())
 
     def agreed(self, fields: dict[str, Any]) -> list[int]:
         """A row of `State.agreed`."""
         row = [self.scope(fields)] if self._settings.scope else []
         for name in self._settings.must_agree:
-            text = self._read(spell(fields.get(name)))[0].partition(HINT)[0].lower()
+            text = self._read(flat_text(fields.get(name)))[0].partition(HINT)[0].lower()
             text = "".join(c for c in text if c.isalnum() or c == ".").lstrip("0") or text
             row.append(_digest(text) if text.strip() else 0)
         return row
@@ -112,7 +113,7 @@ class Reader:
             source = sources.get(entry.source, MAX_SOURCES - 1)
             heads += len(fields), source, self.scope(fields) & KEY_MASK, 0
             for name, value in fields.items():
-                text = value if type(value) is str else spell(value)
+                text = value if type(value) is str else flat_text(value)
                 if name in special:
                     text, values = self._read_declared(entry, name, text)
                 else:

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from shoal.schemas.errors import UsageError
 from shoal.schemas.formats.connect import split_wrapper
-from shoal.schemas.names import snake_case
 from shoal.schemas.settings.source import Format
+from shoal.schemas.values import hints
 
 BY_SUFFIX: dict[str, Format] = {
     ".csv": "csv",
@@ -22,12 +22,6 @@ BY_SUFFIX: dict[str, Format] = {
 }
 _FORM = re.compile(r"[^\s=&,]+=[^\s&]*(&[^\s=&]+=[^\s&]*)+")
 _PAIRS = re.compile(r"(^|\s)[\w.-]+=\S")
-_ENVELOPE_NAMES = re.compile(r"data|results?|records|rows|hits|docs")
-_PART_NAMES = re.compile(r"items|features|value|entries")  # of envelopes, and of records too
-_REPLY_WORDS = re.compile(
-    r"(^|_)(pages?|count|total|size|limit|offset|start|next|prev|previous|cursor|more|token"
-    r"|status|ok|success|code|message|error|took|version|type|kind|object|context|etag)(_|$)"
-)
 
 
 def format_of(head: str) -> Format:
@@ -64,13 +58,13 @@ def envelope_path(document: object, alone: bool, is_export: bool = False) -> str
 
     def usualness(path: str) -> int:
         name = path.rpartition(".")[2].lower()
-        return 2 if _ENVELOPE_NAMES.fullmatch(name) else bool(_PART_NAMES.fullmatch(name))
+        return 2 if hints.ENVELOPE_LIST.fits(name) else hints.ANY_LIST.fits(name)
 
     path = max(lists, key=lambda path: (usualness(path), lists[path]))
-    has_id = any(re.search(r"(?i)(^|_)(id|sku)$|[a-z]Id$", name) for name in first)
+    has_id = any(map(hints.RECORD_ID.fits, first))
     if not alone:
         beside = {name: cell for name, cell in first.items() if not isinstance(cell, dict | list)}
-        is_reply = all(_REPLY_WORDS.search(snake_case(name)) for name in beside)
+        is_reply = all(map(hints.ABOUT_THE_REPLY.fits, beside))
         is_reply &= bool(usualness(path)) or str not in map(type, beside.values())
         is_named_so = usualness(path) >= (1 if is_export else 2)
         return path if (is_reply or is_named_so) and not has_id else None

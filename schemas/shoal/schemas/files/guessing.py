@@ -14,7 +14,7 @@ from shoal.schemas.formats import Deletion, Refused, make_decoder
 from shoal.schemas.mapping.table import Table
 from shoal.schemas.settings.pipeline import SchemaRegistry
 from shoal.schemas.settings.source import FORMATS_BY_KEY, Source
-from shoal.schemas.values import is_placeholder
+from shoal.schemas.values.text import is_placeholder
 
 FlatRecord = dict[str, Any]
 

@@ -12,11 +12,11 @@ from typing import TYPE_CHECKING, NamedTuple
 import msgspec
 
 from shoal.schemas.errors import UsageError
-from shoal.schemas.files.spelling import is_number
 from shoal.schemas.limits import MAX_FIELDS
-from shoal.schemas.names import fold
-from shoal.schemas.units import MEASURES
-from shoal.schemas.values import is_placeholder
+from shoal.schemas.values.names import fold
+from shoal.schemas.values.numbers import is_number
+from shoal.schemas.values.text import is_placeholder
+from shoal.schemas.values.units import MEASURES
 
 if TYPE_CHECKING:
     from _csv import Reader

@@ -5,10 +5,11 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from shoal.schemas.files import spelling
 from shoal.schemas.limits import MAX_DEPTH
-from shoal.schemas.names import fold
 from shoal.schemas.settings.source import Source
+from shoal.schemas.values import spelling
+from shoal.schemas.values.names import fold
+from shoal.schemas.values.numbers import is_number
 
 log = logging.getLogger("shoal")
 ROWS_LOOKED_AT = 2000
@@ -23,7 +24,7 @@ class Respeller:
         self._respellings: dict[str, spelling.Respelling] = {}
         lists = {fold(rule.path or name) for name, rule in source.rules.items() if rule.split}
         columns = {name: cells for name, cells in columns.items() if fold(name) not in lists}
-        numbers = [name for name in columns if spelling.mostly(columns[name], spelling.is_number)]
+        numbers = [name for name in columns if spelling.mostly(columns[name], is_number)]
         self.decimal = source.decimal or spelling.decimal_mark([columns[n] for n in numbers])
         # What the pipeline says how to read is left to the mapping.
         declared = [rule.path or n for n, rule in source.rules.items() if rule.format]

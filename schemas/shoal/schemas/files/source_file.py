@@ -21,13 +21,14 @@ from shoal.schemas.files.formats import BY_SUFFIX, envelope_path, format_of
 from shoal.schemas.files.json_file import JsonItems, is_json_lines, parse_head
 from shoal.schemas.files.opening import HEAD_BYTES, Input
 from shoal.schemas.files.respeller import ROWS_LOOKED_AT, Respeller, text_cells
-from shoal.schemas.files.spelling import is_number, mostly
 from shoal.schemas.files.table import TableFile
 from shoal.schemas.formats import Document, Refused, make_decoder
 from shoal.schemas.limits import MAX_MESSAGE_BYTES
 from shoal.schemas.messages import PlainMessage
 from shoal.schemas.settings.pipeline import SchemaRegistry
 from shoal.schemas.settings.source import Source
+from shoal.schemas.values.numbers import is_number
+from shoal.schemas.values.spelling import mostly
 
 CHUNK_ROWS = 1000
 Part = tuple[list[Any], list[Any]]  # rows as parsed, and as written

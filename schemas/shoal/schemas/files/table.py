@@ -8,13 +8,13 @@ from collections.abc import Iterator
 from itertools import chain, islice
 
 from shoal.schemas.errors import UsageError
-from shoal.schemas.files import spelling
 from shoal.schemas.files.layout import find_layout, split_rows
 from shoal.schemas.files.opening import HEAD_BYTES, Input
 from shoal.schemas.files.respeller import ROWS_LOOKED_AT, Respeller
 from shoal.schemas.formats import Refused
 from shoal.schemas.limits import MAX_MESSAGE_BYTES
 from shoal.schemas.settings.source import Source
+from shoal.schemas.values.numbers import is_number
 
 log = logging.getLogger("shoal")
 _TOTAL = re.compile(
@@ -121,4 +121,4 @@ def _is_total(row: list[str]) -> bool:
     """Asked only of a row that nothing follows, or a note."""
     label, *rest = filter(None, row)
     amounts = (cell.strip("$€£¥% ") for cell in rest)
-    return bool(_TOTAL.fullmatch(label) and rest) and all(map(spelling.is_number, amounts))
+    return bool(_TOTAL.fullmatch(label) and rest) and all(map(is_number, amounts))

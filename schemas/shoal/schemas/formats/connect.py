@@ -6,7 +6,7 @@ from datetime import time
 from typing import Any
 
 from shoal.schemas.formats.decoder import Deletion, Refused, too_deep
-from shoal.schemas.values import format_time, parse_time_ms
+from shoal.schemas.values.dates import format_time, parse_time_ms
 
 UNAVAILABLE = "__debezium_unavailable_value"
 # The same, as a mapped cell from a column of text, of bytes, or of arrays of either.

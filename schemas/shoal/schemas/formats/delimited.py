@@ -16,11 +16,11 @@ from shoal.schemas.formats.decoder import (
     text_columns,
     too_many_records,
 )
-from shoal.schemas.names import fold, fold_all
 from shoal.schemas.rows import Message, Reason
 from shoal.schemas.settings.pipeline import SchemaRegistry
 from shoal.schemas.settings.source import Source
-from shoal.schemas.values import parse_number
+from shoal.schemas.values.names import fold, fold_all
+from shoal.schemas.values.numbers import parse_number
 
 
 class DelimitedDecoder(Decoder):

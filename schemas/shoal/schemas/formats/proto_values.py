@@ -12,7 +12,7 @@ from google.protobuf.json_format import MessageToDict
 from shoal.schemas import limits
 from shoal.schemas.formats.connect import read_decimal
 from shoal.schemas.formats.decoder import too_many_records
-from shoal.schemas.values import format_time
+from shoal.schemas.values.dates import format_time
 
 Convert = Callable[[Any], Any]
 _WELL_KNOWN: dict[str, Convert] = {

@@ -12,10 +12,10 @@ from shoal.schemas.formats import framing, proto_schema
 from shoal.schemas.formats.decoder import Decoder, Refused, unusable_schema
 from shoal.schemas.formats.proto_values import converter
 from shoal.schemas.formats.registry import Registry
-from shoal.schemas.names import suggest
 from shoal.schemas.rows import Message
 from shoal.schemas.settings.pipeline import SchemaRegistry
 from shoal.schemas.settings.source import Source
+from shoal.schemas.values.names import suggest
 
 Indexes = tuple[int, ...]
 

@@ -8,12 +8,13 @@ from pathlib import Path
 from zoneinfo import ZoneInfo
 
 from shoal.schemas.errors import UsageError
-from shoal.schemas.names import fold, suggest
 from shoal.schemas.settings.clusters import ClusterSettings
 from shoal.schemas.settings.pipeline import ModelSettings, Pipeline
 from shoal.schemas.settings.source import FORMATS_BY_KEY, FieldRule, Source
-from shoal.schemas.units import MEASURES
-from shoal.schemas.values import parse_number, parse_time_ms
+from shoal.schemas.values.dates import parse_time_ms
+from shoal.schemas.values.names import fold, suggest
+from shoal.schemas.values.numbers import parse_number
+from shoal.schemas.values.units import MEASURES
 
 Faults = Iterator[tuple[str, str]]  # a key's path, and what is wrong there
 

@@ -11,7 +11,7 @@ import msgspec
 from msgspec import inspect as types
 
 from shoal.schemas.errors import UsageError
-from shoal.schemas.names import suggest
+from shoal.schemas.values.names import suggest
 
 T = TypeVar("T")
 _WORDS: dict[type, str] = {

@@ -11,6 +11,7 @@ from shoal.schemas.formats.decoder import Columns, Decoder, Deletion, Document, 
 from shoal.schemas.mapping.table import Cells, Table
 from shoal.schemas.messages import headers_of
 from shoal.schemas.rows import Message
+from shoal.schemas.values.text import as_text
 
 T = TypeVar("T")
 Faults = dict[int, Refused]  # by row
@@ -96,13 +97,6 @@ class Batch:
 
 def take(items: list[T], rows: NDArray[np.intp] | None) -> list[T]:
     return items if rows is None else [items[row] for row in rows.tolist()]
-
-
-def as_text(value: object) -> str:
-    """A scalar as text, the same whether its format had types or not: 17.0 is `17`."""
-    if isinstance(value, bool):
-        return "true" if value else "false"
-    return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
 
 
 def join_id(parts: Sequence[object]) -> str:

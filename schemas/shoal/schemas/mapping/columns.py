@@ -14,12 +14,13 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from shoal.schemas import values
 from shoal.schemas.mapping.table import Cells
+from shoal.schemas.values import dates
+from shoal.schemas.values.numbers import parse_number
 
 Floats = NDArray[np.float64]
 _EPOCHS: list[tuple[Any, date]] = [
-    (list[datetime], values.EPOCH),
+    (list[datetime], dates.EPOCH),
     (list[datetime], datetime(1970, 1, 1)),
     (list[date], date(1970, 1, 1)),
 ]
@@ -35,16 +36,16 @@ def numbers(cells: Cells, decimal: str | None = None) -> Floats:
             msgspec.convert(cells, list[float], strict=decimal == ","), np.float64, len(cells)
         )
     return np.array(
-        [cell if type(cell) is float else values.parse_number(cell, decimal) for cell in cells],
+        [cell if type(cell) is float else parse_number(cell, decimal) for cell in cells],
         np.float64,
     )
 
 
 def epoch_ms(numbers: Floats, per_s: Floats | float) -> Floats:
     with np.errstate(over="ignore", invalid="ignore"):
-        times_ms = values.floor_ms(numbers, per_s)
+        times_ms = dates.floor_ms(numbers, per_s)
         return np.where(
-            (times_ms >= values.EARLIEST_MS) & (times_ms <= values.LATEST_MS), times_ms, np.nan
+            (times_ms >= dates.EARLIEST_MS) & (times_ms <= dates.LATEST_MS), times_ms, np.nan
         )
 
 
@@ -56,8 +57,8 @@ def times_ms(cells: Cells, zone: tzinfo) -> Floats:
             spans = map(timedelta.total_seconds, map(sub, moments, repeat(epoch)))
             return epoch_ms(np.fromiter(spans, np.float64, len(cells)), 1)
     counts = numbers(cells)
-    size = np.searchsorted(values.EPOCH_UNIT_STARTS, np.abs(counts), side="right")
-    times = epoch_ms(counts, np.array(values.EPOCH_UNITS_PER_S)[size])
+    size = np.searchsorted(dates.EPOCH_UNIT_STARTS, np.abs(counts), side="right")
+    times = epoch_ms(counts, np.array(dates.EPOCH_UNITS_PER_S)[size])
     rest = np.flatnonzero(np.isnan(times)).tolist()
-    times[rest] = [values.parse_time_ms(cells[row], zone) for row in rest]
+    times[rest] = [dates.parse_time_ms(cells[row], zone) for row in rest]
     return times

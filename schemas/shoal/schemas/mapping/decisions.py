@@ -4,9 +4,10 @@ from typing import Any, get_args, get_type_hints
 
 from shoal.schemas import limits
 from shoal.schemas.formats.decoder import Refused
-from shoal.schemas.mapping.batch import Batch, Faults, as_text, take
+from shoal.schemas.mapping.batch import Batch, Faults, take
 from shoal.schemas.mapping.fields import Field
 from shoal.schemas.rows import Decision, Decisions, Member
+from shoal.schemas.values.text import as_text
 
 _PATHS = ("type", "left.source", "left.id", "right.source", "right.id")
 _RULINGS = get_args(get_type_hints(Decision)["type"])

@@ -9,14 +9,16 @@ from zoneinfo import ZoneInfo
 import numpy as np
 from numpy.typing import NDArray
 
-from shoal.schemas import units
 from shoal.schemas.formats.connect import UNAVAILABLE, read_decimal
 from shoal.schemas.formats.decoder import Refused
 from shoal.schemas.mapping import columns
-from shoal.schemas.mapping.batch import Batch, Faults, as_text
+from shoal.schemas.mapping.batch import Batch, Faults
 from shoal.schemas.mapping.table import Cells, coalesce
 from shoal.schemas.settings.source import FieldRule, Source
-from shoal.schemas.values import parse_number, parse_time_ms
+from shoal.schemas.values import units
+from shoal.schemas.values.dates import parse_time_ms
+from shoal.schemas.values.numbers import parse_number
+from shoal.schemas.values.text import as_text
 
 _BASE64 = re.compile(r"(?:[\w+/]{4}){0,16}(?:[\w+/]{4}|[\w+/]{3}=|[\w+/]{2}==)", re.ASCII)
 

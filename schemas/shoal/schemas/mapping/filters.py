@@ -3,9 +3,10 @@
 from collections.abc import Callable
 
 from shoal.schemas.formats.connect import UNAVAILABLE
-from shoal.schemas.mapping.batch import Batch, as_text
+from shoal.schemas.mapping.batch import Batch
 from shoal.schemas.settings.source import Condition, Scalar, Source
-from shoal.schemas.values import parse_number
+from shoal.schemas.values.numbers import parse_number
+from shoal.schemas.values.text import as_text
 
 
 def rows_left_out(source: Source, batch: Batch) -> set[int]:

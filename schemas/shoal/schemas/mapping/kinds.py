@@ -10,21 +10,17 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from shoal.schemas.mapping.batch import Batch, Faults, as_text
+from shoal.schemas.mapping.batch import Batch, Faults
 from shoal.schemas.mapping.fields import Field
 from shoal.schemas.mapping.table import Cells, coalesce
 from shoal.schemas.settings.entities import Kind
-from shoal.schemas.values import (
-    EARLIEST_MS,
-    LATEST_MS,
-    format_time,
-    is_placeholder,
-    parse_duration_s,
-    parse_number,
-)
+from shoal.schemas.values import hints
+from shoal.schemas.values.dates import EARLIEST_MS, LATEST_MS, format_time
+from shoal.schemas.values.durations import parse_duration_s
+from shoal.schemas.values.numbers import parse_number
+from shoal.schemas.values.text import as_text, is_placeholder
 
 _SMALLEST_EPOCH = 1e8  # below it, a date's number is a year, or YYYYMMDD, or Debezium's days
-_COORDINATES = (("lat", "latitude"), ("lon", "lng", "longitude"))
 
 
 def spell(field: Field, kind: Kind | None, cells: Cells, batch: Batch, faults: Faults) -> Cells:
@@ -108,7 +104,7 @@ def _coordinates(field: Field, batch: Batch) -> Cells:
             for end in ends
             for path in batch.find(f"{wanted}.{end}")
         )
-        for ends in _COORDINATES
+        for ends in (hints.LATITUDES, hints.LONGITUDES)
     )
     if any(latitudes):
         field.found_at = field.found_at or field.wanted[0]

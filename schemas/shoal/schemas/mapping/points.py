@@ -5,12 +5,14 @@ from numpy.typing import NDArray
 
 from shoal.schemas import limits
 from shoal.schemas.formats.decoder import Refused
-from shoal.schemas.mapping.batch import Batch, Faults, as_text, take
+from shoal.schemas.mapping.batch import Batch, Faults, take
 from shoal.schemas.mapping.fields import Field
 from shoal.schemas.rows import Points
 from shoal.schemas.settings.clusters import ClusterSettings
 from shoal.schemas.settings.source import Source
-from shoal.schemas.values import parse_number, parse_time_ms
+from shoal.schemas.values.dates import parse_time_ms
+from shoal.schemas.values.numbers import parse_number
+from shoal.schemas.values.text import as_text
 
 
 class PointMapping:

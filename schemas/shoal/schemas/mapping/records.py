@@ -12,10 +12,10 @@ from shoal.schemas.mapping.fields import Field
 from shoal.schemas.mapping.identity import identify
 from shoal.schemas.mapping.kinds import spell
 from shoal.schemas.mapping.table import Cells
-from shoal.schemas.names import snake_case
 from shoal.schemas.rows import Record, Records
 from shoal.schemas.settings.entities import EntitySettings
 from shoal.schemas.settings.pipeline import Pipeline
+from shoal.schemas.values.names import snake_case
 
 _encode = msgspec.json.Encoder().encode
 

@@ -8,7 +8,9 @@ from shoal.schemas import limits
 from shoal.schemas.mapping.columns import numbers
 from shoal.schemas.mapping.table import Cells, Table
 from shoal.schemas.settings.entities import Kind
-from shoal.schemas.values import infer_kind, is_placeholder, parse_number
+from shoal.schemas.values.kinds import infer_kind
+from shoal.schemas.values.numbers import parse_number
+from shoal.schemas.values.text import is_placeholder
 
 SAMPLES = 100  # values of each field, kept only until its kind is settled
 _TYPE_NAMES = {str: "text", int: "number", float: "number", bool: "boolean", list: "list"}
@@ -23,7 +25,7 @@ class Survey:
 
     @property
     def kinds(self) -> dict[str, Kind]:
-        sampled = {path: infer_kind(values) for path, values in list(self._samples.items())}
+        sampled = {path: infer_kind(values, path) for path, values in list(self._samples.items())}
         return dict(sorted((self._kinds | sampled).items()))
 
     def observe(self, table: Table) -> list[str]:
@@ -73,4 +75,4 @@ class Survey:
         for cell in islice((cell for cell in cells if cell is not None), SAMPLES - len(samples)):
             samples.append([] if isinstance(cell, list) else str(cell)[:200])
         if len(samples) == SAMPLES:
-            self._kinds[path] = infer_kind(self._samples.pop(path))
+            self._kinds[path] = infer_kind(self._samples.pop(path), path)

@@ -15,8 +15,8 @@ from typing import Any
 
 from shoal.schemas import limits
 from shoal.schemas.formats.decoder import Columns, Refused, by_column, too_deep
-from shoal.schemas.names import fold
-from shoal.schemas.values import format_time, parse_time_ms
+from shoal.schemas.values.dates import format_time, parse_time_ms
+from shoal.schemas.values.names import fold
 
 Cells = list[Any]
 MAX_CELLS = 4_000_000

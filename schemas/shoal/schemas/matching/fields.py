@@ -23,7 +23,7 @@ from shoal.schemas.matching.profiles import (
 )
 from shoal.schemas.matching.terms import terms
 from shoal.schemas.matching.twins import agreement, correlation, find_twins
-from shoal.schemas.values import is_placeholder
+from shoal.schemas.values.text import is_placeholder
 
 # Log-odds. Equal names are enough alone; so are values that both say and look the same.
 _PRIOR, _NAME, _CONTENT, _STYLE, _AGREEMENT = -6.0, 6.5, 5.0, 5.0, 10.0

@@ -8,42 +8,8 @@ from math import log
 import numpy as np
 
 from shoal.schemas.matching.terms import Matrix, words
+from shoal.schemas.values import hints
 
-# Names that everyday schemas use for one thing. Chinese is compared by sound, so the simplified
-# spelling stands for the traditional one too.
-_SYNONYMS = """
-id identifier key ref sku uid uuid 编号 编码
-name title label heading headline 名称 标题 名字 姓名
-description summary details abstract about 描述 简介 介绍 说明 摘要
-price cost amount fee 价格 售价 金额 费用
-brand maker manufacturer make 品牌 厂商 制造商
-vendor supplier seller merchant 供应商 卖家 商家
-company organization organisation employer firm 公司 企业 单位
-author writer creator artist performer 作者 歌手
-category type kind class genre 类别 类型 分类 种类
-tag keyword 标签 关键词
-date time timestamp datetime 日期 时间
-year yr 年份
-length duration runtime 时长 长度
-address street location place 地址 地点 位置
-city town 城市
-state province region 省份 地区
-country nation 国家
-zip zipcode postcode postal 邮编
-phone telephone tel mobile 电话 手机
-email mail 邮箱 邮件
-url link website href 网址 链接
-image picture photo thumbnail 图片 照片
-firstname givenname forename
-lastname surname familyname
-birthdate birthday dob dateofbirth born 生日 出生日期
-gender sex 性别
-quantity count stock 数量 库存
-rating score stars 评分
-language locale 语言
-latitude lat 纬度
-longitude lon lng long 经度
-"""
 _PLAIN_KINDS = {
     "image": re.compile(r"\S+\.(jpe?g|png|gif|webp)\b", re.IGNORECASE),
     "url": re.compile(r"https?://|www\."),
@@ -52,7 +18,7 @@ _PLAIN_KINDS = {
 _UNKNOWN = 0.25  # names that differ speak against a pair; a missing name does not
 _MEANINGS = {
     "".join(words(name)): meaning
-    for meaning, line in enumerate(_SYNONYMS.splitlines())
+    for meaning, line in enumerate(hints.SYNONYMS.splitlines())
     for name in line.split()
 }
 
@@ -100,9 +66,7 @@ def _covered(
 
 def is_placeholder_name(name: str) -> bool:
     """`c3` and `column_3` give a position, and no meaning."""
-    return bool(
-        re.fullmatch(r"(c|f|v|col|column|field|attr|unnamed)?\d+", "".join(name_words(name)))
-    )
+    return hints.POSITION_ONLY.fits("".join(name_words(name)))
 
 
 def telling_name(name: str, values: list[str]) -> str:

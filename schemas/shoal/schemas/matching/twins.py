@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shoal.schemas.matching.terms import normalized
-from shoal.schemas.values import parse_duration_s
+from shoal.schemas.values.durations import parse_duration_s
 
 Texts = dict[str, str]
 Row = dict[str, frozenset[str]]  # the terms of each field

@@ -6,18 +6,15 @@ from itertools import pairwise, starmap
 from typing import Any
 
 from shoal.schemas.files.guessing import FlatRecord
-from shoal.schemas.files.spelling import are_serial_dates, is_number
-from shoal.schemas.names import fold, snake_case
 from shoal.schemas.settings.clusters import Geo
-from shoal.schemas.values import infer_kind, parse_number, parse_time_ms
+from shoal.schemas.values import hints
+from shoal.schemas.values.dates import parse_time_ms
+from shoal.schemas.values.kinds import infer_kind
+from shoal.schemas.values.names import fold, snake_case
+from shoal.schemas.values.numbers import is_number, parse_number
+from shoal.schemas.values.spelling import are_serial_dates
 
 Columns = dict[str, list[Any]]
-_ID_NAME = re.compile(r"(^|_)(id|uid|uuid|guid|sku|key|pk|ref)$|^id_|[编編][号號码碼]$")
-_COUNTER_NAME = re.compile(r"index|idx|row|row_?(no|num|number)|no|nr|#|seq|unnamed_0")
-_CODE_NAME = re.compile(r"(^|_)(zip|zipcode|postcode|code|phone|gtin|ean|upc|isbn)$")
-_DESCRIBING_NAME = re.compile(r"(^|_)(name|title|description|address|email)$")
-_LABEL_NAME = re.compile(r"((true|cluster|class)_)?(label|class|cluster|target|truth|category)s?")
-_TIME_NAME = re.compile(r"(^|_)(t|ts|at|time|timestamp|date|datetime|epoch)(_(s|ms|us|ns|utc))?$")
 _GEOJSON = Geo(latitude="geometry.coordinates[1]", longitude="geometry.coordinates[0]")
 _EPOCH_S = (9e8, 4.1e9)  # the years 1998 to 2099
 
@@ -55,12 +52,14 @@ def find_id(sample: Sequence[FlatRecord], has_updates: bool = False) -> str | No
             continue
         are_codes = all(re.fullmatch(r"(?!-?\d+[.,]\d+$).*\d.*", text) for text in texts)
         # A barcode or a phone number says more as a field that sources share.
-        are_codes &= (name == "code" or not _CODE_NAME.search(name)) and not is_time(path, values)
+        are_codes &= (name == "code" or not hints.SHARED_CODE.fits(path)) and not is_time(
+            path, values
+        )
         if only_measures and is_number(values[0]):
             are_codes = False  # whole-number coordinates can all differ too
         rank = (
             name == "id",
-            bool(_ID_NAME.search(name) or _COUNTER_NAME.fullmatch(name)),
+            hints.ID.fits(path) or hints.COUNTER.fits(path),
             are_codes and len(values) >= 10 and all(step > 0 for step in _steps(values) or [0]),
             are_codes and (position == 0 or (len(values) >= 100 and not is_number(values[0]))),
         )
@@ -75,7 +74,7 @@ def is_time(path: str, values: list[Any]) -> bool:
         return infer_kind(first) == "date"
     seconds = [(parse_time_ms(value) or 0) / 1000 for value in first]
     in_range = all(_EPOCH_S[0] < second < _EPOCH_S[1] for second in seconds)
-    return (in_range and bool(_TIME_NAME.search(snake_case(path)))) or are_serial_dates(path, first)
+    return (in_range and hints.TIME.fits(path)) or are_serial_dates(path, first)
 
 
 def numeric_fields(sample: Sequence[FlatRecord]) -> tuple[list[str], dict[str, str]]:
@@ -92,7 +91,7 @@ def numeric_fields(sample: Sequence[FlatRecord]) -> tuple[list[str], dict[str, s
 
 
 def _why_no_measure(path: str, values: list[Any], rows: int) -> str | None:
-    name, first = snake_case(path), values[:200]
+    first = values[:200]
     if isinstance(values[0], list):
         vectors = all(isinstance(v, list) and len(v) == len(values[0]) for v in first)
         return None if vectors and all(map(is_number, values[0])) else "lists"
@@ -103,11 +102,11 @@ def _why_no_measure(path: str, values: list[Any], rows: int) -> str | None:
     if 2 * len(values) <= rows:
         return "mostly empty"
     if all(number.is_integer() for number in map(parse_number, first) if number is not None):
-        if _ID_NAME.search(name) or _CODE_NAME.search(name) or _COUNTER_NAME.fullmatch(name):
+        if hints.ID.fits(path) or hints.SHARED_CODE.fits(path) or hints.COUNTER.fits(path):
             return "an id"
         if _counts_rows(values):
             return "the row's number"
-        if _LABEL_NAME.fullmatch(name):
+        if hints.LABEL.fits(path):
             return "a label"
     return None
 
@@ -136,8 +135,8 @@ def find_geo(fields: Sequence[str], sample: Sequence[FlatRecord]) -> Geo | None:
         inside = sum(abs(parse_number(value) or 0) <= limit for value in values)
         return found[0] if values and inside >= 0.99 * len(values) else None
 
-    latitude = find(("lat", "latitude"), 90)
-    longitude = find(("lon", "lng", "long", "longitude"), 360)
+    latitude = find(hints.LATITUDES, 90)
+    longitude = find(hints.LONGITUDES, 360)
     return Geo(latitude=latitude, longitude=longitude) if latitude and longitude else None
 
 
@@ -148,10 +147,9 @@ def is_category(values: list[Any]) -> bool:
 
 def describes(path: str, values: list[Any]) -> bool:
     """Whether a field that is no measure tells things apart, as a title does and a tag does not."""
-    name = snake_case(path)
-    if _DESCRIBING_NAME.search(name) or _CODE_NAME.search(name):
-        return not is_category(values) or bool(_DESCRIBING_NAME.fullmatch(name))
-    if _ID_NAME.search(name) or is_time(path, values) or is_category(values):
+    if hints.DESCRIBING.fits(path) or hints.SHARED_CODE.fits(path):
+        return not is_category(values) or hints.PLAINLY_DESCRIBING.fits(path)
+    if hints.ID.fits(path) or is_time(path, values) or is_category(values):
         return False
     return 2 * sum(map(is_number, values[:200])) <= len(values[:200])
 

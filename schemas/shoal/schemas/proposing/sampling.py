@@ -8,7 +8,6 @@ from typing import Any, Literal
 from msgspec.structs import replace
 
 from shoal.schemas.errors import UsageError
-from shoal.schemas.files import spelling
 from shoal.schemas.files.formats import envelope_path, format_of, is_debezium
 from shoal.schemas.files.guessing import FlatRecord, flat_records
 from shoal.schemas.files.layout import ONE_COLUMN, Layout, find_layout
@@ -20,6 +19,8 @@ from shoal.schemas.proposing.roles import columns_of, find_id, given_id
 from shoal.schemas.rows import Message
 from shoal.schemas.settings.pipeline import SchemaRegistry
 from shoal.schemas.settings.source import Format, Source
+from shoal.schemas.values import spelling
+from shoal.schemas.values.numbers import is_number
 
 _FOUND_ID = "a record replaces an earlier one with this id"
 _NO_ID = "none was found, so no record replaces another"
@@ -133,7 +134,7 @@ def _guess_format(
 def _decimal_mark(records: list[FlatRecord]) -> Literal[".", ","] | None:
     """Worth declaring only where some number holds a comma."""
     columns = ([c for c in cells if type(c) is str] for cells in columns_of(records).values())
-    numbers = [cells for cells in columns if spelling.mostly(cells, spelling.is_number)]
+    numbers = [cells for cells in columns if spelling.mostly(cells, is_number)]
     has_comma = any("," in cell for cells in numbers for cell in cells)
     return spelling.decimal_mark(numbers) if has_comma else None
 

@@ -4,11 +4,11 @@ import json
 import re
 from collections.abc import Iterator, Mapping
 
-from shoal.schemas.names import fold, snake_case
 from shoal.schemas.proposing import roles
 from shoal.schemas.proposing.models import Member, ProposedModel
 from shoal.schemas.settings.source import FORMATS_BY_KEY
-from shoal.schemas.values import infer_kind
+from shoal.schemas.values.kinds import infer_kind
+from shoal.schemas.values.names import fold, snake_case
 
 _PLAIN = re.compile(r"(?!(?:true|false|null)$)[^\W\d][\w.-]*|\$[\w.]+", re.IGNORECASE)
 _COMMENT_COLUMN = 40
@@ -101,7 +101,7 @@ def _entities(members: list[Member]) -> Iterator[str]:
         for path, field in member.fields.items():
             values.setdefault(field, []).extend(member.columns[path][:100])
     for field in values:
-        yield f"#   {_quoted(field)}: {infer_kind(values[field])}"
+        yield f"#   {_quoted(field)}: {infer_kind(values[field], field)}"
 
 
 def _line(setting: str, comment: str) -> str:

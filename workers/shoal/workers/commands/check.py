@@ -12,11 +12,11 @@ import msgspec
 from shoal.schemas.errors import Unavailable, UsageError
 from shoal.schemas.loading import load_pipeline
 from shoal.schemas.mapping import Mapper
-from shoal.schemas.names import suggest
 from shoal.schemas.rows import Mapped, Points, Records
 from shoal.schemas.settings.clusters import ClusterSettings
 from shoal.schemas.settings.pipeline import Pipeline
-from shoal.schemas.values import format_time
+from shoal.schemas.values.dates import format_time
+from shoal.schemas.values.names import suggest
 from shoal.workers.kafka.settings import client_settings
 from shoal.workers.offline import inputs
 from shoal.workers.offline.feeding import absent_fields, clock_ms, file_mapper

@@ -48,7 +48,7 @@ def _name(member: Member) -> str:
 
 
 def _from_files(args: argparse.Namespace) -> Explanation:
-    from shoal.schemas.names import suggest
+    from shoal.schemas.values.names import suggest
     from shoal.workers.offline.inputs import named_paths
     from shoal.workers.offline.resolving import resolved
 

@@ -10,11 +10,11 @@ from shoal.schemas.errors import Unavailable, UsageError
 from shoal.schemas.files.source_file import naming
 from shoal.schemas.loading import parse_pipeline
 from shoal.schemas.matching.fields import SAMPLE_ROWS
-from shoal.schemas.names import suggest
 from shoal.schemas.proposing.models import Sampled, propose_models
 from shoal.schemas.proposing.roles import given_id
 from shoal.schemas.proposing.sampling import sample_file, sample_topic
 from shoal.schemas.proposing.writing import pipeline_text
+from shoal.schemas.values.names import suggest
 from shoal.workers.offline import inputs
 from shoal.workers.offline.printing import standard_output
 

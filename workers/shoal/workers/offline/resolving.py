@@ -13,13 +13,13 @@ from shoal.engine.scmr.model import EntityModel
 from shoal.engine.stores import DiskStore, Store
 from shoal.schemas.errors import UsageError
 from shoal.schemas.files.source_file import SourceFile
-from shoal.schemas.mapping.batch import as_text
-from shoal.schemas.names import fold
 from shoal.schemas.outputs.entities import Link
 from shoal.schemas.proposing.roles import given_id
 from shoal.schemas.rows import Record, Records, Refusal
 from shoal.schemas.settings.entities import EntitySettings
 from shoal.schemas.settings.pipeline import Pipeline
+from shoal.schemas.values.names import fold
+from shoal.schemas.values.text import as_text
 from shoal.workers.offline import inputs
 from shoal.workers.offline.faults import Faults
 from shoal.workers.offline.feeding import Delivery, clock_ms, deliveries

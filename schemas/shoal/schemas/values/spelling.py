@@ -6,43 +6,24 @@ column often can. What a column leaves open stays as written.
 
 import re
 from collections.abc import Callable, Sequence
-from datetime import date
 from functools import lru_cache, partial
 from typing import Literal
 
-from shoal.schemas.names import snake_case
-from shoal.schemas.values import is_placeholder, parse_number
+from shoal.schemas.values import hints
+from shoal.schemas.values.dates import YEAR_FIRST, parse_iso, parse_local_date
+from shoal.schemas.values.numbers import parse_number
+from shoal.schemas.values.text import is_placeholder
 
 Respelling = Callable[[str], str]
 _DECIMAL_COMMA = re.compile(r"[-+]?\d[\d. \u00a0\u202f]*,\d+([eE][-+]?\d+)?")
 _DECIMAL_POINT = re.compile(r"[-+]?\d[\d,]*\.\d+([eE][-+]?\d+)?")
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}([.,]\d{3})+")
-_DATE = re.compile(
-    r"(\d\d?|[a-z]{3,9})(?:st|nd|rd|th)?([-/. ]) ?(\d\d?|[a-z]{3,9})(?:st|nd|rd|th)?[-/., ]{1,2}"
-    r"(\d{4})(?:[ T,]+(\d\d?)(:\d\d(?::\d\d(?:\.\d+)?)?) ?([ap]m)? ?(Z|UTC|GMT|[-+]\d\d:?\d\d)?)?",
-    re.IGNORECASE | re.ASCII,
-)
 _SHORT_YEAR = re.compile(r"(\d\d?/\d\d?/|\d\d\.\d\d\.|\d\d?[- ][A-Za-z]{3}[- ])\d\d( \d\d?:.*)?")
-_YEAR_FIRST = re.compile(r"(\d{4})[/.](\d\d?)[/.](\d\d?)")
-_DATE_NAME = re.compile(r"(^|_)(date|day|born|dob|birth|birthday|datum)(_|$)")
-_MONTH_NAMES = (
-    "january february march april may june july august september october november december"
-)
-_MONTHS = {
-    spelled: number
-    for number, name in enumerate(_MONTH_NAMES.split(), 1)
-    for spelled in (name, name[:3], name[:4])
-}
 
 
 def mostly(cells: Sequence[str], fits: Callable[[str], object]) -> bool:
     given = [cell for cell in cells[:200] if not is_placeholder(cell)]
     return 2 * sum(bool(fits(cell)) for cell in given) > len(given)
-
-
-def is_number(cell: object) -> bool:
-    """With either decimal mark."""
-    return parse_number(cell) is not None or parse_number(cell, ",") is not None
 
 
 def decimal_mark(columns: Sequence[Sequence[str]]) -> Literal[".", ","] | None:
@@ -64,7 +45,7 @@ def with_decimal_point(cell: str) -> str:
 
 def are_dates(cells: Sequence[str]) -> bool:
     """Whether a column holds dates that are not in ISO 8601."""
-    return mostly(cells, lambda cell: _DATE.fullmatch(cell) or _YEAR_FIRST.fullmatch(cell))
+    return mostly(cells, lambda cell: parse_local_date(cell) or _year_first_day(cell))
 
 
 def have_short_years(cells: Sequence[str]) -> bool:
@@ -73,37 +54,31 @@ def have_short_years(cells: Sequence[str]) -> bool:
 
 def are_serial_dates(name: str, cells: Sequence[object]) -> bool:
     """Whether a column named for a date holds days since 1900, from about 1930 to 2060."""
-    return bool(_DATE_NAME.search(snake_case(name))) and mostly(
+    return hints.DAY.fits(name) and mostly(
         list(map(str, cells[:200])), lambda cell: 11_000 < (parse_number(cell) or 0) < 59_000
     )
 
 
 def date_respelling(cells: Sequence[str]) -> Respelling | None:
     """Rewrites a column's dates in ISO 8601. None if the order of day and month is open."""
-    found = [parts for parts in map(_DATE.fullmatch, cells) if parts]
-    numeric = [parts for parts in found if parts[1].isdecimal() and parts[3].isdecimal()]
-    day_first = any(int(parts[1]) > 12 or parts[2] == "." for parts in numeric)
-    month_first = any(int(parts[3]) > 12 >= int(parts[1]) for parts in numeric)
+    numeric = [one for one in map(parse_local_date, cells) if one and not one.has_named_month]
+    day_first = any(one.has_dots or not one.month_first for one in numeric)
+    month_first = any(not one.day_first for one in numeric)
     if numeric and day_first == month_first:
         return None
     return lru_cache(maxsize=2**14)(partial(_iso_date, day_first=day_first if numeric else None))
 
 
 def _iso_date(cell: str, day_first: bool | None) -> str:
-    try:
-        if parts := _YEAR_FIRST.fullmatch(cell):
-            return date(*map(int, parts.groups())).isoformat()
-        if not (parts := _DATE.fullmatch(cell)):
-            return cell
-        first, _, second, year, hour, minutes, half, offset = parts.groups()
-        if day_first is None and first.isdecimal() and second.isdecimal():
-            return cell
-        if first.isalpha() or not (day_first or second.isalpha()):
-            first, second = second, first
-        day = date(int(year), _MONTHS.get(second.lower()) or int(second), int(first)).isoformat()
-    except ValueError:
-        return cell
-    if half:
-        hour = int(hour) % 12 + 12 * (half.lower() == "pm")
-    offset = "Z" if offset and offset.isalpha() else offset or ""
-    return day if hour is None else f"{day}T{hour:0>2}{minutes}{offset}"
+    if not (local := parse_local_date(cell)):
+        return _year_first_day(cell) or cell
+    day = local.day_first if day_first else local.month_first
+    is_known = local.has_named_month or day_first is not None
+    return f"{day}{local.clock}" if day and is_known else cell
+
+
+def _year_first_day(cell: str) -> str | None:
+    """`2024/1/31` in ISO 8601."""
+    parts = None if "-" in cell else YEAR_FIRST.fullmatch(cell)
+    moment = parse_iso(cell) if parts and not parts[4] else None
+    return moment.date().isoformat() if moment else None

@@ -1,0 +1,130 @@
+"""Dates and times: ISO 8601, counts since 1970, and dates with the year last."""
+
+import re
+from contextlib import suppress
+from datetime import UTC, date, datetime, timedelta, tzinfo
+from typing import Any, NamedTuple
+
+import msgspec
+
+from shoal.schemas.values.numbers import parse_number
+
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+MILLISECOND = timedelta(milliseconds=1)
+EARLIEST_MS, LATEST_MS = -62_135_596_800_000, 253_402_300_799_999  # the years 1 to 9999
+# Numbers from these sizes up are ms, µs and ns. As seconds, the first would be the year 5138.
+EPOCH_UNIT_STARTS = (1e11, 1e14, 1e17)
+EPOCH_UNITS_PER_S = (1.0, 1e3, 1e6, 1e9)
+
+_LONGEST_SPELLING = 64
+YEAR_FIRST = re.compile(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)(?!\d)(.*)")
+_YEAR_LAST = re.compile(
+    r"(\d\d?|[a-z]{3,10})(?:st|nd|rd|th)?([-/. ]) ?(\d\d?|[a-z]{3,10})(?:st|nd|rd|th)?[-/., ]{1,2}"
+    r"(\d{4})(?:[ T,]+(\d\d?)(:\d\d(?::\d\d(?:\.\d+)?)?) ?([ap]m)? ?(Z|UTC|GMT|[-+]\d\d:?\d\d)?)?",
+    re.IGNORECASE | re.ASCII,
+)
+# English, and the names of other languages that start as it does.
+_MONTH_NAMES = """
+january januari janvier janeiro
+february februari febrero febbraio
+march marzo marts mars marco marzec maret
+april aprile
+may mayo
+june juni junio junho
+july juli julio julho
+august augusti augustus
+september septembre septiembre
+october octobre octubre
+november novembre noviembre novembro
+december decembre
+"""
+_MONTHS = {
+    name[:length]: number
+    for number, line in enumerate(_MONTH_NAMES.splitlines())
+    for name in line.split()
+    for length in range(3, len(name) + 1)
+}
+
+
+class LocalDate(NamedTuple):
+    """A date with the year last, read in both orders. A named month makes the two the same."""
+
+    day_first: date | None
+    month_first: date | None
+    has_named_month: bool
+    has_dots: bool  # which those who put the month first do not write
+    clock: str  # any time of day, as it follows a date in ISO 8601
+
+
+def parse_time_ms(value: object, zone: tzinfo = UTC) -> int | None:
+    """ISO 8601, or seconds, ms, µs or ns since 1970, told apart by size."""
+    if isinstance(value, str) and (moment := parse_iso(value.strip())):
+        value = moment
+    if isinstance(value, date):
+        if not isinstance(value, datetime):
+            value = datetime(value.year, value.month, value.day)
+        span = (value if value.tzinfo else value.replace(tzinfo=zone)) - EPOCH
+        time_ms = int(floor_ms(span.total_seconds(), 1))
+    elif (number := parse_number(value)) is not None:
+        per_s = EPOCH_UNITS_PER_S[sum(abs(number) >= start for start in EPOCH_UNIT_STARTS)]
+        time_ms = int(floor_ms(max(-1e30, min(number, 1e30)), per_s))
+    else:
+        return None
+    return time_ms if EARLIEST_MS <= time_ms <= LATEST_MS else None
+
+
+def floor_ms(count: Any, per_s: Any) -> Any:
+    """Whole milliseconds in a count, or an array of counts, of which `per_s` make a second."""
+    return (count * (1000 / per_s) + 0.0005) // 1  # 1.001 s is a float just under 1001 ms
+
+
+def parse_iso(text: str) -> datetime | None:
+    """Also with dots or slashes, as in `2024/1/31`."""
+    if len(text) >= len("1970-01-01T00:00:00"):
+        try:
+            return msgspec.convert(text, datetime)
+        except (msgspec.ValidationError, UnicodeError):
+            pass
+    if len(text) > _LONGEST_SPELLING or text.replace(".", "", 1).isdigit():
+        return None
+    if found := YEAR_FIRST.fullmatch(text):
+        rest = found[4].upper().replace(" UTC", "Z")
+        text = f"{found[1]}-{found[2]:0>2}-{found[3]:0>2}{rest}"
+    try:
+        return datetime.fromisoformat(text)
+    except ValueError:
+        return None
+
+
+def parse_local_date(text: str) -> LocalDate | None:
+    """`31/01/2024`, `1/31/2024 2:05 pm`, `31.01.2024` or `Jan 31st, 2024`."""
+    if not (found := _YEAR_LAST.fullmatch(text)):
+        return None
+    first, separator, second, year, hour, minutes, half, offset = found.groups()
+    days = _day(year, second, first), _day(year, first, second)
+    if not any(days):
+        return None
+    if is_named := not (first + second).isdecimal():
+        days = (days[0] or days[1],) * 2
+    if half:
+        hour = int(hour) % 12 + 12 * (half.lower() == "pm")
+    offset = "Z" if offset and offset.isalpha() else offset or ""
+    clock = "" if hour is None else f"T{hour:0>2}{minutes}{offset}"
+    return LocalDate(*days, is_named, separator == ".", clock)
+
+
+def _day(year: str, month: str, day: str) -> date | None:
+    with suppress(ValueError):
+        return date(int(year), _MONTHS.get(month.lower()) or int(month), int(day))
+    return None
+
+
+def is_date(text: str) -> bool:
+    """In ISO 8601, or a whole day with the year last."""
+    return bool(parse_iso(text.upper()) or ((local := parse_local_date(text)) and not local.clock))
+
+
+def format_time(time_ms: int) -> str:
+    """The one spelling of a time in mapped records: ISO 8601 in UTC, or a bare date at midnight."""
+    text = (EPOCH + time_ms * MILLISECOND).isoformat(timespec="milliseconds")
+    return (text[:23].removesuffix(".000") + "Z").removesuffix("T00:00:00Z")

@@ -15,6 +15,7 @@ from shoal.engine.cds.groups import Group, grouped
 from shoal.engine.cds.plan import Plan
 from shoal.engine.cds.saved import SavedStream, load_streams
 from shoal.engine.stores import Store
+from shoal.schemas.limits import MAX_ID_CHARS
 from shoal.schemas.outputs.clusters import (
     NOISE,
     ClusterEvent,
@@ -27,7 +28,6 @@ from shoal.schemas.outputs.output import Output
 from shoal.schemas.rows import Points, Reason, Refusal
 from shoal.schemas.settings.clusters import ClusterSettings
 
-MAX_KEY_CHARACTERS = 1000
 _HISTORY_EVENTS = 30
 _NEVER = -(2**62)  # a bucket before any time
 _IDLE_TICKS = 16  # idleness is timed in these parts of its limit, so few batches need to note it
@@ -154,10 +154,10 @@ class ClusterModel:
             self._totals.late_points += len(faults)
         for row, name in self._plan.space.off_globe(rows.values):
             faults.setdefault(row, ("field", name, f"{name} is out of range for degrees"))
-        if rows.keys and max(map(len, rows.keys)) > MAX_KEY_CHARACTERS:
-            cause = f"{settings.key} is longer than {MAX_KEY_CHARACTERS} characters"
+        if rows.keys and max(map(len, rows.keys)) > MAX_ID_CHARS:
+            cause = f"{settings.key} is longer than {MAX_ID_CHARS} characters"
             for row, key in enumerate(rows.keys):
-                if len(key) > MAX_KEY_CHARACTERS:
+                if len(key) > MAX_ID_CHARS:
                     faults.setdefault(row, ("limit", settings.key, cause))
         for row, (reason, field, cause) in faults.items():
             mapped: dict[str, object] = dict(

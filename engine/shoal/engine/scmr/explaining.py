@@ -92,7 +92,7 @@ def _fields(memory: Memory, a: int, b: int) -> list[FieldComparison]:
     weights = s.weights[int(sources[0] != sources[1] and s.sparse[sources].any())]
     evidence = weights * s.features
     sides = s.sides[0, : s.arena[s.registers["focus"][0] + FIELD_COUNT]].copy()
-    closeness = np.zeros((state.MAX_FIELDS, 2), np.float32)
+    closeness = np.zeros((state.MAX_COMPARED_FIELDS, 2), np.float32)
     compare_fields(s, closeness)
     closeness, mass = closeness[: len(sides)], sides["scale"] * sides["mass"] * (sides["twin"] >= 0)
     likeness = float(weights[state.TRIGRAMS : state.SHARED].sum())

@@ -93,7 +93,9 @@ def study(memory: Memory, slots: NDArray[np.int64], infer: bool) -> Weighed:
         ):
             values[field_of[column]].append(value)
     values.pop(0, None)
-    commonest = sorted(values, key=lambda field: (-len(values[field]), field))[: state.MAX_FIELDS]
+    commonest = sorted(values, key=lambda field: (-len(values[field]), field))[
+        : state.MAX_COMPARED_FIELDS
+    ]
     counts = {field: Counter(map(str, values[field])) for field in commonest}
     if infer:
         for field in commonest:

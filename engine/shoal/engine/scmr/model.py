@@ -9,15 +9,15 @@ import msgspec
 from shoal.engine.scmr.catalog import Entry
 from shoal.engine.scmr.learner import Learner
 from shoal.engine.scmr.memory import CHUNK, Memory, Write
-from shoal.engine.scmr.publishing import MAX_ID_CHARACTERS, MAX_RECORD_BYTES, Publisher
+from shoal.engine.scmr.publishing import Publisher
 from shoal.engine.scmr.queries import Queries
 from shoal.engine.scmr.rulings import Rulings
 from shoal.engine.stores import Store
+from shoal.schemas.limits import MAX_FIELDS, MAX_ID_CHARS, MAX_RECORD_BYTES
 from shoal.schemas.outputs.output import Output
 from shoal.schemas.rows import Decision, Decisions, Member, Record, Records, Refusal
 from shoal.schemas.settings.entities import EntitySettings
 
-MAX_RECORD_FIELDS = 2000
 _WINDOW_STEPS = 16  # the window moves in steps of this share of its length
 _RULINGS = {"must-link": True, "cannot-link": False, "forget": None}
 _encode = msgspec.json.Encoder().encode
@@ -63,10 +63,8 @@ class EntityModel(Queries):
         """Takes an upsert or a delete, which may wait for `apply`."""
         self._changed = True
         id, key = row.id, row.key if row.key != row.id else None
-        if len(source) + len(id or "") + len(key or "") > MAX_ID_CHARACTERS:
-            return self._refuse(
-                row, f"the source, id and key exceed {MAX_ID_CHARACTERS} characters"
-            )
+        if max(len(source), len(id or ""), len(key or "")) > MAX_ID_CHARS:
+            return self._refuse(row, f"the source, id or key is over {MAX_ID_CHARS} characters")
         entry = Entry(source, id, key, partition, row.offset, row.timestamp_ms, None)
         if row.fields is None:
             self._delete(entry, redriven)
@@ -78,9 +76,10 @@ class EntityModel(Queries):
         fields = {name: v for name, v in row.fields.items() if v is not None and v != ""}
         if row.unchanged and (old := self._catalog.find(source, id)[1]) and old.fields:
             fields = {n: v for n, v in old.fields.items() if n in row.unchanged} | fields
-        entry.fields, entry.size = fields, len(_encode(fields)) + len(fields) * (len(source) + 4)
-        if entry.size > MAX_RECORD_BYTES or len(fields) > MAX_RECORD_FIELDS:
-            limits = f"{MAX_RECORD_BYTES} bytes or {MAX_RECORD_FIELDS} fields"
+        size = len(_encode(fields))
+        entry.fields, entry.size = fields, size + len(fields) * (len(source) + 4)
+        if size > MAX_RECORD_BYTES or len(fields) > MAX_FIELDS:
+            limits = f"{MAX_RECORD_BYTES} bytes or {MAX_FIELDS} fields"
             return self._refuse(row, f"the record has more than {limits}")
         if redriven and self._is_outdated(entry):
             return None
@@ -165,8 +164,8 @@ class EntityModel(Queries):
         sides = decision.left, decision.right
         if decision.left == decision.right:
             cause = "the decision names one record twice"
-        elif any(len(side.source) + len(side.id) > MAX_ID_CHARACTERS for side in sides):
-            cause = f"a source and id exceed {MAX_ID_CHARACTERS} characters"
+        elif any(max(len(side.source), len(side.id)) > MAX_ID_CHARS for side in sides):
+            cause = f"a source or id is over {MAX_ID_CHARS} characters"
         elif self._rulings.rule(
             self._reserve(sides[0]), self._reserve(sides[1]), _RULINGS[decision.type]
         ):

@@ -15,8 +15,8 @@ from shoal.engine.scmr.multimap import KEY_MASK
 from shoal.engine.scmr.state import (
     GRAMS,
     MAX_CHARACTERS,
+    MAX_COMPARED_FIELDS,
     MAX_FIELD_CHARACTERS,
-    MAX_FIELDS,
     WORD_BUCKETS,
     Ints,
     State,
@@ -162,7 +162,7 @@ def write_profiles(
             size = 0
             if numbers[number] == value:
                 size, number = numbers[number + 1], number + 2
-            if length and fields < MAX_FIELDS:
+            if length and fields < MAX_COMPARED_FIELDS:
                 arena[end + COLUMN], arena[end + GRAM_COUNT] = columns[value], length
                 arena[end + WORD_COUNT], arena[end + NUMBER_COUNT] = count, size
                 symbols[length] = before = hashed = 0

@@ -11,14 +11,13 @@ from shoal.engine.scmr.catalog import Entry
 from shoal.engine.scmr.membership import BORN, CHANGED, MOVED, SOLIDIFIED, entity_of, id_of
 from shoal.engine.scmr.memory import Memory
 from shoal.engine.scmr.state import WHOLE, State
+from shoal.schemas.limits import MAX_RECORD_BYTES
 from shoal.schemas.outputs.entities import Entity, EntityEvent, Link
 from shoal.schemas.outputs.output import Output
 from shoal.schemas.rows import Member
 from shoal.schemas.values.text import is_placeholder
 
-# Together these keep an entity's message under the limit of an output.
-MAX_RECORD_BYTES = 400_000
-MAX_ID_CHARACTERS = 1000
+# With the limit on a record, these keep an entity's message small enough to publish.
 _LISTED_MEMBERS = 1000
 _LISTED_CHARACTERS = 30_000
 _MERGED_MEMBERS = 32

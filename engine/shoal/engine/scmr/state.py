@@ -19,7 +19,7 @@ Floats = NDArray[np.float32]
 PAGE_ROWS = 16  # rows of `records` or `entities` that are saved together
 GRAMS = 2**17  # trigrams are counted exactly, and words by hash after them
 WORD_BUCKETS = 2**20
-MAX_FIELDS = 128  # compared in one record
+MAX_COMPARED_FIELDS = 128  # compared in one record
 MAX_FIELD_CHARACTERS = 400
 MAX_CHARACTERS = 4000
 MAX_COLUMNS = 2048  # pairs of a source and a field name; further ones share column 0
@@ -164,7 +164,7 @@ def new_state(agreed_fields: int) -> State:
         wanted=np.zeros(8192, np.int32),
         where=np.zeros(2 * GRAMS, np.uint16),
         tokens=np.zeros(4 * MAX_CHARACTERS, TOKEN),
-        sides=np.zeros((2, MAX_FIELDS), SIDE),
+        sides=np.zeros((2, MAX_COMPARED_FIELDS), SIDE),
         features=np.zeros(FEATURES, np.float32),
         keys=np.zeros(128, KEY),
         votes=np.zeros((2, 4096), CANDIDATE),

@@ -10,7 +10,7 @@ from pathlib import Path
 from shoal.schemas.errors import UsageError
 
 MAX_VALUES = 100_000  # YAML aliases can make a small file stand for a huge one
-MAX_DEPTH = 16
+_MAX_NESTING = 16
 _REFERENCE = re.compile(r"\$\$\{|\$\{(?:file:([^-}][^}]*)\}|([A-Za-z_]\w*)(?::-([^}]*))?\})?")
 
 
@@ -22,7 +22,7 @@ class Substitution:
 
     def apply(self, value: object, path: tuple[str, ...] = ()) -> object:
         self._values += 1
-        if self._values > MAX_VALUES or len(path) > MAX_DEPTH:
+        if self._values > MAX_VALUES or len(path) > _MAX_NESTING:
             raise UsageError("the pipeline is too large or too deep; look for a YAML alias loop")
         if isinstance(value, dict):
             return {str(key): self.apply(item, (*path, str(key))) for key, item in value.items()}

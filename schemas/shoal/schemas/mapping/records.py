@@ -96,7 +96,7 @@ class RecordMapping:
 
     def _check(self, records: list[Any], unchanged: list[tuple[str, ...]], faults: Faults) -> None:
         sizes = list(map(len, map(_encode, records)))
-        if all(records) and max(sizes) <= limits.MAX_ROW_BYTES:
+        if all(records) and max(sizes) <= limits.MAX_RECORD_BYTES:
             return
         names = ", ".join(self._model.fields)
         empty = Refused(
@@ -104,8 +104,8 @@ class RecordMapping:
             "field",
         )
         for row, record in enumerate(records):
-            if sizes[row] > limits.MAX_ROW_BYTES:
-                cause = f"the mapped record is over {limits.MAX_ROW_BYTES} bytes"
+            if sizes[row] > limits.MAX_RECORD_BYTES:
+                cause = f"the mapped record is over {limits.MAX_RECORD_BYTES} bytes"
                 faults.setdefault(row, Refused(cause, "limit"))
             elif not record and not unchanged[row]:
                 faults.setdefault(row, empty)

@@ -19,7 +19,6 @@ from shoal.schemas.values.dates import format_time, parse_time_ms
 from shoal.schemas.values.names import fold
 
 Cells = list[Any]
-MAX_CELLS = 4_000_000
 _SCALARS = frozenset({str, int, float, bool})
 _INDEXED = re.compile(r"(.*?)\[(-?\d+)\]\.?(.*)")
 _EMPTY: dict[str, Any] = {}
@@ -84,9 +83,9 @@ class Table:
 
     def _add_children(self, parent: str, columns: Columns, depth: int) -> None:
         self._paths += len(columns.types)
-        if self._paths > limits.MAX_FIELDS or self._paths * self.size > MAX_CELLS:
+        if self._paths > limits.MAX_FIELDS or self._paths * self.size > limits.MAX_CELLS:
             raise Refused(
-                f"the message has more than {limits.MAX_FIELDS} fields or {MAX_CELLS} cells",
+                f"the message has more than {limits.MAX_FIELDS} fields or {limits.MAX_CELLS} cells",
                 "limit",
             )
         for name in sorted(columns.types, key=str):

@@ -5,7 +5,7 @@ from typing import Literal
 
 from shoal.schemas.settings.base import Duration, Settings, Size
 
-MAX_FIELDS = 1000
+MAX_DIMENSIONS = 1000
 MAX_BUCKETS = 1000
 
 
@@ -70,8 +70,8 @@ class ClusterSettings(Settings, frozen=True, kw_only=True, tag_field="type", tag
     labels: Literal["all", "outliers"] | None = None
 
     def __post_init__(self) -> None:
-        if not 1 <= len(self.fields) <= MAX_FIELDS:
-            raise ValueError(f"`fields` must name from 1 to {MAX_FIELDS} fields")
+        if not 1 <= len(self.fields) <= MAX_DIMENSIONS:
+            raise ValueError(f"`fields` must name from 1 to {MAX_DIMENSIONS} fields")
         if len(set(self.fields)) < len(self.fields):
             raise ValueError("`fields` names a field twice")
         if self.geo and len({self.geo.latitude, self.geo.longitude} & set(self.fields)) != 2:

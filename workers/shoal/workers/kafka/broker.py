@@ -12,7 +12,7 @@ from shoal.schemas.errors import UsageError
 from shoal.schemas.settings.pipeline import Pipeline
 from shoal.workers import metrics
 from shoal.workers.kafka.settings import client_settings, timing_ms
-from shoal.workers.steps.outgoing import MAX_MESSAGE_BYTES
+from shoal.workers.steps.outgoing import MAX_PUBLISHED_BYTES
 
 log = logging.getLogger("shoal")
 T = TypeVar("T")
@@ -95,7 +95,7 @@ class Broker:
             "transaction.timeout.ms": timing_ms(self.pipeline.kafka, "transaction.timeout.ms"),
             "partitioner": "murmur2_random",  # as Java's
             "compression.type": self._compression,
-            "message.max.bytes": MAX_MESSAGE_BYTES,
+            "message.max.bytes": MAX_PUBLISHED_BYTES,
             "queue.buffering.max.kbytes": 65_536,
             "linger.ms": 20,  # a commit flushes at once
             "retry.backoff.ms": 20,

@@ -22,7 +22,7 @@ from shoal.workers.kafka.broker import CALL_TIMEOUT_S, Broker, Partition
 from shoal.workers.kafka.reading import Fetched, lost, read_between
 from shoal.workers.kafka.transactions import Transactions
 from shoal.workers.steps.names import Names
-from shoal.workers.steps.outgoing import MAX_MESSAGE_BYTES, Outgoing
+from shoal.workers.steps.outgoing import MAX_PUBLISHED_BYTES, Outgoing
 
 log = logging.getLogger("shoal")
 COMPACTED_OUTPUTS = ("entities", "links")
@@ -65,7 +65,7 @@ def own_topics(pipeline: Pipeline) -> dict[str, dict[str, str]]:
                 names.output(name, "events"): expiring,
                 names.output(name, "decisions"): kept,
             }
-    common = {"max.message.bytes": MAX_MESSAGE_BYTES + 2**16}
+    common = {"max.message.bytes": MAX_PUBLISHED_BYTES + 2**16}
     return {
         topic: {key: str(value) for key, value in (config | common).items()}
         for topic, config in topics.items()

@@ -14,7 +14,7 @@ CONNECT = "__connect.errors."
 SHOAL = "__shoal."
 FIRST_FAILED = SHOAL + "first-failed"
 MAX_LETTER_BYTES = 2_000_000  # any message that a default broker takes fits whole
-MAX_MESSAGE_BYTES = MAX_LETTER_BYTES + 100_000  # of Shoal's own topics, with room for headers
+MAX_PUBLISHED_BYTES = MAX_LETTER_BYTES + 100_000  # of Shoal's own topics, with room for headers
 _KEPT_OF_HUGE = 100_000
 _STAGES = {"decode": "VALUE_CONVERTER", "limit": "VALUE_CONVERTER", "late": "TASK_PUT"}
 

@@ -17,9 +17,9 @@ from shoal.schemas.settings.clusters import ClusterSettings
 from shoal.schemas.settings.pipeline import Pipeline
 from shoal.schemas.values.dates import format_time
 from shoal.schemas.values.names import suggest
+from shoal.workers.files.feeding import absent_fields, clock_ms, file_mapper
 from shoal.workers.kafka.settings import client_settings
 from shoal.workers.offline import inputs
-from shoal.workers.offline.feeding import absent_fields, clock_ms, file_mapper
 from shoal.workers.offline.printing import printable, standard_output
 from shoal.workers.steps.names import Names
 

@@ -11,15 +11,15 @@ from numpy.typing import NDArray
 
 from shoal.engine.cds.space import Space
 from shoal.schemas.errors import UsageError
-from shoal.schemas.files.source_file import SourceFile
-from shoal.schemas.proposing.roles import find_geo, numeric_fields
 from shoal.schemas.rows import Points, Refusal
 from shoal.schemas.settings.clusters import ClusterSettings, Geo
 from shoal.schemas.settings.pipeline import Pipeline
+from shoal.workers.files.faults import Faults
+from shoal.workers.files.feeding import clock_ms, deliveries
+from shoal.workers.files.source_file import SourceFile
 from shoal.workers.offline import inputs
-from shoal.workers.offline.faults import Faults
-from shoal.workers.offline.feeding import clock_ms, deliveries
 from shoal.workers.offline.printing import standard_output
+from shoal.workers.proposing.roles import find_geo, numeric_fields
 from shoal.workers.steps.parcels import select
 
 log = logging.getLogger("shoal")

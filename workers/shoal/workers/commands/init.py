@@ -7,16 +7,16 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from shoal.schemas.errors import Unavailable, UsageError
-from shoal.schemas.files.source_file import naming
 from shoal.schemas.loading import parse_pipeline
 from shoal.schemas.matching.fields import SAMPLE_ROWS
-from shoal.schemas.proposing.models import Sampled, propose_models
-from shoal.schemas.proposing.roles import given_id
-from shoal.schemas.proposing.sampling import sample_file, sample_topic
-from shoal.schemas.proposing.writing import pipeline_text
 from shoal.schemas.values.names import suggest
+from shoal.workers.files.source_file import naming
 from shoal.workers.offline import inputs
 from shoal.workers.offline.printing import standard_output
+from shoal.workers.proposing.models import Sampled, propose_models
+from shoal.workers.proposing.roles import given_id
+from shoal.workers.proposing.sampling import sample_file, sample_topic
+from shoal.workers.proposing.writing import pipeline_text
 
 log = logging.getLogger("shoal")
 _SECRET = re.compile(r"password|secret|\.pem$")

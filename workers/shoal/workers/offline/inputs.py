@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import Any, get_args
 
 from shoal.schemas.errors import UsageError
-from shoal.schemas.files.guessing import FlatRecord, flat_records, guess_source
-from shoal.schemas.files.opening import STANDARD_INPUT, Input, stem
-from shoal.schemas.files.source_file import SourceFile, naming
 from shoal.schemas.formats.text import compile_pattern
 from shoal.schemas.settings.pipeline import Pipeline
 from shoal.schemas.settings.source import FORMATS_BY_KEY, Format
 from shoal.schemas.values.names import fold, suggest
+from shoal.workers.files.guessing import FlatRecord, flat_records, guess_source
+from shoal.workers.files.opening import STANDARD_INPUT, Input, stem
+from shoal.workers.files.source_file import SourceFile, naming
 
 
 def add_reading_options(parser: argparse.ArgumentParser) -> None:

@@ -12,17 +12,17 @@ from msgspec.structs import replace
 from shoal.engine.scmr.model import EntityModel
 from shoal.engine.stores import DiskStore, Store
 from shoal.schemas.errors import UsageError
-from shoal.schemas.files.source_file import SourceFile
 from shoal.schemas.outputs.entities import Link
-from shoal.schemas.proposing.roles import given_id
 from shoal.schemas.rows import Record, Records, Refusal
 from shoal.schemas.settings.entities import EntitySettings
 from shoal.schemas.settings.pipeline import Pipeline
 from shoal.schemas.values.names import fold
 from shoal.schemas.values.text import as_text
+from shoal.workers.files.faults import Faults
+from shoal.workers.files.feeding import Delivery, clock_ms, deliveries
+from shoal.workers.files.source_file import SourceFile
 from shoal.workers.offline import inputs
-from shoal.workers.offline.faults import Faults
-from shoal.workers.offline.feeding import Delivery, clock_ms, deliveries
+from shoal.workers.proposing.roles import given_id
 
 log = logging.getLogger("shoal")
 _FLUSH_EVERY_ROWS = 50_000

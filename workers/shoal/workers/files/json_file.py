@@ -9,9 +9,9 @@ from typing import Any, TextIO
 import msgspec
 
 from shoal.schemas.errors import UsageError
-from shoal.schemas.files.opening import HEAD_BYTES
 from shoal.schemas.formats import Refused
 from shoal.schemas.limits import MAX_DEPTH, MAX_MESSAGE_BYTES
+from shoal.workers.files.opening import HEAD_BYTES
 
 _SPACE = re.compile(r"\s*")
 _TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[\[\]{}]')

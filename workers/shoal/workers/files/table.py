@@ -8,13 +8,13 @@ from collections.abc import Iterator
 from itertools import chain, islice
 
 from shoal.schemas.errors import UsageError
-from shoal.schemas.files.layout import find_layout, split_rows
-from shoal.schemas.files.opening import HEAD_BYTES, Input
-from shoal.schemas.files.respeller import ROWS_LOOKED_AT, Respeller
 from shoal.schemas.formats import Refused
 from shoal.schemas.limits import MAX_MESSAGE_BYTES
 from shoal.schemas.settings.source import Source
 from shoal.schemas.values.numbers import is_number
+from shoal.workers.files.layout import find_layout, split_rows
+from shoal.workers.files.opening import HEAD_BYTES, Input
+from shoal.workers.files.respeller import ROWS_LOOKED_AT, Respeller
 
 log = logging.getLogger("shoal")
 _TOTAL = re.compile(

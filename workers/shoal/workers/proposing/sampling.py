@@ -8,19 +8,19 @@ from typing import Any, Literal
 from msgspec.structs import replace
 
 from shoal.schemas.errors import UsageError
-from shoal.schemas.files.formats import envelope_path, format_of, is_debezium
-from shoal.schemas.files.guessing import FlatRecord, flat_records
-from shoal.schemas.files.layout import ONE_COLUMN, Layout, find_layout
-from shoal.schemas.files.source_file import SourceFile
 from shoal.schemas.formats import Deletion, Refused, make_decoder
 from shoal.schemas.formats.framing import header, prefix_length
-from shoal.schemas.proposing.models import Sampled
-from shoal.schemas.proposing.roles import columns_of, find_id, given_id
 from shoal.schemas.rows import Message
 from shoal.schemas.settings.pipeline import SchemaRegistry
 from shoal.schemas.settings.source import Format, Source
 from shoal.schemas.values import spelling
 from shoal.schemas.values.numbers import is_number
+from shoal.workers.files.formats import envelope_path, format_of, is_debezium
+from shoal.workers.files.guessing import FlatRecord, flat_records
+from shoal.workers.files.layout import ONE_COLUMN, Layout, find_layout
+from shoal.workers.files.source_file import SourceFile
+from shoal.workers.proposing.models import Sampled
+from shoal.workers.proposing.roles import columns_of, find_id, given_id
 
 _FOUND_ID = "a record replaces an earlier one with this id"
 _NO_ID = "none was found, so no record replaces another"

@@ -8,8 +8,8 @@ from contextlib import ExitStack
 from typing import Any, cast
 
 from shoal.schemas.errors import UsageError
-from shoal.schemas.files.opening import Input
 from shoal.schemas.limits import MAX_MESSAGE_BYTES
+from shoal.workers.files.opening import Input
 
 PARQUET_MAGIC, AVRO_MAGIC = b"PAR1", b"Obj\x01"
 

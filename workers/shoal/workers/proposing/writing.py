@@ -4,11 +4,11 @@ import json
 import re
 from collections.abc import Iterator, Mapping
 
-from shoal.schemas.proposing import roles
-from shoal.schemas.proposing.models import Member, ProposedModel
 from shoal.schemas.settings.source import FORMATS_BY_KEY
 from shoal.schemas.values.kinds import infer_kind
 from shoal.schemas.values.names import fold, snake_case
+from shoal.workers.proposing import roles
+from shoal.workers.proposing.models import Member, ProposedModel
 
 _PLAIN = re.compile(r"(?!(?:true|false|null)$)[^\W\d][\w.-]*|\$[\w.]+", re.IGNORECASE)
 _COMMENT_COLUMN = 40

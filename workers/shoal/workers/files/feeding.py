@@ -9,10 +9,10 @@ from contextlib import contextmanager
 import msgspec
 from msgspec.structs import replace
 
-from shoal.schemas.files.source_file import Chunk, SourceFile
 from shoal.schemas.mapping import Mapper
 from shoal.schemas.rows import Mapped, Points
 from shoal.schemas.settings.pipeline import Pipeline
+from shoal.workers.files.source_file import Chunk, SourceFile
 
 log = logging.getLogger("shoal")
 Files = Mapping[str, Sequence[SourceFile]]  # by source

@@ -8,10 +8,10 @@ from typing import Any
 from lxml import etree
 
 from shoal.schemas.errors import UsageError
-from shoal.schemas.files.opening import HEAD_BYTES, Input
 from shoal.schemas.formats import Refused
 from shoal.schemas.formats.xml import SAFE_PARSING, read_element
 from shoal.schemas.limits import MAX_MESSAGE_BYTES
+from shoal.workers.files.opening import HEAD_BYTES, Input
 
 
 def is_xml_lines(head: bytes) -> bool:

@@ -16,12 +16,6 @@ import msgspec
 from msgspec.structs import replace
 
 from shoal.schemas.errors import Unavailable, UsageError
-from shoal.schemas.files import binary
-from shoal.schemas.files.formats import BY_SUFFIX, envelope_path, format_of
-from shoal.schemas.files.json_file import JsonItems, is_json_lines, parse_head
-from shoal.schemas.files.opening import HEAD_BYTES, Input
-from shoal.schemas.files.respeller import ROWS_LOOKED_AT, Respeller, text_cells
-from shoal.schemas.files.table import TableFile
 from shoal.schemas.formats import Document, Refused, make_decoder
 from shoal.schemas.limits import MAX_MESSAGE_BYTES
 from shoal.schemas.messages import PlainMessage
@@ -29,6 +23,12 @@ from shoal.schemas.settings.pipeline import SchemaRegistry
 from shoal.schemas.settings.source import Source
 from shoal.schemas.values.numbers import is_number
 from shoal.schemas.values.spelling import mostly
+from shoal.workers.files import binary
+from shoal.workers.files.formats import BY_SUFFIX, envelope_path, format_of
+from shoal.workers.files.json_file import JsonItems, is_json_lines, parse_head
+from shoal.workers.files.opening import HEAD_BYTES, Input
+from shoal.workers.files.respeller import ROWS_LOOKED_AT, Respeller, text_cells
+from shoal.workers.files.table import TableFile
 
 CHUNK_ROWS = 1000
 Part = tuple[list[Any], list[Any]]  # rows as parsed, and as written
@@ -176,7 +176,7 @@ class SourceFile:
                 raise UsageError("it is not an Avro container, which starts with `Obj`")
             return self._decoded(binary.protobuf_messages(file), source)
         if source.format == "xml":
-            from shoal.schemas.files.xml_file import is_xml_lines, xml_items
+            from shoal.workers.files.xml_file import is_xml_lines, xml_items
 
             if not is_xml_lines(file.head):
                 return _documents(xml_items(file, source.records))

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from itertools import pairwise, starmap
 from typing import Any
 
-from shoal.schemas.files.guessing import FlatRecord
 from shoal.schemas.settings.clusters import Geo
 from shoal.schemas.values import hints
 from shoal.schemas.values.dates import parse_time_ms
@@ -13,6 +12,7 @@ from shoal.schemas.values.kinds import infer_kind
 from shoal.schemas.values.names import fold, snake_case
 from shoal.schemas.values.numbers import is_number, parse_number
 from shoal.schemas.values.spelling import are_serial_dates
+from shoal.workers.files.guessing import FlatRecord
 
 Columns = dict[str, list[Any]]
 _GEOJSON = Geo(latitude="geometry.coordinates[1]", longitude="geometry.coordinates[0]")

@@ -6,15 +6,15 @@ from typing import Any
 from msgspec.structs import replace
 
 from shoal.schemas.errors import UsageError
-from shoal.schemas.files.binary import AVRO_MAGIC, PARQUET_MAGIC
-from shoal.schemas.files.formats import BY_SUFFIX, envelope_path, format_of, is_debezium
-from shoal.schemas.files.json_file import is_json_lines, parse_head
-from shoal.schemas.files.opening import Input
 from shoal.schemas.formats import Deletion, Refused, make_decoder
 from shoal.schemas.mapping.table import Table
 from shoal.schemas.settings.pipeline import SchemaRegistry
 from shoal.schemas.settings.source import FORMATS_BY_KEY, Source
 from shoal.schemas.values.text import is_placeholder
+from shoal.workers.files.binary import AVRO_MAGIC, PARQUET_MAGIC
+from shoal.workers.files.formats import BY_SUFFIX, envelope_path, format_of, is_debezium
+from shoal.workers.files.json_file import is_json_lines, parse_head
+from shoal.workers.files.opening import Input
 
 FlatRecord = dict[str, Any]
 
@@ -36,7 +36,7 @@ def guess_source(file: Input, given: dict[str, Any]) -> Source:
     if source.format == "json":
         return _guess_json(source, head, file.suffix)
     if source.format == "xml" and not source.records:
-        from shoal.schemas.files.xml_file import find_records, is_xml_lines
+        from shoal.workers.files.xml_file import find_records, is_xml_lines
 
         return (
             source if is_xml_lines(file.head) else replace(source, records=find_records(file.head))

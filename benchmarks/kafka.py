@@ -15,7 +15,7 @@ from confluent_kafka import TopicPartition
 from benchmarks.kafka_rig import rides, rigs, time_backlog
 from benchmarks.report import table
 from shoal.engine import EntityResolver
-from shoal.workers.demo import feeds
+from shoal.workers.cli.demo import feeds
 
 POINTS, RECORDS, BUCKET = 2_000_000, 100_000, 10_000
 COUNTED = {"type": "clusters", "fields": ["x", "y"], "window": {"points": 10 * BUCKET}}

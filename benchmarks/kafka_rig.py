@@ -13,7 +13,7 @@ from confluent_kafka import ConsumerGroupTopicPartitions, Producer, TopicPartiti
 from confluent_kafka.admin import OffsetSpec
 
 from deploy.broker import LocalKafka
-from shoal.workers.demo import feeds
+from shoal.workers.cli.demo import feeds
 from tests.rig import Rig
 
 START_MS = 1_700_000_000_000

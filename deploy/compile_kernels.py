@@ -14,7 +14,7 @@ from shoal.schemas.loading import parse_pipeline
 from shoal.schemas.mapping import Mapper
 from shoal.schemas.messages import PlainMessage
 from shoal.schemas.rows import Member
-from shoal.workers.demo import feeds
+from shoal.workers.cli.demo import feeds
 from shoal.workers.steps.map_step import MapStep
 from shoal.workers.steps.model_step import ModelStep
 from shoal.workers.steps.parcels import unpack

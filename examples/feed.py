@@ -11,7 +11,7 @@ from concurrent.futures import wait
 from confluent_kafka import Producer
 from confluent_kafka.admin import AdminClient, NewTopic
 
-from shoal.workers.demo import feeds
+from shoal.workers.cli.demo import feeds
 
 broker = {"bootstrap.servers": sys.argv[1] if len(sys.argv) > 1 else "localhost:9092"}
 admin, producer, rng = AdminClient(broker), Producer(broker), random.Random()

@@ -7,7 +7,7 @@ import time
 from collections import Counter, defaultdict
 from contextlib import contextmanager
 
-from shoal.workers.demo import feeds
+from shoal.workers.cli.demo import feeds
 
 BUCKET = 100
 CITIES = ("a", "b", "c", "d", "e")

@@ -5,7 +5,7 @@ import random
 from pathlib import Path
 
 from shoal.schemas.formats import Refused
-from shoal.workers.offline.inputs import open_undescribed
+from shoal.workers.cli.support.inputs import open_undescribed
 
 SYLLABLES = ["ka", "lo", "mi", "ne", "ru", "ta", "vo", "zi", "ber", "gan", "hol", "mär", "son"]
 

@@ -4,7 +4,7 @@ import pytest
 
 from shoal.schemas.loading import load_pipeline
 from shoal.schemas.messages import PlainMessage
-from shoal.workers.proposing.sampling import sample_topic
+from shoal.workers.cli.init.sampling import sample_topic
 from tests.exports import export
 from tests.workers.samples import groups, latest, numbered, people, topic, two_blobs
 

@@ -3,7 +3,7 @@ import pytest
 from matplotlib.colors import to_rgb
 from matplotlib.image import imread
 
-from shoal.workers.plot import draw
+from shoal.workers.cli.support.plot import draw
 from tests.engine.cds.rig import blobs
 
 

@@ -13,7 +13,7 @@ import pytest
 
 from shoal.schemas.errors import UsageError
 from shoal.schemas.limits import MAX_MESSAGE_BYTES
-from shoal.workers.offline.inputs import open_undescribed
+from shoal.workers.cli.support.inputs import open_undescribed
 from tests.exports import WRITERS, export
 from tests.workers.samples import numbered, people, read
 

@@ -16,10 +16,10 @@ from shoal.schemas.loading import load_pipeline
 from shoal.schemas.rows import Mapped, Points
 from shoal.schemas.settings.clusters import ClusterSettings
 from shoal.schemas.settings.pipeline import Pipeline
+from shoal.workers.cli.support.inputs import open_described
+from shoal.workers.cli.support.topic_files import TopicFiles
 from shoal.workers.files.faults import Faults
 from shoal.workers.files.feeding import Delivery, Files, clock_ms, deliveries
-from shoal.workers.offline.inputs import open_described
-from shoal.workers.offline.topic_files import TopicFiles
 from shoal.workers.steps.map_step import MapStep
 from shoal.workers.steps.model_step import ModelStep
 from shoal.workers.steps.outgoing import dead_letters

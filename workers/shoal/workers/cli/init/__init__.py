@@ -10,13 +10,13 @@ from shoal.schemas.errors import Unavailable, UsageError
 from shoal.schemas.loading import parse_pipeline
 from shoal.schemas.matching.fields import SAMPLE_ROWS
 from shoal.schemas.values.names import suggest
+from shoal.workers.cli.init.models import Sampled, propose_models
+from shoal.workers.cli.init.sampling import sample_file, sample_topic
+from shoal.workers.cli.init.writing import pipeline_text
+from shoal.workers.cli.support import inputs
+from shoal.workers.cli.support.printing import standard_output
+from shoal.workers.cli.support.roles import given_id
 from shoal.workers.files.source_file import naming
-from shoal.workers.offline import inputs
-from shoal.workers.offline.printing import standard_output
-from shoal.workers.proposing.models import Sampled, propose_models
-from shoal.workers.proposing.roles import given_id
-from shoal.workers.proposing.sampling import sample_file, sample_topic
-from shoal.workers.proposing.writing import pipeline_text
 
 log = logging.getLogger("shoal")
 _SECRET = re.compile(r"password|secret|\.pem$")
@@ -102,7 +102,7 @@ def _sample_topics(args: argparse.Namespace, connection: dict[str, object]) -> I
     pipeline = parse_pipeline(connection | stand_in)
     if not args.topic:
         return
-    from shoal.workers.offline.topic_samples import TopicSampler
+    from shoal.workers.kafka.sampler import TopicSampler
 
     sampler, options = TopicSampler(pipeline), inputs.reading_options(args)
     for topic in args.topic:

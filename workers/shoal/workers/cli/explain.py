@@ -10,8 +10,8 @@ import msgspec
 from shoal.schemas.errors import UsageError
 from shoal.schemas.outputs.entities import Explanation
 from shoal.schemas.rows import Member
-from shoal.workers.commands.resolve import add_resolving_options
-from shoal.workers.offline.printing import print_json, print_table, printable, standard_output
+from shoal.workers.cli.resolve import add_resolving_options
+from shoal.workers.cli.support.printing import print_json, print_table, printable, standard_output
 
 _TIMEOUT_S = 30
 _VALUE_CHARS = 36
@@ -49,8 +49,8 @@ def _name(member: Member) -> str:
 
 def _from_files(args: argparse.Namespace) -> Explanation:
     from shoal.schemas.values.names import suggest
-    from shoal.workers.offline.inputs import named_paths
-    from shoal.workers.offline.resolving import resolved
+    from shoal.workers.cli.support.inputs import named_paths
+    from shoal.workers.cli.support.resolving import resolved
 
     sources = named_paths(args.files)
     for member in args.pair:

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Mapping
 from shoal.schemas.settings.source import FORMATS_BY_KEY
 from shoal.schemas.values.kinds import infer_kind
 from shoal.schemas.values.names import fold, snake_case
-from shoal.workers.proposing import roles
-from shoal.workers.proposing.models import Member, ProposedModel
+from shoal.workers.cli.init.models import Member, ProposedModel
+from shoal.workers.cli.support import roles
 
 _PLAIN = re.compile(r"(?!(?:true|false|null)$)[^\W\d][\w.-]*|\$[\w.]+", re.IGNORECASE)
 _COMMENT_COLUMN = 40

@@ -17,10 +17,10 @@ from shoal.schemas.settings.clusters import ClusterSettings
 from shoal.schemas.settings.pipeline import Pipeline
 from shoal.schemas.values.dates import format_time
 from shoal.schemas.values.names import suggest
+from shoal.workers.cli.support import inputs
+from shoal.workers.cli.support.printing import printable, standard_output
 from shoal.workers.files.feeding import absent_fields, clock_ms, file_mapper
 from shoal.workers.kafka.settings import client_settings
-from shoal.workers.offline import inputs
-from shoal.workers.offline.printing import printable, standard_output
 from shoal.workers.steps.names import Names
 
 
@@ -67,8 +67,8 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _check_kafka(pipeline: Pipeline, sample: int) -> int:
+    from shoal.workers.kafka.sampler import TopicSampler
     from shoal.workers.kafka.topics import own_topics
-    from shoal.workers.offline.topic_samples import TopicSampler
 
     sampler, names = TopicSampler(pipeline), Names(pipeline)
     counts = sampler.partition_counts

@@ -11,8 +11,8 @@ from shoal.schemas.matching.names import is_placeholder_name
 from shoal.schemas.matching.twins import find_twins
 from shoal.schemas.settings.source import Source
 from shoal.schemas.values.names import fold, snake_case
+from shoal.workers.cli.support import roles
 from shoal.workers.files.guessing import FlatRecord
-from shoal.workers.proposing import roles
 
 SURE = 0.9  # a doubtful pair is left for the model, which aligns fields from its matches
 _NEAR_COPY = 0.7  # the cosine of two rows that are beyond doubt the same thing

@@ -18,11 +18,10 @@ from msgspec.structs import replace
 from rich.live import Live
 
 from shoal.schemas.loading import load_pipeline
-from shoal.workers import demo
 from shoal.workers.agents.worker import Worker
-from shoal.workers.demo import feeds
-from shoal.workers.demo.embedded import EmbeddedTopics, start_broker
-from shoal.workers.demo.results import Results
+from shoal.workers.cli.demo import feeds
+from shoal.workers.cli.demo.embedded import EmbeddedTopics, start_broker
+from shoal.workers.cli.demo.results import Results
 from shoal.workers.kafka.broker import Broker
 from shoal.workers.web.server import work_and_serve
 
@@ -43,7 +42,7 @@ def run(args: argparse.Namespace) -> None:
     producer, address = start_broker()
     with tempfile.TemporaryDirectory(prefix="shoal-demo-") as folder:
         pipeline = replace(
-            load_pipeline(Path(demo.__file__).with_name("pipeline.yaml")),
+            load_pipeline(Path(__file__).with_name("pipeline.yaml")),
             kafka={"bootstrap.servers": address},
             state_dir=folder,
             http=args.http,

@@ -15,12 +15,12 @@ from shoal.schemas.settings.pipeline import SchemaRegistry
 from shoal.schemas.settings.source import Format, Source
 from shoal.schemas.values import spelling
 from shoal.schemas.values.numbers import is_number
+from shoal.workers.cli.init.models import Sampled
+from shoal.workers.cli.support.roles import columns_of, find_id, given_id
 from shoal.workers.files.formats import envelope_path, format_of, is_debezium
 from shoal.workers.files.guessing import FlatRecord, flat_records
 from shoal.workers.files.layout import ONE_COLUMN, Layout, find_layout
 from shoal.workers.files.source_file import SourceFile
-from shoal.workers.proposing.models import Sampled
-from shoal.workers.proposing.roles import columns_of, find_id, given_id
 
 _FOUND_ID = "a record replaces an earlier one with this id"
 _NO_ID = "none was found, so no record replaces another"

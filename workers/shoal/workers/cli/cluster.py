@@ -14,12 +14,12 @@ from shoal.schemas.errors import UsageError
 from shoal.schemas.rows import Points, Refusal
 from shoal.schemas.settings.clusters import ClusterSettings, Geo
 from shoal.schemas.settings.pipeline import Pipeline
+from shoal.workers.cli.support import inputs
+from shoal.workers.cli.support.printing import standard_output
+from shoal.workers.cli.support.roles import find_geo, numeric_fields
 from shoal.workers.files.faults import Faults
 from shoal.workers.files.feeding import clock_ms, deliveries
 from shoal.workers.files.source_file import SourceFile
-from shoal.workers.offline import inputs
-from shoal.workers.offline.printing import standard_output
-from shoal.workers.proposing.roles import find_geo, numeric_fields
 from shoal.workers.steps.parcels import select
 
 log = logging.getLogger("shoal")
@@ -72,7 +72,7 @@ def run(args: argparse.Namespace) -> None:
         _print(labels, rows, printed, last_row)
         printed, last = last_row, (points, labels)
     if args.plot and last:
-        from shoal.workers.plot import draw
+        from shoal.workers.cli.support.plot import draw
 
         try:
             draw(*last, settings.fields, args.plot)

@@ -4,8 +4,8 @@ import argparse
 
 from shoal.schemas.errors import UsageError
 from shoal.schemas.matching.fields import SAMPLE_ROWS, Sample, match_fields
-from shoal.workers.offline import inputs
-from shoal.workers.offline.printing import print_json, print_table
+from shoal.workers.cli.support import inputs
+from shoal.workers.cli.support.printing import print_json, print_table
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

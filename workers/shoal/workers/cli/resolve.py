@@ -3,8 +3,8 @@
 import argparse
 from itertools import chain
 
-from shoal.workers.offline import inputs
-from shoal.workers.offline.printing import print_csv
+from shoal.workers.cli.support import inputs
+from shoal.workers.cli.support.printing import print_csv
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,7 +25,7 @@ def add_resolving_options(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from shoal.workers.offline.resolving import resolved
+    from shoal.workers.cli.support.resolving import resolved
 
     with resolved(args.files, args) as resolution:
         print_csv(chain([("source", "id", "entity")], resolution.rows()))

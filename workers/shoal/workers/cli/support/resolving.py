@@ -18,11 +18,11 @@ from shoal.schemas.settings.entities import EntitySettings
 from shoal.schemas.settings.pipeline import Pipeline
 from shoal.schemas.values.names import fold
 from shoal.schemas.values.text import as_text
+from shoal.workers.cli.support import inputs
+from shoal.workers.cli.support.roles import given_id
 from shoal.workers.files.faults import Faults
 from shoal.workers.files.feeding import Delivery, clock_ms, deliveries
 from shoal.workers.files.source_file import SourceFile
-from shoal.workers.offline import inputs
-from shoal.workers.proposing.roles import given_id
 
 log = logging.getLogger("shoal")
 _FLUSH_EVERY_ROWS = 50_000

@@ -1,1 +1,0 @@
-"""`shoal demo`: generated feeds, an embedded broker, and what comes out."""

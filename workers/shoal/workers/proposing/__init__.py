@@ -1,1 +1,0 @@
-"""Proposes a pipeline from samples of its sources."""

@@ -2,8 +2,8 @@
 
 import argparse
 
+from shoal.engine.field_matching.fields import SAMPLE_ROWS, Sample, match_fields
 from shoal.schemas.errors import UsageError
-from shoal.schemas.matching.fields import SAMPLE_ROWS, Sample, match_fields
 from shoal.workers.cli.support import inputs
 from shoal.workers.cli.support.printing import print_json, print_table
 

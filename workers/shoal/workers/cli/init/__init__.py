@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from shoal.engine.field_matching.fields import SAMPLE_ROWS
 from shoal.schemas.errors import Unavailable, UsageError
 from shoal.schemas.loading import parse_pipeline
-from shoal.schemas.matching.fields import SAMPLE_ROWS
 from shoal.schemas.values.names import suggest
 from shoal.workers.cli.init.models import Sampled, propose_models
 from shoal.workers.cli.init.sampling import sample_file, sample_topic

@@ -6,9 +6,9 @@ from itertools import combinations
 
 import msgspec
 
-from shoal.schemas.matching.fields import Correspondence, Sample, match_fields
-from shoal.schemas.matching.names import is_placeholder_name
-from shoal.schemas.matching.twins import find_twins
+from shoal.engine.field_matching.fields import Correspondence, Sample, match_fields
+from shoal.engine.field_matching.names import is_placeholder_name
+from shoal.engine.field_matching.twins import find_twins
 from shoal.schemas.settings.source import Source
 from shoal.schemas.values.names import fold, snake_case
 from shoal.workers.cli.support import roles

@@ -7,7 +7,7 @@ from math import log
 
 import numpy as np
 
-from shoal.schemas.matching.terms import Matrix, words
+from shoal.engine.field_matching.terms import Matrix, words
 from shoal.schemas.values import hints
 
 _PLAIN_KINDS = {

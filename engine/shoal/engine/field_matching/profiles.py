@@ -9,7 +9,7 @@ from math import log, sqrt
 import numpy as np
 from numpy.typing import NDArray
 
-from shoal.schemas.matching.terms import UNSPACED, Matrix, dots, normalized, terms
+from shoal.engine.field_matching.terms import UNSPACED, Matrix, dots, normalized, terms
 
 _CLASSES = re.compile(rf"(\d+)|([{UNSPACED}]+)|([^\W\d_{UNSPACED}]+)|(\S)")
 _NUMBER = re.compile(r"-?\d[\d,]{0,24}(?:\.\d+)?")

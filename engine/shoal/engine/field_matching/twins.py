@@ -11,7 +11,7 @@ from math import log
 import numpy as np
 from numpy.typing import NDArray
 
-from shoal.schemas.matching.terms import normalized
+from shoal.engine.field_matching.terms import normalized
 from shoal.schemas.values.durations import parse_duration_s
 
 Texts = dict[str, str]

@@ -14,15 +14,15 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from shoal.schemas.matching.names import name_similarity, telling_name
-from shoal.schemas.matching.profiles import (
+from shoal.engine.field_matching.names import name_similarity, telling_name
+from shoal.engine.field_matching.profiles import (
     Profile,
     content_similarity,
     discount_common_terms,
     style_similarity,
 )
-from shoal.schemas.matching.terms import terms
-from shoal.schemas.matching.twins import agreement, correlation, find_twins
+from shoal.engine.field_matching.terms import terms
+from shoal.engine.field_matching.twins import agreement, correlation, find_twins
 from shoal.schemas.values.text import is_placeholder
 
 # Log-odds. Equal names are enough alone; so are values that both say and look the same.

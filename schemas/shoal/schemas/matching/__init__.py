@@ -1,1 +1,0 @@
-"""Which fields of two sources correspond, judged from their names and sample values."""

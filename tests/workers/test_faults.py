@@ -5,9 +5,9 @@ import pytest
 from tests.workers.faults import FAULTS, Storm
 
 WITHOUT_FENCING = """
-from shoal.workers.kafka.transactions import Member
-signed = Member.metadata
-Member.metadata = lambda member: signed(Member(member.group))
+from shoal.workers.kafka.transactions import GroupMember
+signed = GroupMember.metadata
+GroupMember.metadata = lambda member: signed(GroupMember(member.group))
 """
 WITHOUT_THE_TRANSACTION = """
 import time

@@ -18,7 +18,7 @@ class Message(Protocol):
     def offset(self) -> int: ...
 
 
-class Batch(msgspec.Struct, kw_only=True, tag=True):
+class MappedRows(msgspec.Struct, kw_only=True, tag=True):
     """Rows of one source partition for one model, in the order they were read."""
 
     source: str
@@ -26,7 +26,7 @@ class Batch(msgspec.Struct, kw_only=True, tag=True):
     redriven: bool = False
 
 
-class Points(Batch):
+class Points(MappedRows):
     values: NDArray[np.float64]  # (n, d), finite, in the order of the model's fields
     offsets: NDArray[np.int64]
     times_ms: NDArray[np.int64] | None = None  # for time windows
@@ -45,7 +45,7 @@ class Record(msgspec.Struct, array_like=True, gc=False):
     unchanged: tuple[str, ...] = ()  # fields that the source left out because they still hold
 
 
-class Records(Batch):
+class Records(MappedRows):
     rows: list[Record]
 
 
@@ -64,7 +64,7 @@ class Decision(msgspec.Struct, forbid_unknown_fields=True):
     right: Member
 
 
-class Decisions(Batch):
+class Decisions(MappedRows):
     rows: list[Decision]
 
 

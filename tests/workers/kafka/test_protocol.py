@@ -12,7 +12,7 @@ from faust.transport.drivers import aiokafka as driver
 
 from shoal.schemas.loading import load_pipeline
 from shoal.workers.kafka.broker import Broker
-from shoal.workers.kafka.transactions import CommitFailed, Member, Transactions
+from shoal.workers.kafka.transactions import CommitFailed, GroupMember, Transactions
 from shoal.workers.steps.outgoing import Outgoing
 
 
@@ -34,14 +34,17 @@ def join(rig):
 
 def test_member_metadata_is_what_librdkafka_makes(rig, client):
     consumer = join(rig)
-    assert Member(rig.name, 1, consumer.memberid()).metadata() == consumer.consumer_group_metadata()
+    assert (
+        GroupMember(rig.name, 1, consumer.memberid()).metadata()
+        == consumer.consumer_group_metadata()
+    )
     consumer.close()
 
 
 def test_a_superseded_owner_is_fenced(rig, client):
     transactions, offset = Transactions(client, rig.name), TopicPartition(rig.topic("in"), 0, 1)
     first = join(rig)
-    member = Member(rig.name, 1, first.memberid())
+    member = GroupMember(rig.name, 1, first.memberid())
     transactions.commit([Outgoing(f"{rig.name}.out", b"k", b'"owner"')], [offset], member)
     first.close()
     second = join(rig)

@@ -24,7 +24,7 @@ from shoal.schemas.rows import Reason
 from shoal.schemas.settings.pipeline import Pipeline
 
 
-class Entry(NamedTuple):
+class MetricEntry(NamedTuple):
     name: str
     type: str
     labels: tuple[str, ...]
@@ -40,15 +40,15 @@ class Report(msgspec.Struct):
 
 
 VERSION = version("shoal")
-CATALOGUE: list[Entry] = []
+CATALOGUE: list[MetricEntry] = []
 REGISTRY = CollectorRegistry()
 _SECONDS = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 3600)
 disable_created_metrics()  # type: ignore[no-untyped-call]
 ProcessCollector(registry=REGISTRY)
 
 
-def _listed(name: str, type: str, meaning: str, labels: tuple[str, ...]) -> Entry:
-    CATALOGUE.append(Entry(f"shoal_{name}", type, labels, meaning))
+def _listed(name: str, type: str, meaning: str, labels: tuple[str, ...]) -> MetricEntry:
+    CATALOGUE.append(MetricEntry(f"shoal_{name}", type, labels, meaning))
     return CATALOGUE[-1]
 
 
@@ -66,7 +66,7 @@ def _seconds(name: str, meaning: str, *labels: str) -> Histogram:
     return Histogram(entry.name, meaning, labels, registry=REGISTRY, buckets=_SECONDS)
 
 
-def _figure(name: str, meaning: str) -> Entry:
+def _figure(name: str, meaning: str) -> MetricEntry:
     type = "counter" if name.endswith("_total") else "gauge"
     return _listed(name, type, meaning, ("model", "partition"))
 
@@ -88,7 +88,7 @@ RECOVERED = _counter("recovered_partitions", "Shuffle partitions whose state was
 REBALANCES = _counter("rebalances", "Assignments received from the group.")
 PARTITIONS = _gauge("owned_partitions", "Shuffle partitions that this worker holds.")
 
-_FIGURES: dict[type, dict[str, Entry]] = {
+_FIGURES: dict[type, dict[str, MetricEntry]] = {
     ClusterMetrics: {
         "points": _figure("points_total", "Points counted."),
         "late_points": _figure("late_points_total", "Points whose bucket had closed."),

@@ -9,7 +9,7 @@ import numpy as np
 
 from shoal.engine.field_matching.from_matches import Value, Values, agreeing_fields
 from shoal.engine.scmr import state
-from shoal.engine.scmr.folding import fold, read_short
+from shoal.engine.scmr.folding import read_short, to_ascii
 from shoal.engine.scmr.memory import Memory
 from shoal.engine.scmr.weights import Pairs
 from shoal.schemas.values.text import flat_text, is_placeholder
@@ -23,7 +23,7 @@ def _read(value: object) -> Value:
     text = flat_text(value)[:200]
     text, numbers = read_short(text) if len(text) < 40 and not text[:1].isalpha() else (text, ())
     number = float(np.int32(numbers[0]).view(np.float32)) if len(numbers) == 1 else None
-    return frozenset(_WORD.findall(fold(text).lower())), number
+    return frozenset(_WORD.findall(to_ascii(text).lower())), number
 
 
 def propose(pairs: Pairs, memory: Memory) -> Iterator[tuple[int, int]]:

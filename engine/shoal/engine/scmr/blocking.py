@@ -28,7 +28,7 @@ from shoal.engine.scmr.profiles import (
     words_at,
 )
 from shoal.engine.scmr.similarity import damping, rarity, top_rarity
-from shoal.engine.scmr.state import MAX_KEYS, Ints, Rows, State
+from shoal.engine.scmr.state import MAX_KEYS, Ints, State, Structs
 
 BLOCK_SIZE = 24
 _CANDIDATES = 8
@@ -149,7 +149,7 @@ def leave_blocks(s: State, slot: int, joined: Ints) -> None:
 
 
 @lean_loop
-def _shortlist(best: Rows, size: int, slot: int, score: float) -> int:
+def _shortlist(best: Structs, size: int, slot: int, score: float) -> int:
     at = min(size, _SHORTLIST)
     while at and (best[at - 1].score, slot) < (np.float32(score), best[at - 1].slot):
         best[at] = best[at - 1]

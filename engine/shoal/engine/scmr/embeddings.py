@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from shoal.engine.scmr.folding import HINT, Reading, fold
+from shoal.engine.scmr.folding import HINT, Reading, to_ascii
 from shoal.schemas.errors import UsageError
 
 _BANDS, _BAND_BITS = 8, 8
@@ -29,4 +29,4 @@ def read_embedding(text: str, embedding: bytes) -> Reading:
     vector = np.frombuffer(embedding, np.float16).astype(np.float32)
     signs = np.packbits(vector[: _BANDS * _BAND_BITS] > 0).reshape(_BANDS, -1)
     hints = "".join(f"{HINT}{band}:{row.tobytes().hex()}" for band, row in enumerate(signs))
-    return (fold(text) or "0") + hints, tuple(vector.view(np.int32).tolist())
+    return (to_ascii(text) or "0") + hints, tuple(vector.view(np.int32).tolist())

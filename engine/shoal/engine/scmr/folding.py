@@ -37,7 +37,7 @@ class _Ascii(dict[int, str]):
 _ASCII = _Ascii()
 
 
-def fold(text: str) -> str:
+def to_ascii(text: str) -> str:
     """Printable ASCII. Chinese becomes pinyin, in which simplified and traditional agree."""
     return text if text.isascii() and text.isprintable() else text.translate(_ASCII)
 
@@ -92,7 +92,7 @@ def read_short(text: str) -> Reading:
         _read_date(lower)
         or (read_duration(lower) if is_duration(lower) else None)
         or (read_place(lower) if lower.count(".") == 2 else None)
-        or (fold(text), ())
+        or (to_ascii(text), ())
     )
 
 
@@ -101,7 +101,7 @@ class Synonyms:
 
     def __init__(self, meanings: Mapping[str, Sequence[str]]) -> None:
         self._meanings = {
-            self._words(phrase): fold(meaning)
+            self._words(phrase): to_ascii(meaning)
             for meaning, others in meanings.items()
             for phrase in (meaning, *others)
         }
@@ -111,7 +111,7 @@ class Synonyms:
 
     @staticmethod
     def _words(phrase: str) -> tuple[str, ...]:
-        return tuple(re.findall("[a-z0-9]+", fold(phrase).lower()))
+        return tuple(re.findall("[a-z0-9]+", to_ascii(phrase).lower()))
 
     def apply(self, text: str) -> str:
         return self._pattern.sub(lambda found: self._meanings.get(self._words(found[0]), ""), text)

@@ -7,9 +7,9 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from shoal.engine.scmr import fields, membership, state
+from shoal.engine.scmr import fields, member_rings, state
 from shoal.engine.scmr.alignment import propose
-from shoal.engine.scmr.changes import SWEEP
+from shoal.engine.scmr.change_loop import SWEEP
 from shoal.engine.scmr.memory import Memory
 from shoal.engine.scmr.probes import sample_pairs
 from shoal.engine.scmr.rivals import fit_rivals
@@ -27,7 +27,7 @@ _SAMPLED_CANDIDATES = 5
 _OVERTURNED = 0.006  # the share of matches that a fit may overturn, for each doubling of the wait
 _SPARSE = 0.06  # the share of a sparse source's records that may have a duplicate in it
 _LONGEST_WAIT = 100_000
-_AT_ONCE = 3000  # records that are decided again straight after learning
+_AT_ONCE = 3000  # records that are placed again straight after learning
 
 
 class _Learned(msgspec.Struct):
@@ -88,7 +88,7 @@ class Learner:
             weighed = fields.study(memory, slots, infer=True)
         if events or fields.mute_noise(memory, weighed, pairs):
             pairs = self._pairs(slots)
-        # The more decisions this fit overturns, the sooner comes the next.
+        # The more placements this fit overturns, the sooner comes the next.
         overturned = self._fit(pairs, weighed, window)
         growth = min(max(_OVERTURNED / overturned, 0.15 if changes < 3000 else 0.5), 1)
         growth = 0.7 if changes < 500 else 1.5 if age < changes / 10 else growth
@@ -113,7 +113,7 @@ class Learner:
         return Pairs(slots, pairs[:count, 0], pairs[:count, 1], rows[:count])
 
     def _fit(self, pairs: Pairs, weighed: fields.Weighed, window: Slots) -> float:
-        """Returns the share of the sample's matches that the new weights decide otherwise."""
+        """Returns the share of the sample's matches that the new weights place otherwise."""
         s, sources = self._s, self._s.records["source"]
         flipped = self._find_sparse_sources(pairs, weighed)
         left, right = sources[pairs.left], sources[pairs.right]
@@ -177,6 +177,6 @@ class Learner:
             records = self._s.records[window]
             mapped = [ontology.sources[event.source or ""] for event in events]
             for entity in np.unique(records["entity"][np.isin(records["source"], mapped)]).tolist():
-                membership.touch(self._s, entity - 1)
+                member_rings.touch(self._s, entity - 1)
                 memory.read_journal()
         return events

@@ -12,12 +12,12 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from shoal.engine.scmr import changes, membership, multimap
+from shoal.engine.scmr import change_loop, member_rings, multimap
 from shoal.engine.scmr.catalog import Catalog, Entry
 from shoal.engine.scmr.ontology import Ontology
 from shoal.engine.scmr.profiles import compact
 from shoal.engine.scmr.reader import Reader
-from shoal.engine.scmr.state import MAX_KEYS, PAGE_ROWS, Ints, Rows, grow, new_state
+from shoal.engine.scmr.state import MAX_KEYS, PAGE_ROWS, Ints, Structs, grow, new_state
 from shoal.engine.stores import Store
 from shoal.schemas.settings.entities import EntitySettings
 
@@ -63,7 +63,7 @@ class Memory:
             self.make_room()
             slots, entries = np.array([slot for slot, _ in chunk], np.int32), [e for _, e in chunk]
             end = int(self.registers["arena"])
-            changes.restore(s, slots, self.reader.profile(entries), self._blocks(entries))
+            change_loop.restore(s, slots, self.reader.profile(entries), self._blocks(entries))
             if s.agreed.shape[1]:
                 s.agreed[slots] = [self.reader.agreed(entry.fields or {}) for entry in entries]
             solid = self._solid(slots)
@@ -72,10 +72,10 @@ class Memory:
             compact(s, slots[~solid].astype(np.int64), end)
         self.make_room()
 
-    def _page(self, page: int) -> tuple[Rows, int]:
+    def _page(self, page: int) -> tuple[Structs, int]:
         return self.s.entities if page % 2 else self.s.records, page // 2 * PAGE_ROWS
 
-    def _solid(self, slots: Rows) -> NDArray[np.bool_]:
+    def _solid(self, slots: Structs) -> NDArray[np.bool_]:
         solid: NDArray[np.bool_] = self.s.entities["solid"][self.s.records["entity"][slots] - 1] > 0
         return solid
 
@@ -89,9 +89,9 @@ class Memory:
         grow(s.records, slots)
         grow(s.profiles, slots)
         grow(s.agreed, slots)
-        grow(s.entities, int(self.totals["indexes"]) + 2 * changes.JOURNAL_ROWS)
+        grow(s.entities, int(self.totals["indexes"]) + 2 * change_loop.JOURNAL_ROWS)
         grow(s.unsaved, 2 * max(len(s.records), len(s.entities)) // PAGE_ROWS)
-        grow(s.journal, int(self.registers["largest"]) + 8 * changes.JOURNAL_ROWS)
+        grow(s.journal, int(self.registers["largest"]) + 8 * change_loop.JOURNAL_ROWS)
 
     def write(self, writes: Sequence[Write]) -> None:
         """Applies up to `CHUNK` upserts and deletes, each of another slot."""
@@ -103,12 +103,12 @@ class Memory:
         self._before = {slot: old for slot, _, old in writes if old}
         for row, (_, entry, old) in enumerate(writes):
             if entry.fields is None:
-                table[row, 0], table[row, 2] = changes.DELETE, 0
+                table[row, 0], table[row, 2] = change_loop.DELETE, 0
             elif s.agreed.shape[1]:
                 table[row, 3:] = reader.agreed(entry.fields)
                 if old and old.fields is not None:
                     moved = reader.scope(old.fields) != reader.scope(entry.fields)
-                    table[row, 0] = changes.REPLACE if moved else changes.UPSERT
+                    table[row, 0] = change_loop.REPLACE if moved else change_loop.UPSERT
         joined = self._blocks([old for _, _, old in writes])
         multimap.reserve(s.blocks, int(self.totals["postings"]), joined.size)
         self.make_room()
@@ -131,7 +131,9 @@ class Memory:
 
     def _apply(self, table: NDArray[np.int64], joined: Ints) -> None:
         done = 0
-        while (done := changes.apply(self.s, table, joined, done, self._by_count)) <= len(table):
+        while (done := change_loop.apply(self.s, table, joined, done, self._by_count)) <= len(
+            table
+        ):
             if not self._fetch():
                 self.read_journal()
                 self.make_room()
@@ -195,7 +197,7 @@ class Memory:
         idle = (s.entities["touched"][entities] <= through) & (s.entities["solid"][entities] == 0)
         idle_entities = np.unique(entities[idle])
         grow(s.journal, len(idle_entities))
-        membership.solidify(s, idle_entities)
+        member_rings.solidify(s, idle_entities)
         self.read_journal()
         s.profiles["start"][slots[self._solid(slots)]] = 0
 

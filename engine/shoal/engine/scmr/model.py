@@ -194,7 +194,7 @@ class EntityModel(Queries):
             self._catalog.expire(now_ms - self._remember_ms, self._rulings.of)
 
     def finish(self) -> None:
-        """Learns from all that has arrived, and decides every doubtful record again."""
+        """Learns from all that has arrived, and places every doubtful record again."""
         self.apply()
         self._changed = True
         self._learn(finishing=True)

@@ -12,17 +12,17 @@ from numpy.typing import NDArray
 
 from shoal.engine.jit import lean_kernel
 
-Table = NDArray[np.int64]
+Multimap = NDArray[np.int64]
 KEY_MASK = 2**31 - 1
 _TAIL = 8192  # room past the last home
 _FULLEST = 0.8
 
 
-def new_table() -> Table:
+def new_table() -> Multimap:
     return np.zeros(2 * _TAIL, np.int64)
 
 
-def reserve(table: Table, entries: int, more: int) -> None:
+def reserve(table: Multimap, entries: int, more: int) -> None:
     """Makes room for `more` entries, at most a few thousand, beside the `entries` that it has."""
     while entries + more > _FULLEST * (len(table) - _TAIL) or table[-more - 8]:
         size = len(table)
@@ -31,12 +31,12 @@ def reserve(table: Table, entries: int, more: int) -> None:
 
 
 @lean_kernel
-def home(table: Table, key: int) -> int:
+def home(table: Multimap, key: int) -> int:
     return key * (len(table) - _TAIL) >> 31
 
 
 @lean_kernel
-def _spread(table: Table, old_size: int) -> None:
+def _spread(table: Multimap, old_size: int) -> None:
     first = len(table)
     for at in range(old_size - 1, -1, -1):
         held = table[at]
@@ -54,7 +54,7 @@ def _spread(table: Table, old_size: int) -> None:
 
 
 @lean_kernel
-def seek(table: Table, key: int) -> int:
+def seek(table: Multimap, key: int) -> int:
     """Where the entries of a key start, or would."""
     at = home(table, key)
     while 0 < table[at] < key << 32:
@@ -63,13 +63,13 @@ def seek(table: Table, key: int) -> int:
 
 
 @lean_kernel
-def slot_at(table: Table, at: int, key: int) -> int:
+def slot_at(table: Multimap, at: int, key: int) -> int:
     """The slot in a cell, or -1 if the cell is not this key's."""
     return (table[at] & KEY_MASK) - 1 if table[at] >> 32 == key else -1
 
 
 @lean_kernel
-def add(table: Table, key: int, slot: int) -> None:
+def add(table: Multimap, key: int, slot: int) -> None:
     moving = key << 32 | slot + 1
     at = home(table, key)
     while 0 < table[at] < moving:
@@ -80,7 +80,7 @@ def add(table: Table, key: int, slot: int) -> None:
 
 
 @lean_kernel
-def remove(table: Table, key: int, slot: int) -> bool:
+def remove(table: Multimap, key: int, slot: int) -> bool:
     at = seek(table, key)
     while 0 <= slot_at(table, at, key) < slot:
         at += 1
@@ -94,7 +94,7 @@ def remove(table: Table, key: int, slot: int) -> bool:
 
 
 @lean_kernel
-def _nth(table: Table, key: int, position: int) -> int:
+def _nth(table: Multimap, key: int, position: int) -> int:
     return slot_at(table, seek(table, key) + position, key)
 
 

@@ -12,12 +12,12 @@ import numpy as np
 
 from shoal.engine.scmr import state
 from shoal.engine.scmr.state import State
-from shoal.schemas.settings.entities import EntitySettings, Kind
+from shoal.schemas.settings.entities import EntitySettings, FieldKind
 from shoal.schemas.values.kinds import infer_kind
 from shoal.schemas.values.numbers import parse_number
 from shoal.schemas.values.text import flat_text
 
-KINDS: tuple[Kind, ...] = get_args(Kind)
+KINDS: tuple[FieldKind, ...] = get_args(FieldKind)
 MAX_SOURCES = 2**15
 _LONGEST_NAME = 100
 _LAYOUTS = 10_000
@@ -96,7 +96,7 @@ class Ontology:
             self.unsaved = True
         return self._places.get((source, name), 0)
 
-    def declared(self, name: str) -> Kind | None:
+    def declared(self, name: str) -> FieldKind | None:
         return self._declared.get(name.casefold())
 
     def field_name(self, column: int) -> str:

@@ -5,9 +5,9 @@ from numpy.typing import NDArray
 
 from shoal.engine.jit import lean_kernel
 from shoal.engine.scmr.blocking import find_candidates
-from shoal.engine.scmr.deciding import link, nearest_entities
 from shoal.engine.scmr.evidence import compare_field, log_odds
-from shoal.engine.scmr.membership import REPRESENTATIVES, entity_of, id_of, want, want_members
+from shoal.engine.scmr.member_rings import REPRESENTATIVES, entity_of, id_of, want, want_members
+from shoal.engine.scmr.placing import link, nearest_entities
 from shoal.engine.scmr.profiles import FIELD_COUNT
 from shoal.engine.scmr.similarity import focus, similarity
 from shoal.engine.scmr.state import FEATURES, Floats, State

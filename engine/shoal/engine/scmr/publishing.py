@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from shoal.engine.jit import lean_kernel
 from shoal.engine.scmr.catalog import Entry
-from shoal.engine.scmr.membership import BORN, CHANGED, MOVED, SOLIDIFIED, entity_of, id_of
+from shoal.engine.scmr.member_rings import BORN, CHANGED, MOVED, SOLIDIFIED, entity_of, id_of
 from shoal.engine.scmr.memory import Memory
 from shoal.engine.scmr.state import WHOLE, State
 from shoal.schemas.limits import MAX_RECORD_BYTES

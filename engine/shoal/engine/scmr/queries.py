@@ -1,4 +1,4 @@
-"""Questions about a model. None of them changes what it will decide or publish."""
+"""Questions about a model. None of them changes what it will place or publish."""
 
 from typing import Any
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from shoal.engine.scmr import folding
 from shoal.engine.scmr.catalog import Entry
 from shoal.engine.scmr.embeddings import Embedder, read_embedding
-from shoal.engine.scmr.folding import HINT, Reading, fold
+from shoal.engine.scmr.folding import HINT, Reading, to_ascii
 from shoal.engine.scmr.multimap import KEY_MASK
 from shoal.engine.scmr.ontology import MAX_SOURCES, Ontology
 from shoal.engine.scmr.profiles import arena_cells, write_profiles
@@ -77,7 +77,7 @@ class Reader:
                     self._readings[text] = reading
                     return reading
                 text = reading[0]
-        text = fold(text[:_READ_CHARACTERS])
+        text = to_ascii(text[:_READ_CHARACTERS])
         return self._synonyms.apply(text) if self._synonyms else text, ()
 
     def _read_declared(self, entry: Entry, name: str, text: str) -> Reading:

@@ -11,7 +11,7 @@ from shoal.engine.stores import DiskStore, MemoryStore, Store
 from shoal.schemas.outputs.entities import Entity, EntityMetrics, Explanation, Match
 from shoal.schemas.outputs.output import Output
 from shoal.schemas.rows import Decision, Member, Record
-from shoal.schemas.settings.entities import EntitySettings, Kind
+from shoal.schemas.settings.entities import EntitySettings, FieldKind
 
 Name = tuple[str, str]  # of a record: its source and id
 
@@ -39,7 +39,7 @@ class EntityResolver:
     def __init__(
         self,
         unique_sources: Iterable[str] = (),
-        fields: Mapping[str, Kind] | None = None,
+        fields: Mapping[str, FieldKind] | None = None,
         *,
         window: int | None = None,
         folder: str | Path | None = None,

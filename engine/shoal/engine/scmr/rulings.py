@@ -5,8 +5,8 @@ No cannot-link ever lies between two records that must-links join, as such a dec
 """
 
 from shoal.engine.scmr import multimap
-from shoal.engine.scmr.changes import FOLLOW, JOIN, PART, REVIEW
-from shoal.engine.scmr.membership import ruling_key
+from shoal.engine.scmr.change_loop import FOLLOW, JOIN, PART, REVIEW
+from shoal.engine.scmr.member_rings import ruling_key
 from shoal.engine.scmr.memory import Memory
 from shoal.engine.scmr.state import PAGE_ROWS
 from shoal.engine.stores import Store

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from shoal.engine.scmr.multimap import Table, new_table
+from shoal.engine.scmr.multimap import Multimap, new_table
 
-Rows = NDArray[Any]
+Structs = NDArray[Any]
 Ints = NDArray[np.int32]
 Floats = NDArray[np.float32]
 
@@ -46,8 +46,8 @@ RECORD = np.dtype(
         ("previous", "<i4"),
         ("source", "<i2"),
         ("similarity", "<i2"),  # to the entity's centre
-        ("drift", "<i2"),  # the total's value when it was last decided
-        ("margin", "u1"),  # how far that decision was from going another way
+        ("drift", "<i2"),  # the total's value when it was last placed
+        ("margin", "u1"),  # how far that placement was from going another way
         ("pinned", "u1"),  # by a must-link
     ]
 )
@@ -108,34 +108,34 @@ CANDIDATE = np.dtype([("slot", "<i4"), ("score", "<f4")])
 
 
 class State(NamedTuple):
-    records: Rows
-    entities: Rows
-    totals: Rows
+    records: Structs
+    entities: Structs
+    totals: Structs
     unsaved: NDArray[np.bool_]  # by page: of `records` at even places, of `entities` at odd ones
-    profiles: Rows  # where each record is in the arena; 0 if it is not in memory
+    profiles: Structs  # where each record is in the arena; 0 if it is not in memory
     arena: Ints
     agreed: NDArray[np.int64]  # hashes of each record's scope and must-agree fields; 0 if missing
     counts: Ints  # of the records that hold each trigram and word
     logs: Floats  # the logarithms of those counts
-    blocks: Table
-    apart: Table  # cannot-links
-    columns: Rows
+    blocks: Multimap
+    apart: Multimap  # cannot-links
+    columns: Structs
     unique: NDArray[np.bool_]  # by source
     sparse: NDArray[np.bool_]  # by source: unique, or seen to have few duplicates of its own
     weights: Floats  # row 1 is for pairs across sources of which one is sparse; row 0 for others
     floors: Floats  # likewise: pairs that are less similar are not weighed
     # Working space
-    registers: Rows
+    registers: Structs
     journal: NDArray[np.int64]
     agenda: NDArray[np.int64]
     wanted: Ints  # slots to bring into memory
     where: NDArray[np.uint16]  # the place in `tokens` of each token of the record in focus
-    tokens: Rows
-    sides: Rows
+    tokens: Structs
+    sides: Structs
     features: Floats
-    keys: Rows
-    votes: Rows
-    candidates: Rows
+    keys: Structs
+    votes: Structs
+    candidates: Structs
     lists: Ints
     matrix: Floats
 
@@ -174,7 +174,7 @@ def new_state(agreed_fields: int) -> State:
     )
 
 
-def grow(array: Rows, rows: int) -> None:
+def grow(array: Structs, rows: int) -> None:
     """Makes an array at least this long, in whole pages."""
     if rows > len(array):
         rows += rows if rows < 2**20 else rows // 8

@@ -39,7 +39,7 @@ LOGICAL_READERS.update(
 LOGICAL_READERS["bytes-shoal.decimal"] = _read_decimal
 
 
-class Reader:
+class AvroReader:
     def __init__(self, schema: SchemaText) -> None:
         self._is_recursive = False
         try:
@@ -110,11 +110,11 @@ class Reader:
 class AvroDecoder(Decoder):
     def __init__(self, source: Source, registry: SchemaRegistry | None) -> None:
         super().__init__(source, registry)
-        self._registry = Registry(registry, "AVRO", Reader)
+        self._registry = Registry(registry, "AVRO", AvroReader)
         self._local = None
         if source.schema:
             try:
-                self._local = Reader(SchemaText(Path(source.schema).read_text("utf-8-sig"), {}))
+                self._local = AvroReader(SchemaText(Path(source.schema).read_text("utf-8-sig"), {}))
             except (Refused, OSError, ValueError) as error:
                 raise unusable_schema(error) from None
 
@@ -132,5 +132,5 @@ class AvroDecoder(Decoder):
         return self._registry.get(schema_id).read(data)
 
     def key(self, message: Message) -> object:
-        framed = framing.read_key(message, self._registry, Reader.read)
+        framed = framing.read_key(message, self._registry, AvroReader.read)
         return framed[0] if framed else super().key(message)

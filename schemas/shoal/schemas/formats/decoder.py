@@ -114,10 +114,10 @@ class Decoder:
             try:
                 data = msgspec.json.decode(key)
             except (msgspec.DecodeError, UnicodeError, RecursionError):
-                return printable(key)
+                return text_or_hex(key)
             wrapped = isinstance(data, dict) and data.keys() == {"schema", "payload"}
             return data["payload"] if wrapped else data
-        return printable(key)
+        return text_or_hex(key)
 
     def text(self, value: bytes) -> str:
         try:
@@ -150,7 +150,7 @@ def text_columns(indexes: dict[str, int], rows: Sequence[Sequence[str | None]]) 
     return Columns(len(rows), {name: {str} for name in indexes}, read)
 
 
-def printable(raw: bytes) -> str:
+def text_or_hex(raw: bytes) -> str:
     """UTF-8 text as it is, and other bytes in hexadecimal."""
     try:
         text = raw.decode()

@@ -19,7 +19,7 @@ from shoal.schemas.formats.decoder import (
 from shoal.schemas.rows import Message, Reason
 from shoal.schemas.settings.pipeline import SchemaRegistry
 from shoal.schemas.settings.source import Source
-from shoal.schemas.values.names import fold, fold_all
+from shoal.schemas.values.names import fold_name, fold_names
 from shoal.schemas.values.numbers import parse_number
 
 
@@ -32,7 +32,7 @@ class DelimitedDecoder(Decoder):
             (), delimiter=delimiter, strict=source.format == "csv", skipinitialspace=True
         ).dialect
         self._columns = source.columns or []
-        self._folded = sorted(map(fold, self._columns))
+        self._folded = sorted(map(fold_name, self._columns))
 
     def columns(self, messages: Sequence[Message]) -> Columns | None:
         values = bounded_values(messages) if self._columns else None
@@ -77,13 +77,13 @@ class DelimitedDecoder(Decoder):
         return documents[0] if len(documents) == 1 else documents
 
     def _has_header(self, rows: list[list[str]]) -> bool:
-        starts = set(fold_all([row[0] for row in rows])).intersection(self._folded)
-        return bool(starts) and any(sorted(map(fold, row)) == self._folded for row in rows)
+        starts = set(fold_names([row[0] for row in rows])).intersection(self._folded)
+        return bool(starts) and any(sorted(map(fold_name, row)) == self._folded for row in rows)
 
     def _read_header(self, header: list[str], rows: list[list[str]]) -> list[str]:
         if self._columns:
-            spelling = {fold(name): name for name in self._columns}
-            header = [spelling[fold(name)] for name in header]
+            spelling = {fold_name(name): name for name in self._columns}
+            header = [spelling[fold_name(name)] for name in header]
             if not rows and header != self._columns:
                 raise Refused("a header has the columns in another order than `columns`")
         elif not rows:

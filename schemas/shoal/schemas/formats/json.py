@@ -17,7 +17,7 @@ from shoal.schemas.formats.decoder import (
     bounded_values,
     too_many_records,
 )
-from shoal.schemas.formats.json_shape import Shape
+from shoal.schemas.formats.json_shape import JsonShape
 from shoal.schemas.rows import Message
 from shoal.schemas.settings.pipeline import SchemaRegistry
 from shoal.schemas.settings.source import Source
@@ -29,7 +29,7 @@ _FAULTS = (msgspec.DecodeError, ValueError)
 class JsonDecoder(Decoder):
     def __init__(self, source: Source, registry: SchemaRegistry | None) -> None:
         super().__init__(source, registry)
-        self._shape = Shape()
+        self._shape = JsonShape()
         self._validation = None
         if source.format == "json" and (source.schema or source.validate):
             from shoal.schemas.formats.json_schema import Validation

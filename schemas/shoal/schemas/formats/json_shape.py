@@ -16,7 +16,7 @@ MAX_WIDENINGS = 4  # in one call
 _FAULTS = (msgspec.DecodeError, ValueError, RecursionError)
 
 
-class Shape:
+class JsonShape:
     def __init__(self) -> None:
         self._types: dict[str, set[type]] = {}
         self._decode: Any = self._compile()

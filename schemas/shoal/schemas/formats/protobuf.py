@@ -20,7 +20,7 @@ from shoal.schemas.values.names import suggest
 Indexes = tuple[int, ...]
 
 
-class Reader:
+class ProtobufReader:
     """Reads the messages of one schema."""
 
     def __init__(self, file: Any, is_local: bool = False) -> None:
@@ -85,12 +85,14 @@ class ProtobufDecoder(Decoder):
     def __init__(self, source: Source, registry: SchemaRegistry | None) -> None:
         super().__init__(source, registry)
         self._registry = Registry(
-            registry, "PROTOBUF", lambda schema: Reader(proto_schema.from_registry(schema))
+            registry, "PROTOBUF", lambda schema: ProtobufReader(proto_schema.from_registry(schema))
         )
         self._local = None
         if source.schema:
             try:
-                self._local = Reader(proto_schema.from_file(Path(source.schema)), is_local=True)
+                self._local = ProtobufReader(
+                    proto_schema.from_file(Path(source.schema)), is_local=True
+                )
                 self._local_indexes = _choose(self._local.indexes, source.message)
             except (Refused, OSError) as error:
                 raise unusable_schema(error) from None
@@ -112,7 +114,7 @@ class ProtobufDecoder(Decoder):
         return self._registry.get(schema_id).read_indexed(data)
 
     def key(self, message: Message) -> object:
-        framed = framing.read_key(message, self._registry, Reader.read_indexed)
+        framed = framing.read_key(message, self._registry, ProtobufReader.read_indexed)
         return framed[0] if framed else super().key(message)
 
 

@@ -1,4 +1,4 @@
-"""Faults that show only when the parts of a pipeline are read together. The first is raised."""
+"""Problems that show only when the parts of a pipeline are read together. The first is raised."""
 
 import codecs
 import re
@@ -12,11 +12,11 @@ from shoal.schemas.settings.clusters import ClusterSettings
 from shoal.schemas.settings.pipeline import ModelSettings, Pipeline
 from shoal.schemas.settings.source import FORMATS_BY_KEY, FieldRule, Source
 from shoal.schemas.values.dates import parse_time_ms
-from shoal.schemas.values.names import fold, suggest
+from shoal.schemas.values.names import fold_name, suggest
 from shoal.schemas.values.numbers import parse_number
 from shoal.schemas.values.units import MEASURES
 
-Faults = Iterator[tuple[str, str]]  # a key's path, and what is wrong there
+Problems = Iterator[tuple[str, str]]  # a key's path, and what is wrong there
 
 MAX_PARTITIONS = 1000
 _NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_-]{0,99}")
@@ -31,7 +31,7 @@ def check_pipeline(pipeline: Pipeline) -> None:
         raise UsageError(f"{path}: {problem}")
 
 
-def _pipeline_faults(pipeline: Pipeline) -> Faults:
+def _pipeline_faults(pipeline: Pipeline) -> Problems:
     if not all(map(_NAME.fullmatch, pipeline.name.split("."))) or len(pipeline.name) > 100:
         yield "name", f"{pipeline.name!r} cannot start a topic's name; {_NAME_RULE}"
     if not 1 <= pipeline.partitions <= MAX_PARTITIONS:
@@ -67,7 +67,7 @@ def _pipeline_faults(pipeline: Pipeline) -> Faults:
                 yield f"sources.{name}.{key}", problem
 
 
-def _model_faults(pipeline: Pipeline) -> Faults:
+def _model_faults(pipeline: Pipeline) -> Problems:
     for name, model in pipeline.models.items():
         if not _NAME.fullmatch(name):
             yield f"models.{name}", f"cannot be part of a topic's name; {_NAME_RULE}"
@@ -83,7 +83,7 @@ def _model_faults(pipeline: Pipeline) -> Faults:
                     )
 
 
-def _routing_faults(pipeline: Pipeline, source: Source) -> Faults:
+def _routing_faults(pipeline: Pipeline, source: Source) -> Problems:
     if not re.fullmatch(r"[A-Za-z0-9._-]{1,249}", source.topic) or source.topic in (".", ".."):
         yield "topic", f"{source.topic!r} is no topic name; use letters, digits, ., - and _"
     own = [*_PIPELINE_TOPICS, *(f"{m}.{end}" for m in pipeline.models for end in _MODEL_TOPICS)]
@@ -118,12 +118,13 @@ def _routing_faults(pipeline: Pipeline, source: Source) -> Faults:
                 "$timestamp, $offset or $partition",
             )
         if source.columns and source.format in ("csv", "tsv") and not path.startswith("$"):
-            start = fold(path.partition("[")[0])  # a location is the start of two columns' names
-            if not any(fold(column).startswith(start) for column in source.columns):
+            # A location is the start of two columns' names.
+            start = fold_name(path.partition("[")[0])
+            if not any(fold_name(column).startswith(start) for column in source.columns):
                 yield key, f"{path!r} is not among the `columns`; {suggest(path, source.columns)}"
 
 
-def _rule_faults(rule: FieldRule) -> Faults:
+def _rule_faults(rule: FieldRule) -> Problems:
     for key, unit in (("unit", rule.unit), ("to_unit", rule.to_unit)):
         if unit is not None and unit not in MEASURES:
             yield key, f"{unit!r} is not a known unit; {suggest(unit, MEASURES)}"
@@ -150,7 +151,7 @@ def _rule_faults(rule: FieldRule) -> Faults:
         yield "scale", "must be from -100 to 100"
 
 
-def _format_faults(pipeline: Pipeline, source: Source) -> Faults:
+def _format_faults(pipeline: Pipeline, source: Source) -> Problems:
     for key, formats in FORMATS_BY_KEY.items():
         if getattr(source, key) is not None and source.format not in formats:
             yield key, f"applies only to {', '.join(formats)}; remove it or change `format`"
@@ -184,7 +185,7 @@ def _is_charset(name: str) -> bool:
     return not re.search("escape|utf-7|punycode|idna", codecs.lookup(name).name)
 
 
-def _default_faults(model: ModelSettings, source: Source) -> Faults:
+def _default_faults(model: ModelSettings, source: Source) -> Problems:
     for name, rule in source.rules.items():
         if isinstance(model, ClusterSettings) and rule.default is not None:
             if name in model.fields and parse_number(rule.default) is None:

@@ -7,8 +7,8 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from shoal.schemas.formats.decoder import Columns, Decoder, Deletion, Document, Refused, printable
-from shoal.schemas.mapping.table import Cells, Table
+from shoal.schemas.formats.decoder import Columns, Decoder, Deletion, Document, Refused, text_or_hex
+from shoal.schemas.mapping.frame import Cells, Frame
 from shoal.schemas.messages import headers_of
 from shoal.schemas.rows import Message
 from shoal.schemas.values.text import as_text
@@ -28,8 +28,8 @@ class Batch:
         now_ms: int,
     ) -> None:
         """`origins` gives each document's message; None if they pair off."""
-        self.table = Table(documents)
-        self.size = self.table.size
+        self.frame = Frame(documents)
+        self.size = self.frame.size
         self.messages = messages if origins is None else [messages[index] for index in origins]
         self.origins = range(self.size) if origins is None else origins
         self.partition = partition  # None for a file
@@ -42,12 +42,12 @@ class Batch:
     def find(self, path: str) -> list[str]:
         """The columns that a path may mean, best first."""
         if not path.startswith("$"):
-            return self.table.find(path)
-        self.table.attach(path, lambda: self._carried(path))
+            return self.frame.find(path)
+        self.frame.attach(path, lambda: self._carried(path))
         return [path]
 
     def cells(self, path: str) -> Cells:
-        return self.table.first_of(self.find(path))
+        return self.frame.first_of(self.find(path))
 
     @cached_property
     def offsets(self) -> list[int]:
@@ -89,7 +89,7 @@ class Batch:
             return [key if key is None or type(key) is str else _key_text(key) for key in keys]
         if part == "$header":
             values = (dict(headers_of(message)).get(name) for message in self.messages)
-            return [printable(value) if value else None for value in values]
+            return [text_or_hex(value) if value else None for value in values]
         if part == "$partition":
             return [self.partition] * self.size
         return self.timestamps_ms if part == "$timestamp" else self.offsets
@@ -116,7 +116,7 @@ def _key_text(key: object) -> str | None:
 
 def _in_keys(keys: list[Any], path: str) -> Cells:
     try:
-        table = Table([key if isinstance(key, dict) else {} for key in keys])
+        frame = Frame([key if isinstance(key, dict) else {} for key in keys])
     except Refused:
         return [_in_keys([key], path)[0] for key in keys] if len(keys) > 1 else [None]
-    return table.first_of(table.find(path))
+    return frame.first_of(frame.find(path))

@@ -14,7 +14,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from shoal.schemas.mapping.table import Cells
+from shoal.schemas.mapping.frame import Cells
 from shoal.schemas.values import dates
 from shoal.schemas.values.numbers import parse_number
 

@@ -13,7 +13,7 @@ from shoal.schemas.formats.connect import UNAVAILABLE, read_decimal
 from shoal.schemas.formats.decoder import Refused
 from shoal.schemas.mapping import columns
 from shoal.schemas.mapping.batch import Batch, Faults
-from shoal.schemas.mapping.table import Cells, coalesce
+from shoal.schemas.mapping.frame import Cells, coalesce
 from shoal.schemas.settings.source import FieldRule, Source
 from shoal.schemas.values import units
 from shoal.schemas.values.dates import parse_time_ms
@@ -42,11 +42,11 @@ class Field:
         paths = self.paths(batch)
         if paths:
             self.found_at = paths[0]
-        cells = batch.table.first_of(paths)
+        cells = batch.frame.first_of(paths)
         if self._source.format == "debezium":  # a decimal may be an object that holds its scale
-            parts = [batch.table.find(f"{self.wanted[0]}.{part}") for part in ("value", "scale")]
+            parts = [batch.frame.find(f"{self.wanted[0]}.{part}") for part in ("value", "scale")]
             if all(parts):
-                decimals = map(_variable_decimal, *map(batch.table.first_of, parts))
+                decimals = map(_variable_decimal, *map(batch.frame.first_of, parts))
                 return coalesce([cells, list(decimals)])
         return cells
 

@@ -11,10 +11,10 @@ from shoal.schemas.formats.decoder import Refused
 from shoal.schemas.mapping.batch import Batch, Faults, join_id
 from shoal.schemas.settings.source import Source
 
-Names = list[str | None]
+Ids = list[str | None]
 
 
-def identify(source: Source, batch: Batch, faults: Faults) -> tuple[Names, Names]:
+def identify(source: Source, batch: Batch, faults: Faults) -> tuple[Ids, Ids]:
     """Each row's id, and its key where that differs."""
     keys = _own_keys(source, batch)
     if source.id_paths:
@@ -30,7 +30,7 @@ def identify(source: Source, batch: Batch, faults: Faults) -> tuple[Names, Names
     return ids, [None if key == name else key for name, key in zip(ids, keys, strict=True)]
 
 
-def _own_keys(source: Source, batch: Batch) -> Names:
+def _own_keys(source: Source, batch: Batch) -> Ids:
     keys = batch.cells("$key")
     if isinstance(batch.origins, range) or not any(keys):
         return keys
@@ -41,11 +41,11 @@ def _own_keys(source: Source, batch: Batch) -> Names:
     ]
 
 
-def _declared_ids(source: Source, batch: Batch, keys: Names, faults: Faults) -> Names:
+def _declared_ids(source: Source, batch: Batch, keys: Ids, faults: Faults) -> Ids:
     columns = [batch.cells(path) for path in source.id_paths]
     if len(columns) == 1 and set(map(type, columns[0])) == {str} and all(columns[0]):
         return columns[0]
-    ids: Names = []
+    ids: Ids = []
     for row, parts in enumerate(zip(*columns, strict=True)):
         for path, part in zip(source.id_paths, parts, strict=True):
             if part is None or part == "" or type(part) is list or part != part:
@@ -59,7 +59,7 @@ def _declared_ids(source: Source, batch: Batch, keys: Names, faults: Faults) -> 
     return ids
 
 
-def _keys_or_positions(batch: Batch, keys: Names, faults: Faults) -> Names:
+def _keys_or_positions(batch: Batch, keys: Ids, faults: Faults) -> Ids:
     if all(keys):
         return keys
     ids = list(keys)

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from shoal.schemas.mapping.batch import Batch, Faults
 from shoal.schemas.mapping.fields import Field
-from shoal.schemas.mapping.table import Cells, coalesce
-from shoal.schemas.settings.entities import Kind
+from shoal.schemas.mapping.frame import Cells, coalesce
+from shoal.schemas.settings.entities import FieldKind
 from shoal.schemas.values import hints
 from shoal.schemas.values.dates import EARLIEST_MS, LATEST_MS, format_time
 from shoal.schemas.values.durations import parse_duration_s
@@ -23,7 +23,9 @@ from shoal.schemas.values.text import as_text, is_placeholder
 _SMALLEST_EPOCH = 1e8  # below it, a date's number is a year, or YYYYMMDD, or Debezium's days
 
 
-def spell(field: Field, kind: Kind | None, cells: Cells, batch: Batch, faults: Faults) -> Cells:
+def spell(
+    field: Field, kind: FieldKind | None, cells: Cells, batch: Batch, faults: Faults
+) -> Cells:
     rule = field.rule
     converts = bool(rule.unit) or rule.multiply is not None or rule.scale is not None
     if rule.split:
@@ -49,7 +51,7 @@ def spell(field: Field, kind: Kind | None, cells: Cells, batch: Batch, faults: F
 
 
 def _numbers(
-    field: Field, kind: Kind | None, cells: Cells, converts: bool, faults: Faults
+    field: Field, kind: FieldKind | None, cells: Cells, converts: bool, faults: Faults
 ) -> Cells:
     numbers = field.numbers(cells)
     spelled: Cells = numbers.tolist()
@@ -98,7 +100,7 @@ def _unread(read: NDArray[np.float64], cells: Cells, spelled: Cells) -> list[int
 def _coordinates(field: Field, batch: Batch) -> Cells:
     """`[latitude, longitude]`, from an object that names the two."""
     latitudes, longitudes = (
-        batch.table.first_of(
+        batch.frame.first_of(
             path
             for wanted in field.wanted
             for end in ends

@@ -23,7 +23,7 @@ from shoal.schemas.mapping.survey import Survey
 from shoal.schemas.messages import PlainMessage
 from shoal.schemas.rows import Mapped, Message, Refusal, Rows
 from shoal.schemas.settings.clusters import ClusterSettings
-from shoal.schemas.settings.entities import Kind
+from shoal.schemas.settings.entities import FieldKind
 from shoal.schemas.settings.pipeline import Pipeline
 
 
@@ -31,7 +31,7 @@ class SourceView(msgspec.Struct):
     """What a mapper has seen of its source so far."""
 
     paths: dict[str, dict[str, str | None]]  # model, then field: its path, or None if not yet found
-    kinds: dict[str, Kind]  # inferred, by the source's path
+    kinds: dict[str, FieldKind]  # inferred, by the source's path
 
 
 class Mapper:
@@ -112,7 +112,7 @@ class Mapper:
         return Mapped(
             {model: _join(rows) for model, rows in parts.items()},
             sorted(refusals, key=lambda refusal: refusal.offset),
-            [notice for batch in batches for notice in self._survey.observe(batch.table)],
+            [notice for batch in batches for notice in self._survey.observe(batch.frame)],
         )
 
     def _batches(

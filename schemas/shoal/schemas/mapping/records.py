@@ -9,9 +9,9 @@ from shoal.schemas.formats.connect import UNAVAILABLE_CELLS
 from shoal.schemas.formats.decoder import Refused
 from shoal.schemas.mapping.batch import Batch, Faults, take
 from shoal.schemas.mapping.fields import Field
+from shoal.schemas.mapping.frame import Cells
 from shoal.schemas.mapping.identity import identify
 from shoal.schemas.mapping.kinds import spell
-from shoal.schemas.mapping.table import Cells
 from shoal.schemas.rows import Record, Records
 from shoal.schemas.settings.entities import EntitySettings
 from shoal.schemas.settings.pipeline import Pipeline
@@ -85,13 +85,13 @@ class RecordMapping:
         taken.update(path for wanted in self._source.id_paths for path in batch.find(wanted))
         named = {snake_case(field.name) for field in self.fields}
         paths: dict[str, list[str]] = {}
-        for path in sorted(batch.table.types.keys() - taken):
+        for path in sorted(batch.frame.types.keys() - taken):
             if (name := snake_case(path)) not in named:
                 paths.setdefault(name, []).append(path)
                 if len(self.other_paths) < limits.MAX_FIELDS:
                     self.other_paths[name] = path
         return [
-            (Field(name, self._source), batch.table.first_of(paths[name])) for name in sorted(paths)
+            (Field(name, self._source), batch.frame.first_of(paths[name])) for name in sorted(paths)
         ]
 
     def _check(self, records: list[Any], unchanged: list[tuple[str, ...]], faults: Faults) -> None:

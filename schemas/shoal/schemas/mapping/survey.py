@@ -6,8 +6,8 @@ import numpy as np
 
 from shoal.schemas import limits
 from shoal.schemas.mapping.columns import numbers
-from shoal.schemas.mapping.table import Cells, Table
-from shoal.schemas.settings.entities import Kind
+from shoal.schemas.mapping.frame import Cells, Frame
+from shoal.schemas.settings.entities import FieldKind
 from shoal.schemas.values.kinds import infer_kind
 from shoal.schemas.values.numbers import parse_number
 from shoal.schemas.values.text import is_placeholder
@@ -21,27 +21,27 @@ class Survey:
         self._is_typed = is_typed
         self._types: dict[str, set[str]] = {}
         self._samples: dict[str, list[object]] = {}
-        self._kinds: dict[str, Kind] = {}
+        self._kinds: dict[str, FieldKind] = {}
 
     @property
-    def kinds(self) -> dict[str, Kind]:
+    def kinds(self) -> dict[str, FieldKind]:
         sampled = {path: infer_kind(values, path) for path, values in list(self._samples.items())}
         return dict(sorted((self._kinds | sampled).items()))
 
-    def observe(self, table: Table) -> list[str]:
+    def observe(self, frame: Frame) -> list[str]:
         """Notices of fields and types that the first record lacked, each given once."""
         if not self._types:
-            rows = (row for row in zip(*table.columns.values(), strict=True) if any(row))
-            for path, cell in zip(table.types, next(rows, ()), strict=False):
+            rows = (row for row in zip(*frame.columns.values(), strict=True) if any(row))
+            for path, cell in zip(frame.types, next(rows, ()), strict=False):
                 if cell is not None:
                     self._types[path] = self._names({type(cell)}, [cell])
         notices = []
-        for path, types in table.types.items():
+        for path, types in frame.types.items():
             known = self._types.get(path, ())
             if self._is_typed:
                 names = self._names(types, [])
             else:
-                names = set() if "text" in known else self._names(types, table.column(path))
+                names = set() if "text" in known else self._names(types, frame.column(path))
             if path not in self._types:
                 if len(self._types) >= limits.MAX_FIELDS:
                     continue
@@ -54,7 +54,7 @@ class Survey:
                 notices.append(f"retyped field {path!r}: was {was}, now also {now}")
                 self._types[path] |= new
             if path not in self._kinds:
-                self._sample(path, table.column(path))
+                self._sample(path, frame.column(path))
         return notices
 
     def _names(self, types: set[type], cells: Cells) -> set[str]:

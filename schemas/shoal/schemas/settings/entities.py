@@ -4,7 +4,7 @@ from typing import Literal
 
 from shoal.schemas.settings.base import Duration, Settings
 
-Kind = Literal[
+FieldKind = Literal[
     "text",
     "name",
     "identifier",
@@ -34,7 +34,7 @@ class EntityWindow(Settings, frozen=True, kw_only=True):
 
 
 class EntitySettings(Settings, frozen=True, kw_only=True, tag_field="type", tag="entities"):
-    fields: dict[str, Kind] = {}
+    fields: dict[str, FieldKind] = {}
     aliases: dict[str, list[str]] = {}
     scope: str | None = None
     window: EntityWindow = EntityWindow(records=300_000)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable
 
-from shoal.schemas.settings.entities import Kind
+from shoal.schemas.settings.entities import FieldKind
 from shoal.schemas.values import hints
 from shoal.schemas.values.dates import is_date
 from shoal.schemas.values.durations import is_duration, parse_duration_s
@@ -17,7 +17,7 @@ _SPELLED_DURATIONS = 0.05  # show that the bare numbers beside them are duration
 _IDENTIFIER_DIGITS = 8
 
 
-def infer_kind(samples: Iterable[object], name: str = "") -> Kind:
+def infer_kind(samples: Iterable[object], name: str = "") -> FieldKind:
     """Text and numbers are judged alike. The name only tells a duration from a number."""
     values = [value for value in samples if not is_placeholder(value)]
     texts = [flat_text(value).strip() for value in values]
@@ -33,7 +33,7 @@ def infer_kind(samples: Iterable[object], name: str = "") -> Kind:
     return "number" if numbers > _NUMBERS * len(texts) and kind != "identifier" else kind
 
 
-def _by_shape(texts: list[str]) -> Kind:
+def _by_shape(texts: list[str]) -> FieldKind:
     def mostly(fits: Callable[[str], object]) -> bool:
         return _count(texts, fits) >= _OTHERS * len(texts)
 

@@ -10,12 +10,12 @@ _HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z][a-z])|(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(
 
 
 @lru_cache(maxsize=4096)
-def fold(name: str) -> str:
+def fold_name(name: str) -> str:
     """`Unit Price`, `unitPrice` and `unit.price` all give `unitprice`."""
     return _SEPARATORS.sub("", name).casefold() or name
 
 
-def fold_all(names: list[str]) -> list[str]:
+def fold_names(names: list[str]) -> list[str]:
     """Folds many in one pass. One that is all separators comes out empty."""
     return _SEPARATORS.sub("", "\0".join(names)).casefold().split("\0")
 

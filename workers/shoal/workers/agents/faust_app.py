@@ -22,15 +22,15 @@ from shoal.schemas.settings.pipeline import Pipeline
 from shoal.workers.kafka.broker import Partition
 from shoal.workers.kafka.reading import Fetched
 from shoal.workers.kafka.settings import member_settings
-from shoal.workers.kafka.transactions import Member
+from shoal.workers.kafka.transactions import GroupMember
 from shoal.workers.steps.names import Names
 
-Handler = Callable[[Fetched], Awaitable[None]]
+BatchHandler = Callable[[Fetched], Awaitable[None]]
 
 
 class Listener(Protocol):
     async def on_revoked(self) -> None: ...
-    def on_assigned(self, member: Member, partitions: set[Partition]) -> None: ...
+    def on_assigned(self, member: GroupMember, partitions: set[Partition]) -> None: ...
 
 
 class _WithoutProducer(BootStrategy):
@@ -61,7 +61,7 @@ class App(faust.App):
         for noisy in ("faust", "mode", "aiokafka", __name__):  # subclasses log under this module
             logging.getLogger(noisy).setLevel(logging.ERROR)
 
-    def add_agent(self, name: str, topic: str, handle: Handler) -> None:
+    def add_agent(self, name: str, topic: str, handle: BatchHandler) -> None:
         async def agent(stream: AsyncIterable[tuple[Fetched, asyncio.Future[None]]]) -> None:
             async for batch, done in stream:
                 try:
@@ -152,7 +152,7 @@ class _Consumer(driver.Consumer):
         await super().on_partitions_assigned(assigned, generation_id)
         app.flow_control.resume()
         app.on_rebalance_end()
-        member = Member(app.pipeline.name, generation_id, member_id)
+        member = GroupMember(app.pipeline.name, generation_id, member_id)
         app.listener.on_assigned(member, {(topic, index) for topic, index in assigned})
 
     def verify_event_path(self, now: float, tp: TP) -> None:

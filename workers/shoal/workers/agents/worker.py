@@ -29,7 +29,7 @@ from shoal.workers.kafka.broker import Broker, Partition
 from shoal.workers.kafka.ledger import Ledger
 from shoal.workers.kafka.settings import timing_ms
 from shoal.workers.kafka.topics import Topics
-from shoal.workers.kafka.transactions import CommitFailed, Member, Transactions
+from shoal.workers.kafka.transactions import CommitFailed, GroupMember, Transactions
 from shoal.workers.steps.names import Names, partition_of
 
 log = logging.getLogger("shoal")
@@ -56,9 +56,9 @@ class Worker:
         self.models: Models | None = None
         self._thread = ThreadPoolExecutor(1, "work")
         self._in_cycle = asyncio.Lock()
-        self._assigned: tuple[Member, set[Partition]] | None = None
-        self._owning_as: Member | None = None
-        self._failures: deque[tuple[Member | None, float]] = deque(maxlen=_FAILURES)
+        self._assigned: tuple[GroupMember, set[Partition]] | None = None
+        self._owning_as: GroupMember | None = None
+        self._failures: deque[tuple[GroupMember | None, float]] = deque(maxlen=_FAILURES)
 
     @property
     def ready(self) -> bool:
@@ -104,7 +104,7 @@ class Worker:
         async with self._in_cycle:
             self._assigned = None
 
-    def on_assigned(self, member: Member, partitions: set[Partition]) -> None:
+    def on_assigned(self, member: GroupMember, partitions: set[Partition]) -> None:
         metrics.REBALANCES.inc()
         self._assigned = member, partitions
 
@@ -149,7 +149,7 @@ class Worker:
                 await asyncio.sleep(1)  # long enough for a heartbeat to learn of a new generation
             self.watchdog.beat()
 
-    def _take_over(self, models: Models, member: Member, partitions: set[Partition]) -> None:
+    def _take_over(self, models: Models, member: GroupMember, partitions: set[Partition]) -> None:
         models.own(partitions)
         self.sources.own(partitions)
         self._owning_as = member

@@ -17,8 +17,8 @@ from shoal.schemas.settings.pipeline import Pipeline
 from shoal.workers.cli.support import inputs
 from shoal.workers.cli.support.printing import standard_output
 from shoal.workers.cli.support.roles import find_geo, numeric_fields
-from shoal.workers.files.faults import Faults
 from shoal.workers.files.feeding import clock_ms, deliveries
+from shoal.workers.files.refusals import RefusalReport
 from shoal.workers.files.source_file import SourceFile
 from shoal.workers.steps.parcels import select
 
@@ -26,7 +26,7 @@ log = logging.getLogger("shoal")
 _BUCKETS = 10
 _LINES_A_WRITE = 100_000
 # Points, their rows' numbers, and the number of the last row that was read with them.
-Window = tuple[NDArray[np.float64], NDArray[np.int64], int]
+_Window = tuple[NDArray[np.float64], NDArray[np.int64], int]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -114,10 +114,10 @@ def _settings(file: SourceFile, args: argparse.Namespace) -> ClusterSettings:
         raise UsageError(f"--fields: {error}") from None
 
 
-def _windows(file: SourceFile, settings: ClusterSettings, size: int | None) -> Iterator[Window]:
+def _windows(file: SourceFile, settings: ClusterSettings, size: int | None) -> Iterator[_Window]:
     pipeline = Pipeline(name="file", sources={"file": file.source}, models={"model": settings})
     values, offsets = [np.empty((0, len(settings.fields)))], [np.empty(0, np.int64)]
-    faults, held, space = Faults(file.path), 0, Space(settings)
+    faults, held, space = RefusalReport(file.path), 0, Space(settings)
     for delivery in deliveries(pipeline, {"file": [file]}, clock_ms()):
         faults.add(delivery.mapped.refusals)
         if isinstance(points := delivery.mapped.rows.get("model"), Points):
@@ -139,7 +139,7 @@ def _windows(file: SourceFile, settings: ClusterSettings, size: int | None) -> I
     yield np.concatenate(values), np.concatenate(offsets), delivery.feed.rows
 
 
-def _on_the_globe(points: Points, space: Space, faults: Faults) -> Points:
+def _on_the_globe(points: Points, space: Space, faults: RefusalReport) -> Points:
     off_globe = dict(space.off_globe(points.values))
     faults.add(
         Refusal(int(points.offsets[row]), "field", f"{name} is out of range for degrees")

@@ -18,8 +18,8 @@ from shoal.schemas.settings.clusters import ClusterSettings
 from shoal.schemas.settings.pipeline import Pipeline
 from shoal.workers.cli.support.inputs import open_described
 from shoal.workers.cli.support.topic_files import TopicFiles
-from shoal.workers.files.faults import Faults
-from shoal.workers.files.feeding import Delivery, Files, clock_ms, deliveries
+from shoal.workers.files.feeding import Delivery, FilesBySource, clock_ms, deliveries
+from shoal.workers.files.refusals import RefusalReport
 from shoal.workers.steps.map_step import MapStep
 from shoal.workers.steps.model_step import ModelStep
 from shoal.workers.steps.outgoing import dead_letters
@@ -55,12 +55,12 @@ def run(args: argparse.Namespace) -> None:
 
 class _Replay:
     def __init__(
-        self, pipeline: Pipeline, files: Files, models: ModelStep, out: TopicFiles
+        self, pipeline: Pipeline, files: FilesBySource, models: ModelStep, out: TopicFiles
     ) -> None:
         self._pipeline, self._files, self._models, self._out = pipeline, files, models, out
         self._map_step = MapStep(pipeline)
         self._faults = {
-            (source, partition): Faults(file.path)
+            (source, partition): RefusalReport(file.path)
             for source in files
             for partition, file in enumerate(files[source])
         }

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from shoal.schemas.errors import UsageError
 from shoal.schemas.loading import load_pipeline
-from shoal.workers.contracts.json_schemas import NAMES, as_text, json_schema, schema_files
+from shoal.workers.contracts.json_schemas import NAMES, as_json, json_schema, schema_files
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -21,11 +21,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     if args.name:
-        print(as_text(json_schema(args.name)), end="")
+        print(as_json(json_schema(args.name)), end="")
     elif args.asyncapi:
         from shoal.workers.contracts.asyncapi import asyncapi  # loads the Kafka client
 
-        print(as_text(asyncapi(load_pipeline(args.asyncapi))), end="")
+        print(as_json(asyncapi(load_pipeline(args.asyncapi))), end="")
     else:
         try:
             args.out.mkdir(parents=True, exist_ok=True)

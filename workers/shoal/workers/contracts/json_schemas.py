@@ -40,10 +40,10 @@ def json_schema(name: str) -> Schema:
 
 
 def schema_files() -> dict[str, str]:
-    return {f"{name}.v{VERSION}.json": as_text(json_schema(name)) for name in NAMES}
+    return {f"{name}.v{VERSION}.json": as_json(json_schema(name)) for name in NAMES}
 
 
-def as_text(document: Schema) -> str:
+def as_json(document: Schema) -> str:
     return json.dumps(document, indent=2) + "\n"
 
 

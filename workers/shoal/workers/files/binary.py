@@ -44,13 +44,13 @@ def parquet_rows(file: Input, on_progress: Callable[[float], None]) -> Iterator[
 def avro_rows(file: Input) -> Iterator[object]:
     import fastavro
 
-    from shoal.schemas.formats.avro import Reader
+    from shoal.schemas.formats.avro import AvroReader
     from shoal.schemas.formats.registry import SchemaText
 
     try:
         blocks: Any = fastavro.block_reader(file.stream)
         # A block after its count and before a zero is an Avro array, which the decoder can read.
-        reader = Reader(
+        reader = AvroReader(
             SchemaText(f'{{"type":"array","items":{blocks.metadata["avro.schema"]}}}', {})
         )
         for block in blocks:

@@ -15,13 +15,15 @@ from shoal.schemas.settings.pipeline import Pipeline
 from shoal.workers.files.source_file import Chunk, SourceFile
 
 log = logging.getLogger("shoal")
-Files = Mapping[str, Sequence[SourceFile]]  # by source
+FilesBySource = Mapping[str, Sequence[SourceFile]]  # by source
 
 
 class Feed:
     """One file on its way through the mapping."""
 
-    def __init__(self, pipeline: Pipeline, source: str, partition: int, files: Files) -> None:
+    def __init__(
+        self, pipeline: Pipeline, source: str, partition: int, files: FilesBySource
+    ) -> None:
         self.source, self.partition, self.partitions = source, partition, len(files[source])
         self.file = files[source][partition]
         self.rows = 0
@@ -81,7 +83,7 @@ def clock_ms() -> int:
     return time.time_ns() // 10**6
 
 
-def deliveries(pipeline: Pipeline, files: Files, now_ms: int) -> Iterator[Delivery]:
+def deliveries(pipeline: Pipeline, files: FilesBySource, now_ms: int) -> Iterator[Delivery]:
     """Files without event time take turns. Of the others, the one furthest behind goes next."""
     feeds = [Feed(pipeline, name, at, files) for name in files for at in range(len(files[name]))]
     # Rulings name records, so they wait until the records are in.

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from shoal.schemas.errors import UsageError
 from shoal.schemas.formats import Deletion, Refused, make_decoder
-from shoal.schemas.mapping.table import Table
+from shoal.schemas.mapping.frame import Frame
 from shoal.schemas.settings.pipeline import SchemaRegistry
 from shoal.schemas.settings.source import FORMATS_BY_KEY, Source
 from shoal.schemas.values.text import is_placeholder
@@ -87,7 +87,7 @@ def flat_records(
 
 
 def _flatten(documents: list[dict[str, Any]]) -> list[FlatRecord]:
-    columns = Table(documents).columns
+    columns = Frame(documents).columns
     written = {name: at for at, name in enumerate(dict.fromkeys(n for d in documents for n in d))}
     paths = sorted(columns, key=lambda path: written.get(path, written.get(path.split(".")[0], 0)))
     rows = zip(*(columns[path] for path in paths), strict=True)

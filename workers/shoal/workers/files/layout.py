@@ -13,7 +13,7 @@ import msgspec
 
 from shoal.schemas.errors import UsageError
 from shoal.schemas.limits import MAX_FIELDS
-from shoal.schemas.values.names import fold
+from shoal.schemas.values.names import fold_name
 from shoal.schemas.values.numbers import is_number
 from shoal.schemas.values.text import is_placeholder
 from shoal.schemas.values.units import MEASURES
@@ -154,9 +154,9 @@ def _lacks_one_name(row: _Row, used: int) -> bool:
 
 def _declared_top(rows: list[_Row], columns: list[str]) -> tuple[int, bool]:
     """A file need not repeat the names that the pipeline gives, and may order them otherwise."""
-    wanted = set(map(fold, columns))
+    wanted = set(map(fold_name, columns))
     for index, row in enumerate(rows[:_MAX_TITLE_ROWS]):
-        if 2 * len(wanted & set(map(fold, row.cells))) > len(wanted):
+        if 2 * len(wanted & set(map(fold_name, row.cells))) > len(wanted):
             return index, True
     return 0, False
 

@@ -8,7 +8,7 @@ from typing import Any
 from shoal.schemas.limits import MAX_DEPTH
 from shoal.schemas.settings.source import Source
 from shoal.schemas.values import spelling
-from shoal.schemas.values.names import fold
+from shoal.schemas.values.names import fold_name
 from shoal.schemas.values.numbers import is_number
 
 log = logging.getLogger("shoal")
@@ -22,15 +22,15 @@ class Respeller:
     def __init__(self, columns: Mapping[str, Sequence[str]], source: Source, path: str) -> None:
         self._path = path
         self._respellings: dict[str, spelling.Respelling] = {}
-        lists = {fold(rule.path or name) for name, rule in source.rules.items() if rule.split}
-        columns = {name: cells for name, cells in columns.items() if fold(name) not in lists}
+        lists = {fold_name(rule.path or name) for name, rule in source.rules.items() if rule.split}
+        columns = {name: cells for name, cells in columns.items() if fold_name(name) not in lists}
         numbers = [name for name in columns if spelling.mostly(columns[name], is_number)]
         self.decimal = source.decimal or spelling.decimal_mark([columns[n] for n in numbers])
         # What the pipeline says how to read is left to the mapping.
         declared = [rule.path or n for n, rule in source.rules.items() if rule.format]
-        left_alone = set(map(fold, [*declared, *source.id_paths]))
+        left_alone = set(map(fold_name, [*declared, *source.id_paths]))
         for name, cells in columns.items():
-            is_free = fold(name) not in left_alone
+            is_free = fold_name(name) not in left_alone
             if name in numbers and (spelling.decimal_mark([cells]) or self.decimal) == ",":
                 if is_free and not source.decimal:
                     self._respellings[name] = spelling.with_decimal_point

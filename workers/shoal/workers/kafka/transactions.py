@@ -20,7 +20,7 @@ _ATTEMPTS = 3
 _FENCED = {KafkaError.ILLEGAL_GENERATION, KafkaError.UNKNOWN_MEMBER_ID}
 
 
-class Member(NamedTuple):
+class GroupMember(NamedTuple):
     """A place in a consumer group. The defaults are those of a reader that has joined none."""
 
     group: str
@@ -46,7 +46,7 @@ class Transactions:
         self,
         messages: Sequence[Outgoing],
         offsets: Sequence[TopicPartition] = (),
-        member: Member | None = None,
+        member: GroupMember | None = None,
         last: Sequence[Outgoing] = (),
     ) -> dict[Partition, int]:
         """Publishes all or nothing. Returns the offset that each of the `last` messages got."""
@@ -112,7 +112,7 @@ class Transactions:
             raise KafkaException(failures[0])
         return receipts
 
-    def _send_offsets(self, offsets: list[TopicPartition], member: Member) -> None:
+    def _send_offsets(self, offsets: list[TopicPartition], member: GroupMember) -> None:
         self._broker.patiently(
             "commit offsets",
             lambda: self._producer.send_offsets_to_transaction(

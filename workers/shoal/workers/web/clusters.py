@@ -11,7 +11,7 @@ from shoal.schemas.rows import Points
 from shoal.schemas.settings.clusters import ClusterSettings
 from shoal.workers.steps.names import partitions_of
 from shoal.workers.web.bodies import mapped_body
-from shoal.workers.web.group import Group
+from shoal.workers.web.group import WorkerGroup
 from shoal.workers.web.replies import Problem, limit, reply, whole_number
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ _NO_KEY = "No live points have this key"
 
 
 class ClusterRoutes:
-    def __init__(self, group: Group) -> None:
+    def __init__(self, group: WorkerGroup) -> None:
         self._group = group
         self.routes = [
             web.get("/api/models/{model}/keys", self.keys),

@@ -10,7 +10,7 @@ from shoal.schemas.outputs.entities import Entity
 from shoal.schemas.rows import Member, Records
 from shoal.schemas.settings.entities import EntitySettings
 from shoal.workers.web.bodies import mapped_body
-from shoal.workers.web.group import Group
+from shoal.workers.web.group import WorkerGroup
 from shoal.workers.web.replies import Problem, limit
 
 if TYPE_CHECKING:
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 class EntityRoutes:
-    def __init__(self, group: Group) -> None:
+    def __init__(self, group: WorkerGroup) -> None:
         self._group = group
         self.routes = [
             web.get("/api/models/{model}/entities", self.search),

@@ -21,7 +21,7 @@ _FORWARDED = "Shoal-Forwarded"  # holds the pipeline's name
 _PATIENCE_S = 10.0
 
 
-class Group:
+class WorkerGroup:
     def __init__(self, worker: Worker, session: aiohttp.ClientSession) -> None:
         self.worker, self.pipeline, self._session = worker, worker.pipeline, session
         self._headers = {_FORWARDED: self.pipeline.name}

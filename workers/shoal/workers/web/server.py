@@ -19,7 +19,7 @@ from shoal.workers.agents.worker import Worker
 from shoal.workers.web import access
 from shoal.workers.web.clusters import ClusterRoutes
 from shoal.workers.web.entities import EntityRoutes
-from shoal.workers.web.group import Group
+from shoal.workers.web.group import WorkerGroup
 from shoal.workers.web.replies import errors_as_json
 from shoal.workers.web.status import StatusRoutes, reports
 
@@ -47,7 +47,7 @@ async def _serving(worker: Worker) -> AsyncIterator[str]:
     async with AsyncExitStack() as stack:
         metrics.REGISTRY.register(figures)
         stack.callback(metrics.REGISTRY.unregister, figures)
-        group = Group(worker, await stack.enter_async_context(ClientSession()))
+        group = WorkerGroup(worker, await stack.enter_async_context(ClientSession()))
         status = StatusRoutes(group)
         stack.callback(asyncio.create_task(status.keep_counting()).cancel)
 
@@ -61,7 +61,7 @@ async def _serving(worker: Worker) -> AsyncIterator[str]:
         yield status.url
 
 
-def _application(group: Group, status: StatusRoutes) -> web.Application:
+def _application(group: WorkerGroup, status: StatusRoutes) -> web.Application:
     async def scrape(_: web.Request) -> web.Response:
         body = generate_latest(metrics.REGISTRY)
         return web.Response(body=body, headers={"Content-Type": CONTENT_TYPE_LATEST})

@@ -15,7 +15,7 @@ from shoal.schemas.settings.clusters import ClusterSettings
 from shoal.schemas.settings.pipeline import ModelSettings
 from shoal.workers import metrics
 from shoal.workers.agents.worker import Worker
-from shoal.workers.web.group import Group
+from shoal.workers.web.group import WorkerGroup
 from shoal.workers.web.replies import Problem, reply
 
 _RECENT = 20
@@ -96,7 +96,7 @@ def reports(worker: Worker) -> list[metrics.Report]:
 
 
 class StatusRoutes:
-    def __init__(self, group: Group) -> None:
+    def __init__(self, group: WorkerGroup) -> None:
         self._group, self._worker = group, group.worker
         self.url = ""  # known once the server listens
         self.routes = [web.get("/api/status", self.status)]

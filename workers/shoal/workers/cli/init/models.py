@@ -10,7 +10,7 @@ from shoal.engine.field_matching.fields import Correspondence, Sample, match_fie
 from shoal.engine.field_matching.names import is_placeholder_name
 from shoal.engine.field_matching.twins import find_twins
 from shoal.schemas.settings.source import Source
-from shoal.schemas.values.names import fold, snake_case
+from shoal.schemas.values.names import fold_name, snake_case
 from shoal.workers.cli.support import roles
 from shoal.workers.files.guessing import FlatRecord
 
@@ -29,7 +29,7 @@ class Sampled(msgspec.Struct):
     id_note: str
 
 
-class Member:
+class ModelSource:
     """A source with the fields that its model could use."""
 
     def __init__(self, sampled: Sampled) -> None:
@@ -54,16 +54,16 @@ class Member:
         self.is_unique = False
 
 
-Place = tuple[Member, str]  # a source's field
+Place = tuple[ModelSource, str]  # a source's field
 
 
 class ProposedModel(msgspec.Struct):
     name: str
-    members: list[Member]
+    members: list[ModelSource]
 
 
 def propose_models(sampled: list[Sampled]) -> list[ProposedModel]:
-    members = list(map(Member, sampled))
+    members = list(map(ModelSource, sampled))
     matches = {pair: match_fields(pair[0].sample, pair[1].sample) for pair in _pairs(members)}
     shared = {
         (a, b): 0 if a.is_numeric else len(find_twins(a.sample.rows, b.sample.rows, _NEAR_COPY))
@@ -87,7 +87,7 @@ def propose_models(sampled: list[Sampled]) -> list[ProposedModel]:
     return models
 
 
-def _pairs(members: list[Member]) -> Iterator[tuple[Member, Member]]:
+def _pairs(members: list[ModelSource]) -> Iterator[tuple[ModelSource, ModelSource]]:
     for numeric in (False, True):
         alike = [member for member in members if member.is_numeric == numeric]
         for (i, a), (j, b) in combinations(enumerate(alike), 2):
@@ -95,13 +95,15 @@ def _pairs(members: list[Member]) -> Iterator[tuple[Member, Member]]:
                 yield a, b
 
 
-def _belong_together(a: Member, b: Member, found: list[Correspondence], shared_rows: int) -> bool:
+def _belong_together(
+    a: ModelSource, b: ModelSource, found: list[Correspondence], shared_rows: int
+) -> bool:
     if a.is_numeric:  # a point needs every field
         return len(found) == len(a.paths) == len(b.paths)
     return shared_rows >= 10 or 2 * len(found) >= min(len(a.paths), len(b.paths))
 
 
-def _has_no_duplicates(member: Member, rows_shared_with_another: int) -> bool:
+def _has_no_duplicates(member: ModelSource, rows_shared_with_another: int) -> bool:
     """Copies across samples show that these samples are large enough to reveal copies at all."""
     if rows_shared_with_another < 30:
         return False
@@ -110,7 +112,7 @@ def _has_no_duplicates(member: Member, rows_shared_with_another: int) -> bool:
 
 
 def _name_fields(
-    group: list[Member], matches: dict[tuple[Member, Member], list[Correspondence]]
+    group: list[ModelSource], matches: dict[tuple[ModelSource, ModelSource], list[Correspondence]]
 ) -> None:
     sets = {(member, path): [(member, path)] for member in group for path in member.paths}
     links = [
@@ -130,7 +132,7 @@ def _name_fields(
     for place, places in sets.items():
         if places[0] == place:
             name = _free_name(places, group, taken)
-            taken.add(fold(name))
+            taken.add(fold_name(name))
             for member, path in places:
                 member.fields[path] = name
     for confidence, (a, ours), (b, theirs) in doubtful:
@@ -138,15 +140,15 @@ def _name_fields(
             b.doubtful.setdefault(theirs, (a.fields[ours], confidence))
 
 
-def _free_name(places: list[Place], group: list[Member], taken: set[str]) -> str:
+def _free_name(places: list[Place], group: list[ModelSource], taken: set[str]) -> str:
     """The commonest of these names that no other field would also answer to."""
     names = [snake_case(re.sub(r"[$\[\]]", "_", path)) for _, path in places]
     names = sorted(names, key=lambda name: (is_placeholder_name(name), -names.count(name)))
     holders = {member for member, _ in places}
-    others = taken | {fold(path) for m in group if m not in holders for path in m.columns}
-    name = next((name for name in names if fold(name) not in others), names[0])
+    others = taken | {fold_name(path) for m in group if m not in holders for path in m.columns}
+    name = next((name for name in names if fold_name(name) not in others), names[0])
     if is_placeholder_name(name) and len(group) > 1:
         name = f"field_{len(taken) + 1}"
-    while fold(name) in others:
+    while fold_name(name) in others:
         name = f"{snake_case(places[0][0].sampled.name)}_{name}"
     return name

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping
 
 from shoal.schemas.settings.source import FORMATS_BY_KEY
 from shoal.schemas.values.kinds import infer_kind
-from shoal.schemas.values.names import fold, snake_case
-from shoal.workers.cli.init.models import Member, ProposedModel
+from shoal.schemas.values.names import fold_name, snake_case
+from shoal.workers.cli.init.models import ModelSource, ProposedModel
 from shoal.workers.cli.support import roles
 
 _PLAIN = re.compile(r"(?!(?:true|false|null)$)[^\W\d][\w.-]*|\$[\w.]+", re.IGNORECASE)
@@ -40,7 +40,7 @@ def pipeline_text(
     return "\n".join(map(_aligned, lines)) + "\n"
 
 
-def _source(member: Member, model: ProposedModel) -> Iterator[str]:
+def _source(member: ModelSource, model: ProposedModel) -> Iterator[str]:
     sampled, source = member.sampled, member.sampled.source
     yield _line(
         f"{_quoted(sampled.name)}:", f"from {len(sampled.records)} records of {sampled.origin}"
@@ -68,15 +68,15 @@ def _source(member: Member, model: ProposedModel) -> Iterator[str]:
     yield f"  to: {model.name}"
 
 
-def _rules(member: Member) -> Iterator[str]:
+def _rules(member: ModelSource) -> Iterator[str]:
     for path, field in member.fields.items():
-        if (fold(field) != fold(path) or "[" in path) and not path.startswith("$"):
+        if (fold_name(field) != fold_name(path) or "[" in path) and not path.startswith("$"):
             yield f"{_quoted(field)}: {_text(path)}"
     for path, (field, confidence) in member.doubtful.items():
         yield _line(f"# {_quoted(field)}: {_text(path)}", f"perhaps: confidence {confidence:.2f}")
 
 
-def _clusters(members: list[Member]) -> Iterator[str]:
+def _clusters(members: list[ModelSource]) -> Iterator[str]:
     first = members[0]
     yield _line("type: clusters", "its sources are numeric")
     yield f"fields: {_text(list(first.fields.values()))}"
@@ -92,7 +92,7 @@ def _clusters(members: list[Member]) -> Iterator[str]:
         yield _line(f"# key: {_text(snake_case(path))}", "for one clustering a value")
 
 
-def _entities(members: list[Member]) -> Iterator[str]:
+def _entities(members: list[ModelSource]) -> Iterator[str]:
     yield _line("type: entities", "its sources describe things")
     yield "# Every field is used, and its kind inferred. To choose them yourself:"
     yield "# fields:"

@@ -12,7 +12,7 @@ from shoal.schemas.errors import UsageError
 from shoal.schemas.formats.text import compile_pattern
 from shoal.schemas.settings.pipeline import Pipeline
 from shoal.schemas.settings.source import FORMATS_BY_KEY, Format
-from shoal.schemas.values.names import fold, suggest
+from shoal.schemas.values.names import fold_name, suggest
 from shoal.workers.files.guessing import FlatRecord, flat_records, guess_source
 from shoal.workers.files.opening import STANDARD_INPUT, Input, stem
 from shoal.workers.files.source_file import SourceFile, naming
@@ -134,5 +134,5 @@ def fields_of(sample: Sequence[FlatRecord]) -> list[str]:
 
 def require_field(wanted: str, sample: Sequence[FlatRecord], where: str) -> None:
     known = fields_of(sample)
-    if sample and fold(re.sub(r"\[-?\d*\]", "", wanted)) not in map(fold, known):
+    if sample and fold_name(re.sub(r"\[-?\d*\]", "", wanted)) not in map(fold_name, known):
         raise UsageError(f"{where}: it has no values for {wanted!r}; {suggest(wanted, known[:50])}")

@@ -16,12 +16,12 @@ from shoal.schemas.outputs.entities import Link
 from shoal.schemas.rows import Record, Records, Refusal
 from shoal.schemas.settings.entities import EntitySettings
 from shoal.schemas.settings.pipeline import Pipeline
-from shoal.schemas.values.names import fold
+from shoal.schemas.values.names import fold_name
 from shoal.schemas.values.text import as_text
 from shoal.workers.cli.support import inputs
 from shoal.workers.cli.support.roles import given_id
-from shoal.workers.files.faults import Faults
 from shoal.workers.files.feeding import Delivery, clock_ms, deliveries
+from shoal.workers.files.refusals import RefusalReport
 from shoal.workers.files.source_file import SourceFile
 
 log = logging.getLogger("shoal")
@@ -29,10 +29,10 @@ _FLUSH_EVERY_ROWS = 50_000
 
 
 @contextmanager
-def resolved(paths: list[str], args: argparse.Namespace) -> Iterator["Resolution"]:
+def resolved(paths: list[str], args: argparse.Namespace) -> Iterator["ResolvedFiles"]:
     files = {name: _open(path, args) for name, path in inputs.named_paths(paths).items()}
     with TemporaryDirectory(prefix="shoal-") as folder, closing(DiskStore(Path(folder))) as store:
-        resolution = Resolution(files, args.unique, store)
+        resolution = ResolvedFiles(files, args.unique, store)
         resolution.run()
         yield resolution
 
@@ -52,14 +52,14 @@ def _open(path: str, args: argparse.Namespace) -> SourceFile:
     return file
 
 
-class Resolution:
+class ResolvedFiles:
     def __init__(self, files: dict[str, SourceFile], unique: bool, store: Store) -> None:
         settings = EntitySettings()
         self.model = EntityModel(settings, set(files) if unique else set(), store)
         sources = {name: file.source for name, file in files.items()}
         self._pipeline = Pipeline(name="files", sources=sources, models={"model": settings})
         self._files = files
-        self._faults = {name: Faults(file.path) for name, file in files.items()}
+        self._faults = {name: RefusalReport(file.path) for name, file in files.items()}
         # For each source and id, in the file's order: the entity, or "" for a refused row.
         self._entities: dict[str, dict[str, str]] = {name: {} for name in files}
         self._written_ids: dict[tuple[str, str], str] = {}
@@ -136,6 +136,8 @@ def _written_id(delivery: Delivery, row: int) -> str:
     fields = delivery.chunk.parsed[at]
     if file.table:
         fields = dict(zip(file.table.layout.columns, delivery.chunk.written[at], strict=False))
-    wanted = fold(file.source.id_paths[0])
+    wanted = fold_name(file.source.id_paths[0])
     items = fields.items() if isinstance(fields, dict) else ()
-    return next((as_text(v) for name, v in items if fold(name) == wanted and v is not None), "")
+    return next(
+        (as_text(v) for name, v in items if fold_name(name) == wanted and v is not None), ""
+    )

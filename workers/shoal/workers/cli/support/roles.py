@@ -9,18 +9,18 @@ from shoal.schemas.settings.clusters import Geo
 from shoal.schemas.values import hints
 from shoal.schemas.values.dates import parse_time_ms
 from shoal.schemas.values.kinds import infer_kind
-from shoal.schemas.values.names import fold, snake_case
+from shoal.schemas.values.names import fold_name, snake_case
 from shoal.schemas.values.numbers import is_number, parse_number
 from shoal.schemas.values.spelling import are_serial_dates
 from shoal.workers.files.guessing import FlatRecord
 
-Columns = dict[str, list[Any]]
+ValuesByPath = dict[str, list[Any]]
 _GEOJSON = Geo(latitude="geometry.coordinates[1]", longitude="geometry.coordinates[0]")
 _EPOCH_S = (9e8, 4.1e9)  # the years 1998 to 2099
 
 
-def columns_of(sample: Sequence[FlatRecord]) -> Columns:
-    columns: Columns = {}
+def columns_of(sample: Sequence[FlatRecord]) -> ValuesByPath:
+    columns: ValuesByPath = {}
     for record in sample:
         for path, value in record.items():
             columns.setdefault(path, []).append(value)
@@ -29,8 +29,8 @@ def columns_of(sample: Sequence[FlatRecord]) -> Columns:
 
 def given_id(names: Sequence[str], sample: Sequence[FlatRecord]) -> str | None:
     """The first of the names that a user gave which this source has, as the source spells it."""
-    paths = {fold(path): path for record in sample for path in record}
-    return next((paths[fold(name)] for name in names if fold(name) in paths), None)
+    paths = {fold_name(path): path for record in sample for path in record}
+    return next((paths[fold_name(name)] for name in names if fold_name(name) in paths), None)
 
 
 def find_id(sample: Sequence[FlatRecord], has_updates: bool = False) -> str | None:
@@ -127,11 +127,11 @@ def find_geo(fields: Sequence[str], sample: Sequence[FlatRecord]) -> Geo | None:
         abs(parse_number(value_at(record, _GEOJSON.latitude)) or 0) <= 90 for record in sample
     ):
         return _GEOJSON
-    columns = {fold(path): values for path, values in columns_of(sample).items()}
+    columns = {fold_name(path): values for path, values in columns_of(sample).items()}
 
     def find(names: tuple[str, ...], limit: int) -> str | None:
         found = [field for field in fields if snake_case(field).rpartition("_")[2] in names]
-        values = columns.get(fold(found[0]), []) if len(found) == 1 else []
+        values = columns.get(fold_name(found[0]), []) if len(found) == 1 else []
         inside = sum(abs(parse_number(value) or 0) <= limit for value in values)
         return found[0] if values and inside >= 0.99 * len(values) else None
 

@@ -1,17 +1,7 @@
-"""Steps on a whole entity: splitting it, and finding its centre. See `deciding` for the rules."""
+"""Steps on a whole entity: splitting it, and finding its centre. See `placing` for the rules."""
 
 from shoal.engine.jit import lean_loop
-from shoal.engine.scmr.deciding import (
-    DESCRIBE,
-    LOYALTY,
-    NEVER,
-    bounded,
-    linkage,
-    look_at,
-    plan,
-    score,
-)
-from shoal.engine.scmr.membership import (
+from shoal.engine.scmr.member_rings import (
     REPRESENTATIVES,
     id_of,
     members,
@@ -21,6 +11,16 @@ from shoal.engine.scmr.membership import (
     split_off,
     touch,
     want_members,
+)
+from shoal.engine.scmr.placing import (
+    DESCRIBE,
+    LOYALTY,
+    NEVER,
+    bounded,
+    linkage,
+    look_at,
+    plan,
+    score,
 )
 from shoal.engine.scmr.similarity import similarity
 from shoal.engine.scmr.state import WHOLE, State

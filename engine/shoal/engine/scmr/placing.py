@@ -1,14 +1,14 @@
-"""Create, update, combine and split: the decisions on micro-clusters.
+"""Create, update, combine and split: placing a record among the micro-clusters.
 
 Each step first reads, and gives up if it wants a record that is not in memory; it changes nothing
-until it has them all. So what is in memory never changes a decision. Steps that follow from a step
+until it has them all. So what is in memory never changes a placement. Steps that follow from a step
 go on the agenda, which is empty between changes.
 """
 
 from shoal.engine.jit import lean_loop
 from shoal.engine.scmr.blocking import find_candidates
 from shoal.engine.scmr.evidence import log_odds, weights_row
-from shoal.engine.scmr.membership import (
+from shoal.engine.scmr.member_rings import (
     BARRED,
     NO_RIVAL,
     REPRESENTATIVES,

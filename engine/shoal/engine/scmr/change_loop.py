@@ -6,8 +6,7 @@ from numpy.typing import NDArray
 from shoal.engine.jit import lean_kernel, lean_loop
 from shoal.engine.scmr import multimap
 from shoal.engine.scmr.blocking import join_blocks, leave_blocks
-from shoal.engine.scmr.deciding import COMBINE, DESCRIBE, PLACE, REGROUP, combine, place, plan
-from shoal.engine.scmr.membership import (
+from shoal.engine.scmr.member_rings import (
     compatible,
     end,
     entity_of,
@@ -18,8 +17,9 @@ from shoal.engine.scmr.membership import (
     touch,
     want,
 )
+from shoal.engine.scmr.placing import COMBINE, DESCRIBE, PLACE, REGROUP, combine, place, plan
 from shoal.engine.scmr.profiles import SOURCE, count_tokens
-from shoal.engine.scmr.regrouping import describe, regroup
+from shoal.engine.scmr.splitting import describe, regroup
 from shoal.engine.scmr.state import DRIFT_MASK, Ints, State
 
 # A change is `type, slot, argument`, and then the record's hashes for `agreed`. The argument is
@@ -27,8 +27,8 @@ from shoal.engine.scmr.state import DRIFT_MASK, Ints, State
 UPSERT, REPLACE, DELETE, JOIN, PART, FOLLOW, REVIEW, SWEEP = range(8)
 JOURNAL_ROWS = 512  # the most that one step writes, besides a row for each member that it moves
 _MOVES = 8  # that one change may set off
-_REVIEWS = 2  # records that may be decided again with each change
-_SCANNED = 64  # slots for each record that may be decided again
+_REVIEWS = 2  # records that may be placed again with each change
+_SCANNED = 64  # slots for each record that may be placed again
 
 
 @lean_loop
@@ -94,7 +94,7 @@ def _obey(s: State, type: int, slot: int, other: int) -> None:
 
 @lean_loop
 def _sweep(s: State) -> bool:
-    """Plans to decide again the next record that newer weights may change, if there is credit."""
+    """Plans to place again the next record that newer weights may change, if there is credit."""
     totals = s.totals[0]
     while totals.credit > 0 and totals.unswept:
         slot = totals.cursor = (totals.cursor + 1) % totals.slots

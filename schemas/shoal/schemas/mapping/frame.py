@@ -16,7 +16,7 @@ from typing import Any
 from shoal.schemas import limits
 from shoal.schemas.formats.decoder import Columns, Refused, by_column, too_deep
 from shoal.schemas.values.dates import format_time, parse_time_ms
-from shoal.schemas.values.names import fold
+from shoal.schemas.values.names import fold_name
 
 Cells = list[Any]
 _SCALARS = frozenset({str, int, float, bool})
@@ -24,7 +24,7 @@ _INDEXED = re.compile(r"(.*?)\[(-?\d+)\]\.?(.*)")
 _EMPTY: dict[str, Any] = {}
 
 
-class Table:
+class Frame:
     def __init__(self, documents: Sequence[dict[str, Any]] | Columns) -> None:
         """Raises `Refused` if the documents, taken together, are past a limit."""
         if not isinstance(documents, Columns):
@@ -57,7 +57,9 @@ class Table:
         path = path.replace("[*]", "").replace("[]", "")
         if path not in self._columns and (indexed := _INDEXED.fullmatch(path)):
             self._columns[path] = self._pick(indexed[1], int(indexed[2]), indexed[3])
-        similar = [other for other in self._by_folded_path.get(fold(path), ()) if other != path]
+        similar = [
+            other for other in self._by_folded_path.get(fold_name(path), ()) if other != path
+        ]
         return [path, *similar] if path in self._columns else similar
 
     def first_of(self, paths: Iterable[str]) -> Cells:
@@ -69,16 +71,18 @@ class Table:
     def _by_folded_path(self) -> dict[str, list[str]]:
         paths: dict[str, list[str]] = {}
         for path in sorted(self.types):
-            paths.setdefault(fold(path), []).append(path)
+            paths.setdefault(fold_name(path), []).append(path)
         return paths
 
     def _pick(self, path: str, index: int, rest: str) -> Cells:
-        arrays = [cells for name, cells in self._arrays.items() if fold(name) == fold(path)]
+        arrays = [
+            cells for name, cells in self._arrays.items() if fold_name(name) == fold_name(path)
+        ]
         items = []
         for cell in coalesce([*arrays, self.first_of(self.find(path))]):
             cell = cell if isinstance(cell, list) else [cell]  # XML has no list of one
             items.append({"_": cell[index]} if -len(cell) <= index < len(cell) else _EMPTY)
-        inner = Table(items)
+        inner = Frame(items)
         return inner.first_of(inner.find(f"_{rest}" if rest[:1] in "[" else f"_.{rest}"))
 
     def _add_children(self, parent: str, columns: Columns, depth: int) -> None:

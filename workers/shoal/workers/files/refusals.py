@@ -18,7 +18,7 @@ _OPTIONS = {  # causes speak of a pipeline's keys, which these commands take as 
 }
 
 
-class Faults:
+class RefusalReport:
     """The refusals of one file."""
 
     def __init__(self, path: str) -> None:

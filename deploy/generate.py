@@ -6,9 +6,9 @@ python -m deploy.generate
 import re
 from pathlib import Path
 
-from shoal.workers.contracts.asyncapi import DEAD_LETTER_HEADERS
-from shoal.workers.contracts.json_schemas import schema_files
-from shoal.workers.metrics import CATALOGUE
+from shoal.schemas.outputs.dead_letters import DEAD_LETTER_HEADERS
+from shoal.schemas.outputs.json_schemas import schema_files
+from shoal.workers.metrics import catalogue
 
 ROOT = Path(__file__).parents[1]
 
@@ -17,7 +17,7 @@ def current() -> dict[Path, str]:
     """What each file should hold."""
     metrics = [
         (f"`{entry.name}`", entry.type, ", ".join(entry.labels), entry.meaning)
-        for entry in CATALOGUE
+        for entry in catalogue()
     ]
     headers = [(f"`{name}`", meaning) for name, meaning in DEAD_LETTER_HEADERS.items()]
     files = {ROOT / "deploy/schemas" / name: text for name, text in schema_files().items()}

@@ -1,17 +1,30 @@
-"""What the worker needs of a model. Data and time go in; changes come out.
+"""What the worker and the commands need of a model, and of its kind.
+
+To add a kind of model:
+
+1. Subclass `ModelSettings`, for its block of the pipeline file and the mapping of its sources.
+2. Write the `Model`, which takes data and time, and gives changes.
+3. Subclass `ModelKind`, which ties the two to topics and routing, and pass it to `kinds.register`.
 
 A model keeps its state in a `Store`. After `flush`, a new model opened on the same store goes on
 exactly as this one would. A model whose last flush was not committed is thrown away.
 """
 
-from typing import Protocol, TypeVar
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar, Generic, NamedTuple, Protocol, TypeVar, cast
 
 import msgspec
 
+from shoal.engine.stores import Store
+from shoal.schemas.outputs.contracts import Contract
 from shoal.schemas.outputs.output import Output
+from shoal.schemas.outputs.topics import Topic
 from shoal.schemas.rows import Refusal
+from shoal.schemas.settings.model import ModelSettings
+from shoal.schemas.settings.pipeline import Pipeline
 
 RowsT = TypeVar("RowsT", contravariant=True)
+SettingsT = TypeVar("SettingsT", bound=ModelSettings)
 
 
 class Model(Protocol[RowsT]):
@@ -29,3 +42,50 @@ class Model(Protocol[RowsT]):
 
     def metrics(self) -> msgspec.Struct:
         """Current counts and sizes, for the metrics topic and Prometheus."""
+
+
+class Figure(NamedTuple):
+    """One of a model's metrics in Prometheus. A name that ends in `_total` is a counter's."""
+
+    name: str
+    meaning: str
+
+
+class TimeWindow(NamedTuple):
+    duration_ms: int
+    bucket_ms: int
+    grace_ms: int
+
+
+class ModelKind(ABC, Generic[SettingsT]):
+    """A type of model. An instance is one model of a pipeline, not yet opened."""
+
+    settings_type: ClassVar[type[ModelSettings]]
+    topics: ClassVar[dict[str, Topic]]  # all that it can have, by what follows NAME.MODEL.
+    metrics: ClassVar[Contract]
+    figures: ClassVar[dict[str, Figure]]  # by the field of its metrics
+
+    def __init__(self, pipeline: Pipeline, name: str) -> None:
+        self.pipeline, self.settings = pipeline, cast(SettingsT, pipeline.models[name])
+
+    def uses(self, suffix: str) -> bool:
+        """Whether these settings need one of `topics`."""
+        return True
+
+    @property
+    def is_keyed(self) -> bool:
+        """Whether its rows have keys, which spread it over the partitions. Else it lives on one."""
+        return False
+
+    @property
+    def time_window(self) -> TimeWindow | None:
+        """Set if it runs on event time, and so needs watermarks."""
+        return None
+
+    def summary(self) -> dict[str, Any]:
+        """What the status shows of its settings."""
+        return {"fields": self.settings.fields_read}
+
+    @abstractmethod
+    def open(self, store: Store) -> Model[Any]:
+        """Import the model here, so that a pipeline loads only the kernels that it uses."""

@@ -12,7 +12,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from deploy.broker import free_port
 from deploy.generate import current
-from shoal.workers.metrics import CATALOGUE
+from shoal.workers.metrics import catalogue
 from tests.tools import ROOT, program, request
 from tests.workers.web.shop import CITIES, PRODUCTS, rides
 
@@ -101,7 +101,7 @@ def test_metrics_follow_the_conventions_and_the_catalogue(shop):
         for labels in (sample.labels.keys() - {"le"} for sample in family.samples)
         if family.name.startswith("shoal_")
     }
-    assert served == {(entry.name, entry.type, *sorted(entry.labels)) for entry in CATALOGUE}
+    assert served == {(entry.name, entry.type, *sorted(entry.labels)) for entry in catalogue()}
 
 
 def test_metrics_tell_what_the_topics_hold(shop):

@@ -18,8 +18,8 @@ from prometheus_client import (
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from shoal.schemas.outputs.clusters import ClusterMetrics
-from shoal.schemas.outputs.entities import EntityMetrics
+from shoal.engine.kinds import KINDS
+from shoal.engine.model import Figure
 from shoal.schemas.rows import Reason
 from shoal.schemas.settings.pipeline import Pipeline
 
@@ -40,7 +40,7 @@ class Report(msgspec.Struct):
 
 
 VERSION = version("shoal")
-CATALOGUE: list[MetricEntry] = []
+_OF_THE_WORKER: list[MetricEntry] = []
 REGISTRY = CollectorRegistry()
 _SECONDS = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 3600)
 disable_created_metrics()  # type: ignore[no-untyped-call]
@@ -48,8 +48,8 @@ ProcessCollector(registry=REGISTRY)
 
 
 def _listed(name: str, type: str, meaning: str, labels: tuple[str, ...]) -> MetricEntry:
-    CATALOGUE.append(MetricEntry(f"shoal_{name}", type, labels, meaning))
-    return CATALOGUE[-1]
+    _OF_THE_WORKER.append(MetricEntry(f"shoal_{name}", type, labels, meaning))
+    return _OF_THE_WORKER[-1]
 
 
 def _counter(name: str, meaning: str, *labels: str) -> Counter:
@@ -64,11 +64,6 @@ def _gauge(name: str, meaning: str, *labels: str) -> Gauge:
 def _seconds(name: str, meaning: str, *labels: str) -> Histogram:
     entry = _listed(f"{name}_seconds", "histogram", meaning, labels)
     return Histogram(entry.name, meaning, labels, registry=REGISTRY, buckets=_SECONDS)
-
-
-def _figure(name: str, meaning: str) -> MetricEntry:
-    type = "counter" if name.endswith("_total") else "gauge"
-    return _listed(name, type, meaning, ("model", "partition"))
 
 
 BUILD = _gauge("build_info", "Always 1.", "version", "python", "pipeline")
@@ -88,31 +83,15 @@ RECOVERED = _counter("recovered_partitions", "Shuffle partitions whose state was
 REBALANCES = _counter("rebalances", "Assignments received from the group.")
 PARTITIONS = _gauge("owned_partitions", "Shuffle partitions that this worker holds.")
 
-_FIGURES: dict[type, dict[str, MetricEntry]] = {
-    ClusterMetrics: {
-        "points": _figure("points_total", "Points counted."),
-        "late_points": _figure("late_points_total", "Points whose bucket had closed."),
-        "keys": _figure("keys", "Live keys, each with a clustering of its own."),
-        "clusters": _figure("clusters", "Clusters, over all keys."),
-        "cells": _figure("cells", "Non-empty cells, over all keys."),
-        "granularity": _figure("granularity", "Cells across a field's spread: the mean over keys."),
-        "dsf": _figure("data_skew_factor", "The CDS-Tree's DSF: the mean over keys."),
-        "memory_bytes": _figure("cluster_memory_bytes", "Memory that the keys take."),
-        "memory_budget_bytes": _figure("cluster_memory_budget_bytes", "`memory`, times the keys."),
-    },
-    EntityMetrics: {
-        "records": _figure("records", "Records held, in memory and on disk."),
-        "records_in_memory": _figure("records_in_memory", "Records that have not solidified."),
-        "undecided": _figure("undecided_records", "Records that wait to be decided again."),
-        "entities": _figure("entities", "Entities."),
-        "merges": _figure("entity_merges_total", "Merges of entities."),
-        "splits": _figure("entity_splits_total", "Splits of entities."),
-        "purity": _figure("purity_ratio", "The mean density of entities with several records."),
-        "largest_entity": _figure("largest_entity_records", "Records in the largest entity."),
-        "capped_blocks": _figure("capped_blocks_total", "Blocks too large to compare in full."),
-        "state_bytes": _figure("entity_memory_bytes", "Memory that the model's arrays take."),
-    },
-}
+
+def _figure_entry(figure: Figure) -> MetricEntry:
+    type = "counter" if figure.name.endswith("_total") else "gauge"
+    return MetricEntry(f"shoal_{figure.name}", type, ("model", "partition"), figure.meaning)
+
+
+def catalogue() -> list[MetricEntry]:
+    figures = (figure for kind in KINDS.values() for figure in kind.figures.values())
+    return [*_OF_THE_WORKER, *map(_figure_entry, figures)]
 
 
 class ModelFigures(Collector):
@@ -123,14 +102,15 @@ class ModelFigures(Collector):
 
     def collect(self) -> Iterator[Metric]:
         reports = list(self._reports())
-        for kind, entries in _FIGURES.items():
-            for attribute, entry in entries.items():
+        for kind in KINDS.values():
+            own = [report for report in reports if type(report.figures) is kind.metrics.value]
+            for attribute, figure in kind.figures.items():
+                entry = _figure_entry(figure)
                 make = CounterMetricFamily if entry.type == "counter" else GaugeMetricFamily
                 family = make(entry.name, entry.meaning, labels=entry.labels)
-                for report in reports:
-                    if isinstance(report.figures, kind):
-                        labels = [report.model, str(report.partition)]
-                        family.add_metric(labels, getattr(report.figures, attribute))
+                for report in own:
+                    labels = [report.model, str(report.partition)]
+                    family.add_metric(labels, getattr(report.figures, attribute))
                 yield family
 
 

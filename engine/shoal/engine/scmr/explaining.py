@@ -7,7 +7,7 @@ import numpy as np
 
 from shoal.engine.scmr import state
 from shoal.engine.scmr.memory import Memory
-from shoal.engine.scmr.ontology import KINDS
+from shoal.engine.scmr.ontology import FIELD_KINDS
 from shoal.engine.scmr.probes import compare, compare_fields
 from shoal.engine.scmr.profiles import COLUMN, FIELD_COUNT
 from shoal.engine.scmr.rulings import Rulings
@@ -85,7 +85,7 @@ def _fields(memory: Memory, a: int, b: int) -> list[FieldComparison]:
         for column, name in zip(ontology.layout(entry.source, record), record, strict=True):
             field = ontology.field_name(column) or name
             values.setdefault(field, [None, None])[side] = record[name]
-            kinds[field] = KINDS[s.columns["kind"][column]]
+            kinds[field] = FIELD_KINDS[s.columns["kind"][column]]
 
     # The evidence of the whole records is shared out by each field's weight in their similarity.
     sources = s.records["source"][[a, b]]

@@ -17,7 +17,7 @@ from shoal.schemas.values.kinds import infer_kind
 from shoal.schemas.values.numbers import parse_number
 from shoal.schemas.values.text import flat_text
 
-KINDS: tuple[FieldKind, ...] = get_args(FieldKind)
+FIELD_KINDS: tuple[FieldKind, ...] = get_args(FieldKind)
 MAX_SOURCES = 2**15
 _LONGEST_NAME = 100
 _LAYOUTS = 10_000
@@ -88,7 +88,7 @@ class Ontology:
             table, namesake = self._s.columns, self._by_name.setdefault(name.casefold(), column)
             if namesake == column:
                 table["field"][column] = column
-                table["kind"][column] = KINDS.index(self.declared(name) or "text")
+                table["kind"][column] = FIELD_KINDS.index(self.declared(name) or "text")
                 table["spread"][column] = -1e30
             else:
                 table[column] = table[namesake]
@@ -135,7 +135,7 @@ class Ontology:
         if kind == "number" and not is_measured and not self.declared(name):
             kind = "category"  # whole numbers mostly name things: a near year is not alike
         table, columns = self._s.columns, self._s.columns["field"] == field
-        table["kind"][columns] = KINDS.index(kind)
+        table["kind"][columns] = FIELD_KINDS.index(kind)
         if len(numbers) >= 10 and (
             spread := numbers[-len(numbers) // 10] - numbers[len(numbers) // 10]
         ):

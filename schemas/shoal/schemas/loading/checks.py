@@ -8,12 +8,10 @@ from pathlib import Path
 from zoneinfo import ZoneInfo
 
 from shoal.schemas.errors import UsageError
-from shoal.schemas.settings.clusters import ClusterSettings
-from shoal.schemas.settings.pipeline import ModelSettings, Pipeline
+from shoal.schemas.settings.model import ModelSettings
+from shoal.schemas.settings.pipeline import Pipeline
 from shoal.schemas.settings.source import FORMATS_BY_KEY, FieldRule, Source
-from shoal.schemas.values.dates import parse_time_ms
 from shoal.schemas.values.names import fold_name, suggest
-from shoal.schemas.values.numbers import parse_number
 from shoal.schemas.values.units import MEASURES
 
 Problems = Iterator[tuple[str, str]]  # a key's path, and what is wrong there
@@ -74,7 +72,7 @@ def _model_faults(pipeline: Pipeline) -> Problems:
         twins = [other for other in pipeline.models if other.lower() == name.lower()]
         if len(twins) > 1:  # brokers keep topics in folders, which may ignore case
             yield f"models.{name}", f"its topics would collide with those of {twins[1]}; rename one"
-        if fields := pipeline.fields_of(name):
+        if fields := model.fields_read:
             for field in model.aliases:
                 if field not in fields:
                     yield (
@@ -98,7 +96,7 @@ def _routing_faults(pipeline: Pipeline, source: Source) -> Problems:
         if model not in pipeline.models:
             yield "to", f"there is no model {model!r}; {suggest(model, pipeline.models)}"
         yield from _default_faults(pipeline.models[model], source)
-    fields = [pipeline.fields_of(model) for model in source.models]
+    fields = [pipeline.models[model].fields_read for model in source.models]
     known = [field for names in fields for field in names]
     for name, rule in source.rules.items():
         if all(fields) and name not in known:
@@ -187,8 +185,5 @@ def _is_charset(name: str) -> bool:
 
 def _default_faults(model: ModelSettings, source: Source) -> Problems:
     for name, rule in source.rules.items():
-        if isinstance(model, ClusterSettings) and rule.default is not None:
-            if name in model.fields and parse_number(rule.default) is None:
-                yield f"fields.{name}.default", "must be a number, since the field is clustered"
-            if name == model.window.time and parse_time_ms(rule.default) is None:
-                yield f"fields.{name}.default", "must be a time in ISO 8601"
+        if rule.default is not None and (problem := model.default_problem(name, rule.default)):
+            yield f"fields.{name}.default", problem

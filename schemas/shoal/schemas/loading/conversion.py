@@ -11,6 +11,8 @@ import msgspec
 from msgspec import inspect as types
 
 from shoal.schemas.errors import UsageError
+from shoal.schemas.settings.model import ModelSettings
+from shoal.schemas.settings.pipeline import MODEL_TYPES
 from shoal.schemas.values.names import suggest
 
 T = TypeVar("T")
@@ -36,13 +38,20 @@ def convert(value: object, target: type[T]) -> T:
     return converted
 
 
+def choices_of(expected: types.Type) -> tuple[types.Type, ...]:
+    """The members of a union. A model's block may be of any type of model."""
+    if isinstance(expected, types.StructType) and expected.cls is ModelSettings:
+        return types.multi_type_info(MODEL_TYPES)
+    choices = expected.types if isinstance(expected, types.UnionType) else (expected,)
+    return tuple(c.type if isinstance(c, types.Metadata) else c for c in choices)
+
+
 def _fault(path: str, problem: str) -> UsageError:
     return UsageError(f"{path.lstrip('.') or 'the pipeline'}: {problem}")
 
 
 def _convert(value: Any, expected: types.Type, path: str) -> Any:
-    choices = expected.types if isinstance(expected, types.UnionType) else (expected,)
-    choices = tuple(c.type if isinstance(c, types.Metadata) else c for c in choices)
+    choices = choices_of(expected)
     for choice in choices:
         match choice, value:
             case (types.NoneType(), None) | (types.AnyType(), _):

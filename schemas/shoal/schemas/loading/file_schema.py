@@ -5,6 +5,7 @@ from typing import Any
 
 from msgspec import inspect as types
 
+from shoal.schemas.loading.conversion import choices_of
 from shoal.schemas.settings.base import Quantity
 from shoal.schemas.settings.pipeline import Pipeline
 
@@ -23,11 +24,11 @@ def pipeline_schema() -> Schema:
 
 
 def _describe(expected: types.Type) -> Schema:
+    if len(choices := choices_of(expected)) > 1:
+        return {"anyOf": list(map(_describe, choices))}
     match expected:
         case types.StructType():
             return _describe_block(expected)
-        case types.UnionType(types=choices):
-            return {"anyOf": list(map(_describe, choices))}
         case types.DictType(value_type=item):
             return {"type": "object", "additionalProperties": _describe(item)}
         case types.ListType(item_type=item):

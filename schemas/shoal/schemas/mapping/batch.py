@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from shoal.schemas.formats.decoder import Columns, Decoder, Deletion, Document, Refused, text_or_hex
 from shoal.schemas.mapping.frame import Cells, Frame
 from shoal.schemas.messages import headers_of
-from shoal.schemas.rows import Message
+from shoal.schemas.rows import Message, Rows
 from shoal.schemas.values.text import as_text
 
 T = TypeVar("T")
@@ -93,6 +93,16 @@ class Batch:
         if part == "$partition":
             return [self.partition] * self.size
         return self.timestamps_ms if part == "$timestamp" else self.offsets
+
+
+class RowMapping(Protocol):
+    """Turns the batches of one source into rows for one model."""
+
+    def map(self, batch: Batch, left_out: set[int]) -> tuple[Rows | None, Faults]:
+        """The rows that are neither left out by a filter nor of a message with a fault."""
+
+    def paths(self) -> dict[str, str | None]:
+        """Where each field has been found so far, only to show."""
 
 
 def take(items: list[T], rows: NDArray[np.intp] | None) -> list[T]:

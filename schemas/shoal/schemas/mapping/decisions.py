@@ -5,7 +5,6 @@ from typing import Any, get_args, get_type_hints
 from shoal.schemas import limits
 from shoal.schemas.formats.decoder import Refused
 from shoal.schemas.mapping.batch import Batch, Faults, take
-from shoal.schemas.mapping.fields import Field
 from shoal.schemas.rows import Decision, Decisions, Member
 from shoal.schemas.values.text import as_text
 
@@ -16,7 +15,9 @@ _RULINGS = get_args(get_type_hints(Decision)["type"])
 class DecisionMapping:
     def __init__(self, source_name: str) -> None:
         self._source_name = source_name
-        self.fields: list[Field] = []
+
+    def paths(self) -> dict[str, str | None]:
+        return {}
 
     def map(self, batch: Batch, left_out: set[int]) -> tuple[Decisions | None, Faults]:
         faults: Faults = {}

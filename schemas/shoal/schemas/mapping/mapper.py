@@ -14,15 +14,12 @@ import numpy as np
 
 from shoal.schemas.errors import UsageError
 from shoal.schemas.formats import Document, Refused, make_decoder
-from shoal.schemas.mapping.batch import Batch
+from shoal.schemas.mapping.batch import Batch, RowMapping
 from shoal.schemas.mapping.decisions import DecisionMapping
 from shoal.schemas.mapping.filters import rows_left_out
-from shoal.schemas.mapping.points import PointMapping
-from shoal.schemas.mapping.records import RecordMapping
 from shoal.schemas.mapping.survey import Survey
 from shoal.schemas.messages import PlainMessage
 from shoal.schemas.rows import Mapped, Message, Refusal, Rows
-from shoal.schemas.settings.clusters import ClusterSettings
 from shoal.schemas.settings.entities import FieldKind
 from shoal.schemas.settings.pipeline import Pipeline
 
@@ -42,15 +39,12 @@ class Mapper:
         except UsageError as error:
             raise UsageError(f"sources.{source_name}: {error}") from None
         self._survey = Survey(is_typed=source.format not in ("csv", "tsv", "xml", "form", "text"))
-        self._mappings: dict[str, PointMapping | RecordMapping | DecisionMapping] = {}
-        for name in source.models:
-            model = pipeline.models[name]
-            if source_name not in pipeline.sources:
-                self._mappings[name] = DecisionMapping(source_name)
-            elif isinstance(model, ClusterSettings):
-                self._mappings[name] = PointMapping(source_name, source, model)
-            else:
-                self._mappings[name] = RecordMapping(pipeline, source_name, name, model)
+        self._mappings: dict[str, RowMapping] = {
+            name: pipeline.models[name].mapping(pipeline, source_name, name)
+            if source_name in pipeline.sources
+            else DecisionMapping(source_name)
+            for name in source.models
+        }
 
     def map(self, messages: Sequence[Message], partition: int, now_ms: int) -> Mapped:
         """Maps messages of one partition. Raises `Unavailable` while Schema Registry is away."""
@@ -79,11 +73,7 @@ class Mapper:
         return self._map_parsed(messages, documents, partition, now_ms)
 
     def view(self) -> SourceView:
-        paths = {}
-        for name, mapping in self._mappings.items():
-            paths[name] = {field.name: field.found_at for field in mapping.fields}
-            if isinstance(mapping, RecordMapping):
-                paths[name] |= mapping.other_paths
+        paths = {name: mapping.paths() for name, mapping in self._mappings.items()}
         return SourceView(paths, self._survey.kinds)
 
     def _map_parsed(

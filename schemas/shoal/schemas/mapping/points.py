@@ -26,7 +26,10 @@ class PointMapping:
         self._axes = [field(name) for name in model.fields]
         self._key = field(model.key) if model.key else None
         self._time = field(model.window.time) if model.window.time else None
-        self.fields = [*self._axes, *filter(None, (self._key, self._time))]
+
+    def paths(self) -> dict[str, str | None]:
+        fields = filter(None, (*self._axes, self._key, self._time))
+        return {field.name: field.found_at for field in fields}
 
     def map(self, batch: Batch, left_out: set[int]) -> tuple[Points | None, Faults]:
         faults: Faults = {}

@@ -27,16 +27,19 @@ class RecordMapping:
         self._source_name = source_name
         self._source = pipeline.sources[source_name]
         self._model = model
-        names = pipeline.fields_of(model_name)
+        names = model.fields_read
         self._takes_all = not names
         if self._takes_all:  # a name that the pipeline spells anywhere keeps that spelling
             feeding = [other for other in pipeline.sources.values() if model_name in other.models]
             names = [name for other in feeding for name in other.fields]
             names += [*model.aliases, *model.must_agree, *filter(None, [model.scope])]
-        self.fields = [
+        self._fields = [
             Field(name, self._source, model.aliases.get(name, ())) for name in dict.fromkeys(names)
         ]
-        self.other_paths: dict[str, str] = {}  # only to show
+        self._other_paths: dict[str, str] = {}
+
+    def paths(self) -> dict[str, str | None]:
+        return {field.name: field.found_at for field in self._fields} | self._other_paths
 
     def map(self, batch: Batch, left_out: set[int]) -> tuple[Records | None, Faults]:
         faults: Faults = {}
@@ -65,7 +68,7 @@ class RecordMapping:
     def _columns(
         self, batch: Batch, faults: Faults
     ) -> tuple[dict[str, Cells], list[tuple[str, ...]]]:
-        written = [(field, field.cells(batch)) for field in self.fields]
+        written = [(field, field.cells(batch)) for field in self._fields]
         if self._takes_all:
             written += self._other_fields(batch)
         kinds, columns = self._model.fields, {}
@@ -81,15 +84,15 @@ class RecordMapping:
 
     def _other_fields(self, batch: Batch) -> list[tuple[Field, Cells]]:
         """Every column that is neither the id nor read by a named field."""
-        taken = {path for field in self.fields for path in field.paths(batch)}
+        taken = {path for field in self._fields for path in field.paths(batch)}
         taken.update(path for wanted in self._source.id_paths for path in batch.find(wanted))
-        named = {snake_case(field.name) for field in self.fields}
+        named = {snake_case(field.name) for field in self._fields}
         paths: dict[str, list[str]] = {}
         for path in sorted(batch.frame.types.keys() - taken):
             if (name := snake_case(path)) not in named:
                 paths.setdefault(name, []).append(path)
-                if len(self.other_paths) < limits.MAX_FIELDS:
-                    self.other_paths[name] = path
+                if len(self._other_paths) < limits.MAX_FIELDS:
+                    self._other_paths[name] = path
         return [
             (Field(name, self._source), batch.frame.first_of(paths[name])) for name in sorted(paths)
         ]

@@ -1,1 +1,1 @@
-"""The values that Shoal writes to its output topics."""
+"""What Shoal publishes: its types and topics, and their descriptions for other programs."""

@@ -1,13 +1,11 @@
 """One message that a model asks to publish."""
 
-from typing import Literal
-
 import msgspec
 
 MAX_VALUE_BYTES = 900_000  # of an output's JSON or a store's entry: under Kafka's 1 MiB default
 
 
 class Output(msgspec.Struct, gc=False):
-    topic: Literal["clusters", "entities", "links", "events", "labels"]
+    topic: str  # after NAME.MODEL.
     key: str | bytes | None
     value: msgspec.Struct | None  # None is a tombstone

@@ -1,9 +1,17 @@
 """A model of `type: clusters`."""
 
 import math
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from shoal.schemas.settings.base import Duration, Settings, Size
+from shoal.schemas.settings.model import ModelSettings
+from shoal.schemas.settings.source import Scalar
+from shoal.schemas.values.dates import parse_time_ms
+from shoal.schemas.values.numbers import parse_number
+
+if TYPE_CHECKING:
+    from shoal.schemas.mapping.batch import RowMapping
+    from shoal.schemas.settings.pipeline import Pipeline
 
 MAX_DIMENSIONS = 1000
 MAX_BUCKETS = 1000
@@ -58,12 +66,13 @@ class Geo(Settings, frozen=True, kw_only=True):
     longitude: str
 
 
-class ClusterSettings(Settings, frozen=True, kw_only=True, tag_field="type", tag="clusters"):
+class ClusterSettings(ModelSettings, frozen=True, kw_only=True, tag="clusters"):
+    """Clusters of numeric rows."""
+
     fields: list[str]
     window: ClusterWindow = ClusterWindow(points=10_000)
     key: str | None = None
     geo: Geo | None = None
-    aliases: dict[str, list[str]] = {}
     memory: Size = Size(64 * 2**20)
     cell_size: float | None = None
     threshold: float | None = None
@@ -88,3 +97,19 @@ class ClusterSettings(Settings, frozen=True, kw_only=True, tag_field="type", tag
             raise ValueError(
                 f"`memory` must be at least {math.ceil(least / 1024)}KB for this model"
             )
+
+    @property
+    def fields_read(self) -> list[str]:
+        return [*self.fields, *filter(None, (self.key, self.window.time))]
+
+    def default_problem(self, field: str, default: Scalar) -> str | None:
+        if field in self.fields and parse_number(default) is None:
+            return "must be a number, since the field is clustered"
+        if field == self.window.time and parse_time_ms(default) is None:
+            return "must be a time in ISO 8601"
+        return None
+
+    def mapping(self, pipeline: "Pipeline", source: str, model: str) -> "RowMapping":
+        from shoal.schemas.mapping.points import PointMapping
+
+        return PointMapping(source, pipeline.sources[source], self)

@@ -1,8 +1,13 @@
 """A model of `type: entities`."""
 
-from typing import Literal
+from typing import TYPE_CHECKING, ClassVar, Literal
 
 from shoal.schemas.settings.base import Duration, Settings
+from shoal.schemas.settings.model import ModelSettings
+
+if TYPE_CHECKING:
+    from shoal.schemas.mapping.batch import RowMapping
+    from shoal.schemas.settings.pipeline import Pipeline
 
 FieldKind = Literal[
     "text",
@@ -33,9 +38,12 @@ class EntityWindow(Settings, frozen=True, kw_only=True):
             raise ValueError("a window needs a duration above zero")
 
 
-class EntitySettings(Settings, frozen=True, kw_only=True, tag_field="type", tag="entities"):
+class EntitySettings(ModelSettings, frozen=True, kw_only=True, tag="entities"):
+    """The records that describe one real thing."""
+
+    takes_decisions: ClassVar[bool] = True
+
     fields: dict[str, FieldKind] = {}
-    aliases: dict[str, list[str]] = {}
     scope: str | None = None
     window: EntityWindow = EntityWindow(records=300_000)
     synonyms: dict[str, list[str]] = {}  # a word or phrase, and the others that mean the same
@@ -53,3 +61,13 @@ class EntitySettings(Settings, frozen=True, kw_only=True, tag_field="type", tag=
                     raise ValueError(f"the synonym {phrase!r} is given two meanings")
         if len(set(self.priority)) < len(self.priority):
             raise ValueError("`priority` names a source twice")
+
+    @property
+    def fields_read(self) -> list[str]:
+        others = filter(None, (self.scope, *self.must_agree))
+        return list(dict.fromkeys([*self.fields, *others])) if self.fields else []
+
+    def mapping(self, pipeline: "Pipeline", source: str, model: str) -> "RowMapping":
+        from shoal.schemas.mapping.records import RecordMapping
+
+        return RecordMapping(pipeline, source, model, self)

@@ -3,9 +3,10 @@
 from shoal.schemas.settings.base import Duration, Settings
 from shoal.schemas.settings.clusters import ClusterSettings
 from shoal.schemas.settings.entities import EntitySettings
+from shoal.schemas.settings.model import ModelSettings
 from shoal.schemas.settings.source import Source
 
-ModelSettings = ClusterSettings | EntitySettings
+MODEL_TYPES: list[type[ModelSettings]] = [ClusterSettings, EntitySettings]
 
 
 class SchemaRegistry(Settings, frozen=True, kw_only=True):
@@ -40,19 +41,11 @@ class Pipeline(Settings, frozen=True, kw_only=True):
 
     @property
     def inputs(self) -> dict[str, Source]:
-        """The sources, and each entity model's topic of operators' decisions."""
+        """The sources, and the topics of operators' decisions."""
         return self.sources | {
             f"{name}.decisions": Source(
                 topic=f"{self.name}.{name}.decisions", to=name, pause_above=1
             )
             for name, model in self.models.items()
-            if isinstance(model, EntitySettings)
+            if model.takes_decisions
         }
-
-    def fields_of(self, name: str) -> list[str]:
-        """The fields that a model reads; none if it takes whatever its sources hold."""
-        model = self.models[name]
-        if isinstance(model, ClusterSettings):
-            return [*model.fields, *filter(None, (model.key, model.window.time))]
-        others = filter(None, (model.scope, *model.must_agree))
-        return list(dict.fromkeys([*model.fields, *others])) if model.fields else []

@@ -18,12 +18,11 @@ from faust.transport.drivers import aiokafka as driver
 from faust.types import TP, ConsumerMessage
 from faust.types.transports import TransportT
 
+from shoal.schemas.outputs.topics import Partition, TopicNames
 from shoal.schemas.settings.pipeline import Pipeline
-from shoal.workers.kafka.broker import Partition
 from shoal.workers.kafka.reading import Fetched
 from shoal.workers.kafka.settings import member_settings
 from shoal.workers.kafka.transactions import GroupMember
-from shoal.workers.steps.names import Names
 
 BatchHandler = Callable[[Fetched], Awaitable[None]]
 
@@ -53,7 +52,7 @@ class App(faust.App):
             stream_wait_empty=False,
         )
         self.pipeline, self.listener = pipeline, listener
-        self._names = Names(pipeline)
+        self._names = TopicNames(pipeline)
         changelog = self.topic(self._names.changelog, acks=False)
         # One Table for all models: a second changelog could be assigned to another worker.
         table = self.Table("state", changelog_topic=changelog, partitions=pipeline.partitions)

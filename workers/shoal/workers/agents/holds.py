@@ -7,10 +7,11 @@ from collections.abc import Iterable
 import msgspec
 import numpy as np
 
+from shoal.engine.kinds import kind_of
+from shoal.schemas.outputs.topics import Partition
 from shoal.schemas.rows import Points
 from shoal.schemas.settings.pipeline import Pipeline
 from shoal.workers.agents.work import Note
-from shoal.workers.kafka.broker import Partition
 from shoal.workers.steps.clock import timed_models
 
 _REMEMBERED_MESSAGES = 1000
@@ -40,7 +41,8 @@ class Lead:
         self._windows_ms: dict[str, int] = {}
         self._routes: dict[str, set[tuple[str, str]]] = defaultdict(set)  # by topic
         for model, sources in timed_models(pipeline).items():
-            self._windows_ms[model] = pipeline.models[model].window.duration or 0
+            window = kind_of(pipeline, model).time_window
+            self._windows_ms[model] = window.duration_ms if window else 0
             for source in sources:
                 self._routes[pipeline.sources[source].topic].add((source, model))
         self._horizons_ms: dict[str, float] = defaultdict(lambda: -math.inf)

@@ -9,17 +9,17 @@ from functools import partial
 import msgspec
 from confluent_kafka import TopicPartition
 
+from shoal.schemas.outputs.topics import Partition, TopicNames
 from shoal.schemas.rows import Refusal
 from shoal.workers import metrics
 from shoal.workers.agents.probe import Sighting
 from shoal.workers.agents.work import Note, Work, now_ms
 from shoal.workers.home import Home
-from shoal.workers.kafka.broker import Broker, Partition
+from shoal.workers.kafka.broker import Broker
 from shoal.workers.kafka.reading import Fetched, fetch, lost, stable_offsets
 from shoal.workers.kafka.state import State
 from shoal.workers.kafka.topics import Topics, erase_period_ms
 from shoal.workers.steps.model_step import ModelStep
-from shoal.workers.steps.names import Names
 from shoal.workers.steps.parcels import Marks, Parcel, unpack
 from shoal.workers.steps.parking import park, predates_reset, unpark
 
@@ -47,7 +47,7 @@ class Models:
         count_refused: Callable[[str, int, list[Refusal]], None],
     ) -> None:
         self._broker, self._topics = broker, topics
-        self._pipeline, self._names = broker.pipeline, Names(broker.pipeline)
+        self._pipeline, self._names = broker.pipeline, TopicNames(broker.pipeline)
         self._home, self.table, self._count_refused = home, table, count_refused
         self._consumer = broker.consumer()
         self._counts: list[Callable[[], None]] = []

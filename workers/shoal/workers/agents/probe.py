@@ -8,8 +8,9 @@ import msgspec
 from confluent_kafka import TopicPartition
 from confluent_kafka.admin import OffsetSpec
 
+from shoal.schemas.outputs.topics import Partition
 from shoal.workers import metrics
-from shoal.workers.kafka.broker import CALL_TIMEOUT_S, Broker, Partition
+from shoal.workers.kafka.broker import CALL_TIMEOUT_S, Broker
 from shoal.workers.steps.clock import timed_models
 
 

@@ -10,18 +10,18 @@ from confluent_kafka import TopicPartition
 
 from shoal.schemas.errors import Unavailable
 from shoal.schemas.mapping import Mapper
+from shoal.schemas.outputs.topics import Partition, TopicNames
 from shoal.schemas.rows import Mapped, Points, Refusal
 from shoal.workers import metrics
 from shoal.workers.agents.holds import Lead, Tally
 from shoal.workers.agents.probe import Sighting
 from shoal.workers.agents.work import Note, Work, now_ms
-from shoal.workers.kafka.broker import Broker, Partition
+from shoal.workers.kafka.broker import Broker
 from shoal.workers.kafka.ledger import Ledger, position_entry
 from shoal.workers.kafka.reading import Fetched, fetch, stable_offsets
 from shoal.workers.kafka.topics import Topics
 from shoal.workers.steps.clock import timed_models
 from shoal.workers.steps.map_step import MapStep
-from shoal.workers.steps.names import Names
 from shoal.workers.steps.outgoing import Outgoing, dead_letters
 from shoal.workers.steps.parcels import Mark
 
@@ -109,7 +109,9 @@ class Sources:
     def see(self, sighting: Sighting) -> None:
         if self._lead.needs_news:
             # Not through the admin client, whose group calls can abort the process in an outage.
-            shuffle = [(Names(self._pipeline).shuffle, i) for i in range(self._pipeline.partitions)]
+            shuffle = [
+                (TopicNames(self._pipeline).shuffle, i) for i in range(self._pipeline.partitions)
+            ]
             offsets = stable_offsets(self._broker, self._consumer, shuffle).values()
             self._lead.catch_up(map(Note.of, offsets))
         lag: Counter[str] = Counter()

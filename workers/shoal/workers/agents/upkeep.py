@@ -6,13 +6,14 @@ from collections.abc import Mapping
 
 from confluent_kafka import TopicPartition
 
-from shoal.schemas.settings.entities import EntitySettings
+from shoal.engine.kinds import model_topics
+from shoal.schemas.outputs.topics import TopicNames
 from shoal.schemas.settings.pipeline import Pipeline
 from shoal.workers.agents.models import Held
 from shoal.workers.home import Home
-from shoal.workers.kafka.topics import COMPACTED_OUTPUTS, Topics, erase_period_ms
+from shoal.workers.kafka.topics import Topics, erase_period_ms
 from shoal.workers.kafka.transactions import Transactions
-from shoal.workers.steps.names import Names, partition_of
+from shoal.workers.steps.routing import partition_of
 
 _PURGE_EVERY_S = 10.0
 
@@ -21,7 +22,7 @@ class Upkeep:
     def __init__(
         self, pipeline: Pipeline, topics: Topics, transactions: Transactions, home: Home
     ) -> None:
-        self._pipeline, self._names, self._home = pipeline, Names(pipeline), home
+        self._pipeline, self._names, self._home = pipeline, TopicNames(pipeline), home
         self._topics, self._transactions = topics, transactions
         self._period_s = erase_period_ms(pipeline) / 1000
         self._purge_at = 0.0
@@ -51,13 +52,11 @@ class Upkeep:
         names = self._names
         partitions = [(topic, i) for i in table for topic in (names.shuffle, names.changelog)]
         counts = self._topics.partition_counts()
-        for model, settings in self._pipeline.models.items():
-            if (
-                isinstance(settings, EntitySettings)
-                and partition_of(self._pipeline, model) in table
-            ):
-                for topic in (names.output(model, kind) for kind in COMPACTED_OUTPUTS):
-                    partitions += [(topic, index) for index in range(counts.get(topic, 0))]
+        for model in self._pipeline.models:
+            if partition_of(self._pipeline, model) in table:
+                for name, topic in model_topics(self._pipeline, model).items():
+                    if topic.keeping == "compacted":
+                        partitions += [(name, index) for index in range(counts.get(name, 0))]
         self._topics.roll(self._transactions, partitions)
         for index in range(self._pipeline.partitions):
             if index in table:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import msgspec
 from confluent_kafka import TopicPartition
 
-from shoal.workers.kafka.broker import Partition
+from shoal.schemas.outputs.topics import Partition
 from shoal.workers.steps.outgoing import Outgoing
 
 

@@ -15,6 +15,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, TypeVar
 
+from shoal.schemas.outputs.topics import Partition, TopicNames
 from shoal.schemas.settings.pipeline import Pipeline
 from shoal.workers import metrics
 from shoal.workers.agents.faust_app import App
@@ -25,12 +26,12 @@ from shoal.workers.agents.upkeep import Upkeep
 from shoal.workers.agents.watchdog import Stopping, Watchdog
 from shoal.workers.agents.work import Work
 from shoal.workers.home import Home
-from shoal.workers.kafka.broker import Broker, Partition
+from shoal.workers.kafka.broker import Broker
 from shoal.workers.kafka.ledger import Ledger
 from shoal.workers.kafka.settings import timing_ms
 from shoal.workers.kafka.topics import Topics
 from shoal.workers.kafka.transactions import CommitFailed, GroupMember, Transactions
-from shoal.workers.steps.names import Names, partition_of
+from shoal.workers.steps.routing import partition_of
 
 log = logging.getLogger("shoal")
 T = TypeVar("T")
@@ -48,7 +49,7 @@ class NotHere(Exception):
 
 class Worker:
     def __init__(self, pipeline: Pipeline, topics: Callable[[Broker], Topics] = Topics) -> None:
-        self.pipeline, self._names = pipeline, Names(pipeline)
+        self.pipeline, self._names = pipeline, TopicNames(pipeline)
         self.watchdog = Watchdog(timing_ms(pipeline.kafka, "max.poll.interval.ms") / 1000)
         self._broker = Broker(pipeline, self.watchdog.waiting, self.watchdog.waiting)
         self._topics, self._home = topics(self._broker), Home(pipeline)

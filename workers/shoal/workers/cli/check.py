@@ -12,8 +12,8 @@ import msgspec
 from shoal.schemas.errors import Unavailable, UsageError
 from shoal.schemas.loading import load_pipeline
 from shoal.schemas.mapping import Mapper
+from shoal.schemas.outputs.topics import TopicNames
 from shoal.schemas.rows import Mapped, Points, Records
-from shoal.schemas.settings.clusters import ClusterSettings
 from shoal.schemas.settings.pipeline import Pipeline
 from shoal.schemas.values.dates import format_time
 from shoal.schemas.values.names import suggest
@@ -21,7 +21,6 @@ from shoal.workers.cli.support import inputs
 from shoal.workers.cli.support.printing import printable, standard_output
 from shoal.workers.files.feeding import absent_fields, clock_ms, file_mapper
 from shoal.workers.kafka.settings import client_settings
-from shoal.workers.steps.names import Names
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -70,7 +69,7 @@ def _check_kafka(pipeline: Pipeline, sample: int) -> int:
     from shoal.workers.kafka.sampler import TopicSampler
     from shoal.workers.kafka.topics import own_topics
 
-    sampler, names = TopicSampler(pipeline), Names(pipeline)
+    sampler, names = TopicSampler(pipeline), TopicNames(pipeline)
     counts = sampler.partition_counts
     _say(f"\nKafka at {sampler.address} answers")
     for name, source in pipeline.sources.items():
@@ -127,13 +126,14 @@ def _rows(pipeline: Pipeline, mapped: Mapped, model: str) -> Iterator[tuple[int,
                 record.offset,
                 f"a delete of {name}" if fields is None else f"{name} {_json(fields)}",
             )
-    elif isinstance(rows, Points) and isinstance(settings, ClusterSettings):
+    elif isinstance(rows, Points):
+        axes = settings.fields_read[: rows.values.shape[1]]
         for at, offset in enumerate(rows.offsets.tolist()):
-            point = _json(dict(zip(settings.fields, rows.values[at].tolist(), strict=True)))
+            point = _json(dict(zip(axes, rows.values[at].tolist(), strict=True)))
             point += f" for {_json(rows.keys[at])}" if rows.keys else ""
             point += "" if rows.times_ms is None else f" at {format_time(int(rows.times_ms[at]))}"
             yield offset, point
-    elif not isinstance(rows, Points):
+    else:
         yield from ((-1, _json(decision)) for decision in rows.rows)  # rulings keep no offsets
 
 

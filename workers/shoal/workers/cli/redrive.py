@@ -12,6 +12,7 @@ from pathlib import Path
 from shoal.schemas.errors import Unavailable, UsageError
 from shoal.schemas.loading import load_pipeline
 from shoal.schemas.mapping import Mapper
+from shoal.schemas.outputs.topics import TopicNames
 from shoal.schemas.rows import Mapped
 from shoal.schemas.settings.pipeline import Pipeline
 from shoal.workers.agents.work import now_ms
@@ -22,7 +23,6 @@ from shoal.workers.kafka.topics import Topics
 from shoal.workers.kafka.transactions import CommitFailed, Transactions
 from shoal.workers.steps.clock import timed_models
 from shoal.workers.steps.map_step import MapStep
-from shoal.workers.steps.names import Names
 from shoal.workers.steps.outgoing import FIRST_FAILED, Letter, Outgoing, dead_letters
 
 
@@ -43,7 +43,7 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _redrive(broker: Broker) -> Counter[str]:
-    pipeline, topic = broker.pipeline, Names(broker.pipeline).dead_letters
+    pipeline, topic = broker.pipeline, TopicNames(broker.pipeline).dead_letters
     topics = Topics(broker)
     spans = topics.spans(topic)
     # One id for every run, so that of two at once only the later commits.

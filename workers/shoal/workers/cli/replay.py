@@ -11,10 +11,10 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from msgspec.structs import replace
 
+from shoal.engine.kinds import kind_of
 from shoal.engine.stores import DiskStore
 from shoal.schemas.loading import load_pipeline
 from shoal.schemas.rows import Mapped, Points
-from shoal.schemas.settings.clusters import ClusterSettings
 from shoal.schemas.settings.pipeline import Pipeline
 from shoal.workers.cli.support.inputs import open_described
 from shoal.workers.cli.support.topic_files import TopicFiles
@@ -106,10 +106,8 @@ class _Replay:
         """Cuts where a bucket closes, so that a point is late whichever chunk it was read in."""
         rest = dict(mapped.rows)
         for name, rows in mapped.rows.items():
-            settings = self._pipeline.models[name]
-            if isinstance(rows, Points) and rows.times_ms is not None:
-                assert isinstance(settings, ClusterSettings)
-                window = settings.window
+            window = kind_of(self._pipeline, name).time_window
+            if window and isinstance(rows, Points) and rows.times_ms is not None:
                 open_from = (
                     np.maximum.accumulate(rows.times_ms) - window.grace_ms
                 ) // window.bucket_ms

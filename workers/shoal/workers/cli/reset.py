@@ -8,15 +8,16 @@ from pathlib import Path
 
 from confluent_kafka import OFFSET_BEGINNING, ConsumerGroupState, KafkaError, KafkaException
 
+from shoal.engine.kinds import KINDS
 from shoal.schemas.errors import UsageError
 from shoal.schemas.loading import load_pipeline
+from shoal.schemas.outputs.topics import TopicNames
 from shoal.workers.home import pipeline_folder
 from shoal.workers.kafka.broker import Broker, giving_up
 from shoal.workers.kafka.ledger import Ledger
-from shoal.workers.kafka.topics import OUTPUTS, Topics
+from shoal.workers.kafka.topics import Topics
 from shoal.workers.kafka.transactions import Transactions
 from shoal.workers.steps.model_step import state_prefix
-from shoal.workers.steps.names import Names
 from shoal.workers.steps.outgoing import Outgoing
 from shoal.workers.steps.parking import reset_key
 
@@ -48,7 +49,11 @@ def run(args: argparse.Namespace) -> None:
 
 class _Reset:
     def __init__(self, broker: Broker) -> None:
-        self._broker, self._pipeline, self._names = broker, broker.pipeline, Names(broker.pipeline)
+        self._broker, self._pipeline, self._names = (
+            broker,
+            broker.pipeline,
+            TopicNames(broker.pipeline),
+        )
         self._catalog = Topics(broker)
         self._existing = self._catalog.partition_counts()
         if self._names.ledger not in self._existing:
@@ -70,7 +75,7 @@ class _Reset:
                 lambda: self._ask(lambda: delete([group])[group].result()),
             )
         for model in sorted(self._stored):
-            yield from self._topics(*(names.output(model, kind) for kind in OUTPUTS))
+            yield from self._topics(*self._topics_of(model, with_inputs=False))
         # The ledger goes last: it names the removed models, should this have to run again.
         yield from self._topics(
             names.metrics, names.dead_letters, names.shuffle, names.changelog, names.ledger
@@ -83,10 +88,14 @@ class _Reset:
             raise UsageError(f"--model: remove {model} from the pipeline file first")
         if model not in self._stored:
             raise UsageError(f"--model: there is no state of a model {model}")
-        yield from self._topics(
-            *(self._names.output(model, kind) for kind in (*OUTPUTS, "decisions"))
-        )
+        yield from self._topics(*self._topics_of(model, with_inputs=True))
         yield f"the state of {model} in {self._names.changelog}", partial(self._erase, model)
+
+    def _topics_of(self, model: str, with_inputs: bool) -> list[str]:
+        """Those of any kind, since a removed model is known only by its name."""
+        topics = {suffix: topic for kind in KINDS.values() for suffix, topic in kind.topics.items()}
+        wanted = [suffix for suffix, topic in topics.items() if with_inputs or not topic.is_input]
+        return [self._names.of_model(model, suffix) for suffix in wanted]
 
     def _topics(self, *topics: str) -> Iterator[Step]:
         def delete(topic: str) -> None:

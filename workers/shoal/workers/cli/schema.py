@@ -3,9 +3,11 @@
 import argparse
 from pathlib import Path
 
+from shoal.engine.kinds import kind_of, model_topics
 from shoal.schemas.errors import UsageError
 from shoal.schemas.loading import load_pipeline
-from shoal.workers.contracts.json_schemas import NAMES, as_json, json_schema, schema_files
+from shoal.schemas.outputs.asyncapi import asyncapi
+from shoal.schemas.outputs.json_schemas import NAMES, as_json, json_schema, schema_files
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,9 +25,9 @@ def run(args: argparse.Namespace) -> None:
     if args.name:
         print(as_json(json_schema(args.name)), end="")
     elif args.asyncapi:
-        from shoal.workers.contracts.asyncapi import asyncapi  # loads the Kafka client
-
-        print(as_json(asyncapi(load_pipeline(args.asyncapi))), end="")
+        pipeline = load_pipeline(args.asyncapi)
+        metrics = [kind_of(pipeline, model).metrics for model in pipeline.models]
+        print(as_json(asyncapi(pipeline, model_topics(pipeline), metrics)), end="")
     else:
         try:
             args.out.mkdir(parents=True, exist_ok=True)

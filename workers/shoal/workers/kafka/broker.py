@@ -16,7 +16,6 @@ from shoal.workers.steps.outgoing import MAX_PUBLISHED_BYTES
 
 log = logging.getLogger("shoal")
 T = TypeVar("T")
-Partition = tuple[str, int]
 CALL_TIMEOUT_S = 3.0
 _COMPLAIN_EVERY_S = 10.0
 _PASSING = {

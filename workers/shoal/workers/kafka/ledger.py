@@ -11,11 +11,11 @@ import msgspec
 from confluent_kafka import OFFSET_BEGINNING
 
 from shoal.schemas.errors import UsageError
-from shoal.schemas.settings.pipeline import ModelSettings, Pipeline
-from shoal.workers.kafka.broker import Partition
+from shoal.schemas.outputs.topics import Partition, TopicNames
+from shoal.schemas.settings.model import ModelSettings
+from shoal.schemas.settings.pipeline import Pipeline
 from shoal.workers.kafka.topics import Topics
 from shoal.workers.kafka.transactions import Transactions
-from shoal.workers.steps.names import Names
 from shoal.workers.steps.outgoing import Outgoing
 from shoal.workers.steps.parcels import FORMAT, check_format
 
@@ -44,14 +44,14 @@ def position_entry(
     pipeline: Pipeline, partition: Partition, topic_id: str, offset: int
 ) -> Outgoing:
     key, value = "{}/{}".format(*partition), f"{offset} {topic_id}"
-    return Outgoing(Names(pipeline).ledger, key.encode(), value.encode(), 0)
+    return Outgoing(TopicNames(pipeline).ledger, key.encode(), value.encode(), 0)
 
 
 class Ledger:
     """The ledger as it stood when this was made."""
 
     def __init__(self, pipeline: Pipeline, topics: Topics) -> None:
-        self._pipeline, self._topic = pipeline, Names(pipeline).ledger
+        self._pipeline, self._topic = pipeline, TopicNames(pipeline).ledger
         self._entries: dict[bytes, bytes] = {}
         for batch in topics.read_to_end(self._topic, {0: OFFSET_BEGINNING}):
             self._entries |= {message.key(): message.value() for message in batch.messages}

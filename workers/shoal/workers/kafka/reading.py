@@ -11,7 +11,8 @@ import msgspec
 from confluent_kafka import Consumer, KafkaError, Message, TopicPartition
 
 from shoal.schemas.errors import UsageError
-from shoal.workers.kafka.broker import CALL_TIMEOUT_S, Broker, Partition
+from shoal.schemas.outputs.topics import Partition
+from shoal.workers.kafka.broker import CALL_TIMEOUT_S, Broker
 
 _ZEROTH = itemgetter(0)
 

@@ -15,18 +15,16 @@ from confluent_kafka.admin import (
 )
 from confluent_kafka.cimpl import NewTopic
 
+from shoal.engine.kinds import model_topics
 from shoal.schemas.errors import UsageError
-from shoal.schemas.settings.clusters import ClusterSettings
+from shoal.schemas.outputs.topics import Keeping, Partition, TopicNames
 from shoal.schemas.settings.pipeline import Pipeline
-from shoal.workers.kafka.broker import CALL_TIMEOUT_S, Broker, Partition
+from shoal.workers.kafka.broker import CALL_TIMEOUT_S, Broker
 from shoal.workers.kafka.reading import Fetched, lost, read_between
 from shoal.workers.kafka.transactions import Transactions
-from shoal.workers.steps.names import Names
 from shoal.workers.steps.outgoing import MAX_PUBLISHED_BYTES, Outgoing
 
 log = logging.getLogger("shoal")
-COMPACTED_OUTPUTS = ("entities", "links")
-OUTPUTS = (*COMPACTED_OUTPUTS, "clusters", "events", "labels")
 
 
 def erase_period_ms(pipeline: Pipeline) -> int:
@@ -36,7 +34,7 @@ def erase_period_ms(pipeline: Pipeline) -> int:
 
 def own_topics(pipeline: Pipeline) -> dict[str, dict[str, str]]:
     """Each topic that Shoal creates, with the settings that its guarantees rest on."""
-    names, period_ms = Names(pipeline), erase_period_ms(pipeline)
+    names, period_ms = TopicNames(pipeline), erase_period_ms(pipeline)
     compacted = {
         "cleanup.policy": "compact",
         "segment.ms": period_ms,
@@ -55,16 +53,13 @@ def own_topics(pipeline: Pipeline) -> dict[str, dict[str, str]]:
         names.dead_letters: expiring,
         names.metrics: {},
     }
-    for name, model in pipeline.models.items():
-        if isinstance(model, ClusterSettings):
-            kinds = ["clusters", "events", *(["labels"] if model.labels else [])]
-            topics |= {names.output(name, kind): {} for kind in kinds}
-        else:
-            topics |= {names.output(name, kind): compacted for kind in COMPACTED_OUTPUTS}
-            topics |= {
-                names.output(name, "events"): expiring,
-                names.output(name, "decisions"): kept,
-            }
+    by_keeping: dict[Keeping, dict[str, object]] = {
+        "as the broker does": {},
+        "compacted": compacted,
+        "expiring": expiring,
+        "for ever": kept,
+    }
+    topics |= {name: by_keeping[topic.keeping] for name, topic in model_topics(pipeline).items()}
     common = {"max.message.bytes": MAX_PUBLISHED_BYTES + 2**16}
     return {
         topic: {key: str(value) for key, value in (config | common).items()}
@@ -75,7 +70,8 @@ def own_topics(pipeline: Pipeline) -> dict[str, dict[str, str]]:
 class Topics:
     def __init__(self, broker: Broker) -> None:
         self._broker, self._admin, self._pipeline = broker, broker.admin, broker.pipeline
-        self._names = Names(broker.pipeline)
+        self._names = TopicNames(broker.pipeline)
+        self._inputs = {n for n, topic in model_topics(broker.pipeline).items() if topic.is_input}
 
     def partition_counts(self) -> dict[str, int]:
         found = self._broker.patiently(
@@ -165,7 +161,7 @@ class Topics:
     def _refuse_strangers(self, counts: dict[str, int]) -> None:
         """Before a first run, an empty topic with one of our names can be ours. No other can."""
         for topic, count in counts.items():
-            if not topic.endswith(".decisions") and any(self.ends(topic, [*range(count)]).values()):
+            if topic not in self._inputs and any(self.ends(topic, [*range(count)]).values()):
                 raise UsageError(
                     f"name: {topic} has messages, but there is no {self._names.ledger} to show "
                     "that Shoal wrote them. Choose another name, or delete that topic."
@@ -181,7 +177,7 @@ class Topics:
 
     def _create(self, topic: str, config: dict[str, str]) -> None:
         # One partition keeps rulings in order, and the ledger in one place.
-        single = topic == self._names.ledger or topic.endswith(".decisions")
+        single = topic == self._names.ledger or topic in self._inputs
         count = 1 if single else self._pipeline.partitions
         new = NewTopic(topic, count, self._pipeline.replication or -1, config=config)
         try:

@@ -12,7 +12,8 @@ from typing import NamedTuple
 
 from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
 
-from shoal.workers.kafka.broker import CALL_TIMEOUT_S, Broker, Partition
+from shoal.schemas.outputs.topics import Partition
+from shoal.workers.kafka.broker import CALL_TIMEOUT_S, Broker
 from shoal.workers.steps.outgoing import Outgoing
 
 log = logging.getLogger("shoal")

@@ -8,7 +8,7 @@
 
 import msgspec
 
-from shoal.schemas.settings.clusters import ClusterSettings
+from shoal.engine.kinds import kind_of
 from shoal.schemas.settings.pipeline import Pipeline
 from shoal.workers.steps.parcels import Mark
 
@@ -20,8 +20,8 @@ def timed_models(pipeline: Pipeline) -> dict[str, list[str]]:
     """The models with a time window, and the sources that feed each."""
     return {
         model: [name for name, source in pipeline.sources.items() if model in source.models]
-        for model, settings in pipeline.models.items()
-        if isinstance(settings, ClusterSettings) and settings.window.duration
+        for model in pipeline.models
+        if kind_of(pipeline, model).time_window
     }
 
 

@@ -5,12 +5,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from shoal.schemas.outputs.topics import TopicNames
 from shoal.schemas.rows import Mapped, Points, Rows
 from shoal.schemas.settings.pipeline import Pipeline
 from shoal.workers.steps.clock import timed_models
-from shoal.workers.steps.names import Names, partition_of, partitions_of
 from shoal.workers.steps.outgoing import Outgoing
 from shoal.workers.steps.parcels import Mark, Marks, Parcel, pack, select
+from shoal.workers.steps.routing import partition_of, partitions_of
 
 
 class MapStep:
@@ -48,7 +49,7 @@ class MapStep:
 
     def messages(self) -> list[Outgoing]:
         """Hands over the parcels, packed for the shuffle topic."""
-        topic = Names(self._pipeline).shuffle
+        topic = TopicNames(self._pipeline).shuffle
         return [
             Outgoing(topic, None, packed, index)
             for index, parcel in self.parcels()

@@ -1,17 +1,15 @@
 """The model step: gives parcels to the models of one partition, and collects what they say."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import msgspec
 
-from shoal.engine.model import Model
+from shoal.engine.kinds import kind_of
 from shoal.engine.stores import Changes, Store
+from shoal.schemas.outputs.topics import TopicNames
 from shoal.schemas.rows import Refusal
-from shoal.schemas.settings.clusters import ClusterSettings
 from shoal.schemas.settings.pipeline import Pipeline
 from shoal.workers.steps.clock import Clock, timed_models
-from shoal.workers.steps.names import Names, partitions_of
 from shoal.workers.steps.outgoing import (
     MAX_LETTER_BYTES,
     Outgoing,
@@ -19,6 +17,7 @@ from shoal.workers.steps.outgoing import (
     oversized_letter,
 )
 from shoal.workers.steps.parcels import Marks, Parcel
+from shoal.workers.steps.routing import partitions_of
 
 _encode = msgspec.json.Encoder().encode
 
@@ -44,26 +43,13 @@ class _Section:
         self._store.write({self._prefix + key: value for key, value in changes.items()})
 
 
-def _open_model(pipeline: Pipeline, name: str, store: Store) -> Model[Any]:
-    # Imported here, so that a pipeline loads only the kernels that it uses.
-    settings = pipeline.models[name]
-    if isinstance(settings, ClusterSettings):
-        from shoal.engine.cds.model import ClusterModel
-
-        return ClusterModel(settings, store)
-    from shoal.engine.scmr.model import EntityModel
-
-    unique = {source for source, found in pipeline.sources.items() if found.unique}
-    return EntityModel(settings, unique, store, remember_deletes_ms=pipeline.erase_within)
-
-
 class ModelStep:
     def __init__(self, pipeline: Pipeline, store: Store, partition: int = 0) -> None:
         self._pipeline, self._store, self._partition = pipeline, store, partition
-        self._names = Names(pipeline)
+        self._names = TopicNames(pipeline)
         self._timed = timed_models(pipeline)
         self.models = {
-            name: _open_model(pipeline, name, _Section(store, state_prefix(name) + b"m"))
+            name: kind_of(pipeline, name).open(_Section(store, state_prefix(name) + b"m"))
             for name in pipeline.models
             if partition in partitions_of(pipeline, name)
         }
@@ -95,7 +81,7 @@ class ModelStep:
         watermarks = self.watermarks()
         for name, model in self.models.items():
             model.advance(now_ms, watermarks.get(name))
-            prefix = self._names.output(name, "")
+            prefix = self._names.of_model(name, "")
             for output in model.flush():
                 key = output.key.encode() if isinstance(output.key, str) else output.key
                 value = None if output.value is None else _encode(output.value)

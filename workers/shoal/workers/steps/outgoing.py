@@ -5,13 +5,12 @@ from collections.abc import Sequence
 import msgspec
 
 from shoal.schemas.messages import headers_of
+from shoal.schemas.outputs.dead_letters import CONNECT, SHOAL
+from shoal.schemas.outputs.topics import TopicNames
 from shoal.schemas.rows import Message, Refusal
 from shoal.schemas.settings.pipeline import Pipeline
-from shoal.workers.steps.names import Names
 
 Headers = list[tuple[str, bytes | None]]
-CONNECT = "__connect.errors."
-SHOAL = "__shoal."
 FIRST_FAILED = SHOAL + "first-failed"
 MAX_LETTER_BYTES = 2_000_000  # any message that a default broker takes fits whole
 MAX_PUBLISHED_BYTES = MAX_LETTER_BYTES + 100_000  # of Shoal's own topics, with room for headers
@@ -37,7 +36,7 @@ def dead_letters(
     """Each refused message as it was received, or else the row that a model refused."""
     if not refusals:
         return []
-    topic = Names(pipeline).dead_letters
+    topic = TopicNames(pipeline).dead_letters
     origin = pipeline.inputs.get(source)  # a source can be removed while its rows are in flight
     by_offset = {message.offset(): message for message in messages}
     letters = []
@@ -121,4 +120,4 @@ def oversized_letter(pipeline: Pipeline, output: Outgoing) -> Outgoing:
     }
     headers: Headers = [(name, text.encode()) for name, text in context.items()]
     key = output.key and output.key[:_KEPT_OF_HUGE]
-    return Outgoing(Names(pipeline).dead_letters, key, value[:_KEPT_OF_HUGE], headers=headers)
+    return Outgoing(TopicNames(pipeline).dead_letters, key, value[:_KEPT_OF_HUGE], headers=headers)

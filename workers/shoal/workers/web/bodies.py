@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from shoal.schemas.mapping import Mapper
 from shoal.schemas.messages import PlainMessage
 from shoal.schemas.rows import Rows
-from shoal.schemas.settings.clusters import ClusterSettings, ClusterWindow
+from shoal.schemas.settings.model import ModelSettings
 from shoal.schemas.settings.pipeline import Pipeline
 from shoal.schemas.settings.source import Source
 from shoal.workers.web.replies import Problem
@@ -14,10 +14,9 @@ from shoal.workers.web.replies import Problem
 _SOURCE = "/request"  # no source can have this name
 
 
-async def mapped_body(request: web.Request, pipeline: Pipeline, model: str) -> Rows:
-    settings = pipeline.models[model]
-    if isinstance(settings, ClusterSettings):  # a point that is not counted needs no time
-        settings = replace(settings, window=ClusterWindow(points=1), labels=None)
+async def mapped_body(
+    request: web.Request, pipeline: Pipeline, model: str, settings: ModelSettings
+) -> Rows:
     sources = pipeline.sources | {_SOURCE: Source(topic="", to=model)}
     mapper = Mapper(replace(pipeline, sources=sources, models={model: settings}), _SOURCE)
     body = await request.read()

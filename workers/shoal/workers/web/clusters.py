@@ -8,8 +8,8 @@ from aiohttp import web
 
 from shoal.schemas.outputs.clusters import KeySummary, Label
 from shoal.schemas.rows import Points
-from shoal.schemas.settings.clusters import ClusterSettings
-from shoal.workers.steps.names import partitions_of
+from shoal.schemas.settings.clusters import ClusterSettings, ClusterWindow
+from shoal.workers.steps.routing import partitions_of
 from shoal.workers.web.bodies import mapped_body
 from shoal.workers.web.group import WorkerGroup
 from shoal.workers.web.replies import Problem, limit, reply, whole_number
@@ -58,8 +58,10 @@ class ClusterRoutes:
         return await self._group.answer(request, key, lambda model: model.history(key), _NO_KEY)
 
     async def predict(self, request: web.Request) -> web.Response:
-        name, _ = self._group.model(request, ClusterSettings)
-        points = await mapped_body(request, self._group.pipeline, name)
+        name, settings = self._group.model(request, ClusterSettings)
+        # A point that is not counted needs no time.
+        timeless = msgspec.structs.replace(settings, window=ClusterWindow(points=1), labels=None)
+        points = await mapped_body(request, self._group.pipeline, name, timeless)
         assert isinstance(points, Points)
         key, point = points.keys[0] if points.keys else "", points.values[0].tolist()
 

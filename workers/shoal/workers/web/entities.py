@@ -56,8 +56,9 @@ class EntityRoutes:
         )
 
     async def matches(self, request: web.Request) -> web.Response:
-        name, _ = self._group.model(request, EntitySettings)
-        records, most = await mapped_body(request, self._group.pipeline, name), limit(request, 5)
+        name, settings = self._group.model(request, EntitySettings)
+        records = await mapped_body(request, self._group.pipeline, name, settings)
+        most = limit(request, 5)
         assert isinstance(records, Records)
         fields = records.rows[0].fields or {}
         return await self._answer(request, lambda model: model.matches(fields, most))

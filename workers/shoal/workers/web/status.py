@@ -11,8 +11,8 @@ from typing import Any
 import msgspec
 from aiohttp import web
 
-from shoal.schemas.settings.clusters import ClusterSettings
-from shoal.schemas.settings.pipeline import ModelSettings
+from shoal.engine.kinds import kind_of
+from shoal.schemas.settings.pipeline import Pipeline
 from shoal.workers import metrics
 from shoal.workers.agents.worker import Worker
 from shoal.workers.web.group import WorkerGroup
@@ -153,7 +153,7 @@ class StatusRoutes:
                 kinds=dict(view.kinds),
                 recent_dead_letters=recent[::-1],
             )
-        models = {name: _model(settings) for name, settings in pipeline.models.items()}
+        models = {name: _model(pipeline, name) for name in pipeline.models}
         for report in reports(worker):
             models[report.model].metrics[report.partition] = msgspec.to_builtins(report.figures)
         own = WorkerStatus(self.url, self._state())
@@ -175,8 +175,6 @@ def _kafka_errors() -> float:
     return sum(s.value for family in metrics.KAFKA_ERRORS.collect() for s in family.samples)
 
 
-def _model(settings: ModelSettings) -> ModelStatus:
-    if isinstance(settings, ClusterSettings):
-        geo = msgspec.to_builtins(settings.geo)
-        return ModelStatus("clusters", settings.fields, {}, settings.key, geo)
-    return ModelStatus("entities", list(settings.fields), {})
+def _model(pipeline: Pipeline, name: str) -> ModelStatus:
+    kind = kind_of(pipeline, name)
+    return ModelStatus(kind.settings_type.type_name(), metrics={}, **kind.summary())

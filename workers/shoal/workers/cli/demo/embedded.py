@@ -2,7 +2,8 @@
 
 from confluent_kafka import Producer, TopicPartition
 
-from shoal.workers.kafka.broker import Broker, Partition
+from shoal.schemas.outputs.topics import Partition
+from shoal.workers.kafka.broker import Broker
 from shoal.workers.kafka.topics import Topics, own_topics
 from shoal.workers.kafka.transactions import Transactions
 

@@ -8,19 +8,19 @@ from rich.console import Group
 from rich.table import Table
 from rich.text import Text
 
+from shoal.schemas.outputs.topics import TopicNames
 from shoal.workers.kafka.broker import Broker
 from shoal.workers.kafka.reading import fetch
-from shoal.workers.steps.names import Names
 
 
 class Results:
     def __init__(self, broker: Broker) -> None:
-        names = Names(broker.pipeline)
+        names = TopicNames(broker.pipeline)
         self.snapshots: dict[str, Any] = {}
         self.entities: dict[str, Any] = {}
         self._latest = {
-            names.output("hotspots", "clusters"): self.snapshots,
-            names.output("songs", "entities"): self.entities,
+            names.of_model("hotspots", "clusters"): self.snapshots,
+            names.of_model("songs", "entities"): self.entities,
         }
         self._broker, self._consumer = broker, broker.consumer("demo-reader")
         indexes = range(broker.pipeline.partitions)

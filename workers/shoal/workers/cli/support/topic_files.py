@@ -8,10 +8,10 @@ from typing import BinaryIO, Self
 
 import msgspec
 
+from shoal.engine.kinds import model_topics
 from shoal.schemas.errors import UsageError
-from shoal.schemas.settings.clusters import ClusterSettings
+from shoal.schemas.outputs.topics import TopicNames
 from shoal.schemas.settings.pipeline import Pipeline
-from shoal.workers.steps.names import Names
 from shoal.workers.steps.outgoing import Outgoing
 
 _encode = msgspec.json.Encoder().encode
@@ -22,13 +22,9 @@ class TopicFiles:
 
     def __init__(self, pipeline: Pipeline, folder: Path, inputs: Sequence[str]) -> None:
         self.count = 0
-        self._names, self._folder = Names(pipeline), folder
+        self._names, self._folder = TopicNames(pipeline), folder
         topics = [self._names.metrics, self._names.dead_letters]
-        for name, model in pipeline.models.items():
-            kinds = ["entities", "links"]
-            if isinstance(model, ClusterSettings):
-                kinds = ["clusters", "labels"] if model.labels else ["clusters"]
-            topics += [self._names.output(name, kind) for kind in (*kinds, "events")]
+        topics += [name for name, topic in model_topics(pipeline).items() if not topic.is_input]
         self._paths = {topic: folder / f"{topic}.jsonl" for topic in topics}
         for path in self._paths.values():
             if path.resolve() in {Path(given).resolve() for given in inputs}:

@@ -7,6 +7,8 @@ import { entitiesCard } from "./entities.js";
 import { count, sum } from "./format.js";
 import { sourcesCard } from "./sources.js";
 
+const CARDS = { clusters: clustersCard, entities: entitiesCard };
+
 const STATES = {
   starting: "is joining the group or restoring its state",
   stalled: "has stalled",
@@ -62,7 +64,7 @@ function addCard(name, model) {
   const card = html("section", { class: `card ${model.type}`, "aria-label": name },
     html("div", { class: "head" }, title, totals));
   part("models").append(card);
-  const summarise = (model.type === "clusters" ? clustersCard : entitiesCard)(card, name, model);
+  const summarise = CARDS[model.type]?.(card, name, model) ?? (() => ({}));
   return (metrics) => fill(totals, metrics.length ? figures(summarise(metrics)) : []);
 }
 

@@ -7,24 +7,11 @@ from typing import Any
 import msgspec
 
 from shoal.schemas.loading import pipeline_schema
-from shoal.schemas.outputs.clusters import ClusterEvent, ClusterMetrics, Label, Snapshot
-from shoal.schemas.outputs.entities import Entity, EntityEvent, EntityMetrics, Link
-from shoal.schemas.rows import Decision
+from shoal.schemas.loading.file_schema import Schema
+from shoal.schemas.outputs.contracts import CONTRACTS, Contract
 
-Schema = dict[str, Any]
 VERSION = 1  # goes up when a field is removed or changes its meaning, but not when one is added
-TYPES: dict[str, type[msgspec.Struct]] = {
-    "clusters": Snapshot,
-    "cluster-events": ClusterEvent,
-    "labels": Label,
-    "cluster-metrics": ClusterMetrics,
-    "entities": Entity,
-    "links": Link,
-    "entity-events": EntityEvent,
-    "entity-metrics": EntityMetrics,
-    "decisions": Decision,
-}
-NAMES = ("pipeline", *TYPES)
+NAMES = ("pipeline", *CONTRACTS)
 
 
 def identifier(name: str) -> str:
@@ -35,8 +22,8 @@ def json_schema(name: str) -> Schema:
     heading = {"$schema": "https://json-schema.org/draft/2020-12/schema", "$id": identifier(name)}
     if name == "pipeline":
         return heading | pipeline_schema()
-    parts = definitions([name], "#/$defs/")
-    return heading | parts.pop(TYPES[name].__name__) | ({"$defs": parts} if parts else {})
+    parts = definitions([CONTRACTS[name]], "#/$defs/")
+    return heading | parts.pop(CONTRACTS[name].value.__name__) | ({"$defs": parts} if parts else {})
 
 
 def schema_files() -> dict[str, str]:
@@ -47,14 +34,14 @@ def as_json(document: Schema) -> str:
     return json.dumps(document, indent=2) + "\n"
 
 
-def definitions(names: list[str], prefix: str) -> dict[str, Schema]:
+def definitions(contracts: list[Contract], prefix: str) -> dict[str, Schema]:
     """The schemas of these values and of their parts, by type, referred to under `prefix`."""
-    types = [TYPES[name] for name in names]
+    types = [contract.value for contract in contracts]
     _, found = msgspec.json.schema_components(types, ref_template=prefix + "{name}")
-    for kind in types:
-        schema = found[kind.__name__]
-        schema["description"] = getdoc(kind)
-        if kind in (ClusterMetrics, EntityMetrics):  # the worker adds where they come from
+    for contract in set(contracts):
+        schema = found[contract.value.__name__]
+        schema["description"] = getdoc(contract.value)
+        if contract.is_metrics:
             origin = {"model": {"type": "string"}, "partition": {"type": "integer"}}
             schema["properties"] = origin | schema["properties"]
             schema["required"] = [*origin, *schema["required"]]

@@ -1,0 +1,55 @@
+"""Models of `type: clusters`."""
+
+from typing import Any
+
+import msgspec
+
+from shoal.engine.model import Figure, Model, ModelKind, TimeWindow
+from shoal.engine.stores import Store
+from shoal.schemas.outputs.contracts import CONTRACTS
+from shoal.schemas.outputs.topics import Topic
+from shoal.schemas.settings.clusters import ClusterSettings
+
+
+class ClusterKind(ModelKind[ClusterSettings]):
+    settings_type = ClusterSettings
+    topics = {
+        "clusters": Topic(CONTRACTS["clusters"]),
+        "events": Topic(CONTRACTS["cluster-events"]),
+        "labels": Topic(CONTRACTS["labels"]),
+    }
+    metrics = CONTRACTS["cluster-metrics"]
+    figures = {
+        "points": Figure("points_total", "Points counted."),
+        "late_points": Figure("late_points_total", "Points whose bucket had closed."),
+        "keys": Figure("keys", "Live keys, each with a clustering of its own."),
+        "clusters": Figure("clusters", "Clusters, over all keys."),
+        "cells": Figure("cells", "Non-empty cells, over all keys."),
+        "granularity": Figure("granularity", "Cells across a field's spread: the mean over keys."),
+        "dsf": Figure("data_skew_factor", "The CDS-Tree's DSF: the mean over keys."),
+        "memory_bytes": Figure("cluster_memory_bytes", "Memory that the keys take."),
+        "memory_budget_bytes": Figure("cluster_memory_budget_bytes", "`memory`, times the keys."),
+    }
+
+    def uses(self, suffix: str) -> bool:
+        return suffix != "labels" or self.settings.labels is not None
+
+    @property
+    def is_keyed(self) -> bool:
+        return bool(self.settings.key)
+
+    @property
+    def time_window(self) -> TimeWindow | None:
+        window = self.settings.window
+        if window.duration is None:
+            return None
+        return TimeWindow(window.duration, window.bucket_ms, window.grace_ms)
+
+    def summary(self) -> dict[str, Any]:
+        geo = msgspec.to_builtins(self.settings.geo)
+        return {"fields": self.settings.fields, "key": self.settings.key, "geo": geo}
+
+    def open(self, store: Store) -> Model[Any]:
+        from shoal.engine.cds.model import ClusterModel
+
+        return ClusterModel(self.settings, store)

@@ -1,0 +1,42 @@
+"""Models of `type: entities`."""
+
+from typing import Any
+
+from shoal.engine.model import Figure, Model, ModelKind
+from shoal.engine.stores import Store
+from shoal.schemas.outputs.contracts import CONTRACTS
+from shoal.schemas.outputs.topics import Topic
+from shoal.schemas.settings.entities import EntitySettings
+
+
+class EntityKind(ModelKind[EntitySettings]):
+    settings_type = EntitySettings
+    topics = {
+        "entities": Topic(CONTRACTS["entities"], "compacted"),
+        "links": Topic(CONTRACTS["links"], "compacted"),
+        "events": Topic(CONTRACTS["entity-events"], "expiring"),
+        "decisions": Topic(CONTRACTS["decisions"], "for ever", is_input=True),
+    }
+    metrics = CONTRACTS["entity-metrics"]
+    figures = {
+        "records": Figure("records", "Records held, in memory and on disk."),
+        "records_in_memory": Figure("records_in_memory", "Records that have not solidified."),
+        "undecided": Figure("undecided_records", "Records that wait to be decided again."),
+        "entities": Figure("entities", "Entities."),
+        "merges": Figure("entity_merges_total", "Merges of entities."),
+        "splits": Figure("entity_splits_total", "Splits of entities."),
+        "purity": Figure("purity_ratio", "The mean density of entities with several records."),
+        "largest_entity": Figure("largest_entity_records", "Records in the largest entity."),
+        "capped_blocks": Figure("capped_blocks_total", "Blocks too large to compare in full."),
+        "state_bytes": Figure("entity_memory_bytes", "Memory that the model's arrays take."),
+    }
+
+    def summary(self) -> dict[str, Any]:
+        return {"fields": list(self.settings.fields)}
+
+    def open(self, store: Store) -> Model[Any]:
+        from shoal.engine.scmr.model import EntityModel
+
+        pipeline = self.pipeline
+        unique = {name for name, source in pipeline.sources.items() if source.unique}
+        return EntityModel(self.settings, unique, store, remember_deletes_ms=pipeline.erase_within)

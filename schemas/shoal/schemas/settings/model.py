@@ -1,0 +1,35 @@
+"""The base of every model's settings. `shoal.engine.model` says how to add a kind of model."""
+
+from typing import TYPE_CHECKING, ClassVar
+
+from shoal.schemas.settings.base import Settings
+from shoal.schemas.settings.source import Scalar
+
+if TYPE_CHECKING:
+    from shoal.schemas.mapping.batch import RowMapping
+    from shoal.schemas.settings.pipeline import Pipeline
+
+
+class ModelSettings(Settings, frozen=True, kw_only=True, tag_field="type"):
+    """A block under `models`, and what it asks of the model's sources. Its tag is its `type`."""
+
+    takes_decisions: ClassVar[bool] = False  # from the topic NAME.MODEL.decisions
+
+    aliases: dict[str, list[str]] = {}
+
+    @classmethod
+    def type_name(cls) -> str:
+        return str(cls.__struct_config__.tag)
+
+    @property
+    def fields_read(self) -> list[str]:
+        """Empty if the model takes whatever its sources hold."""
+        raise NotImplementedError
+
+    def default_problem(self, field: str, default: Scalar) -> str | None:
+        """What is wrong with a source's `default` for a field, if anything."""
+        return None
+
+    def mapping(self, pipeline: "Pipeline", source: str, model: str) -> "RowMapping":
+        """Turns a source's messages into rows. Mapping builds on settings, so import it here."""
+        raise NotImplementedError

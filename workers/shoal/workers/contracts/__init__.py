@@ -1,1 +1,0 @@
-"""What Shoal publishes, described for other programs."""

@@ -1,0 +1,17 @@
+"""The shuffle partitions on which a model's keys live."""
+
+from zlib import crc32
+
+from shoal.engine.kinds import kind_of
+from shoal.schemas.settings.pipeline import Pipeline
+
+
+def partition_of(pipeline: Pipeline, model: str, key: str = "") -> int:
+    """The shuffle partition of a key. Stored state depends on this never changing."""
+    return (crc32(model.encode()) + crc32(key.encode())) % pipeline.partitions
+
+
+def partitions_of(pipeline: Pipeline, model: str) -> list[int]:
+    if kind_of(pipeline, model).is_keyed:
+        return list(range(pipeline.partitions))
+    return [partition_of(pipeline, model)]

@@ -90,7 +90,7 @@ def test_a_partition_that_was_idle_before_an_outage_is_not_overtaken():
 
 
 def test_a_window_waits_for_a_paused_source_and_the_others_do_not_run_away(rig):
-    small_lead = "import shoal.workers.agents.holds as h; h.MAX_LEAD_BYTES = 100_000\n"
+    small_lead = "import shoal.workers.steps.holds as h; h.MAX_LEAD_BYTES = 100_000\n"
     launcher = (sys.executable, "-c", small_lead + "import shoal.workers.__main__")
     for topic in ("in", "bad"):
         rig.create(topic)

@@ -8,10 +8,10 @@ from tests.tools import request
 
 HANGS_ON_A_MESSAGE = """
 import sys, time
-from shoal.workers.agents.sources import Sources
+from shoal.workers.agents.map_agent import MapAgent
 from shoal.workers.cli import main
-take = Sources.take
-Sources.take = lambda self, batch: time.sleep(60) if batch.messages else take(self, batch)
+take = MapAgent.take
+MapAgent.take = lambda self, batch: time.sleep(60) if batch.messages else take(self, batch)
 sys.exit(main())
 """
 SOURCES, MODELS = {"in": {"to": "m"}}, {"m": {"type": "clusters", "fields": ["x"]}}

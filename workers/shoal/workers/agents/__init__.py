@@ -1,1 +1,1 @@
-"""The running worker: Faust agents, what each holds, and the loop that commits their work."""
+"""The Faust app and its two agents."""

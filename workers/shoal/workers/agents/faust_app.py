@@ -6,30 +6,28 @@ nothing: its partitions stay paused, and batches fetched by confluent-kafka ente
 
 import asyncio
 import logging
-from collections.abc import AsyncIterable, Awaitable, Callable, Iterable, MutableMapping
+from collections.abc import AsyncIterable, Awaitable, Callable, Iterable
 from pathlib import Path
-from typing import Any, Protocol, cast
+from typing import Any, cast
 
 import aiokafka
 import faust
 from faust.app.base import BootStrategy
+from faust.stores import STORES
 from faust.tables import TableManager
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP, ConsumerMessage
 from faust.types.transports import TransportT
 
-from shoal.schemas.outputs.topics import Partition, TopicNames
+from shoal.schemas.outputs.topics import TopicNames
 from shoal.schemas.settings.pipeline import Pipeline
 from shoal.workers.kafka.reading import Fetched
 from shoal.workers.kafka.settings import member_settings
-from shoal.workers.kafka.transactions import GroupMember
+from shoal.workers.tables.recovery import Recovery
+from shoal.workers.tables.table import ReplicaStore, StateTable
 
 BatchHandler = Callable[[Fetched], Awaitable[None]]
-
-
-class Listener(Protocol):
-    async def on_revoked(self) -> None: ...
-    def on_assigned(self, member: GroupMember, partitions: set[Partition]) -> None: ...
+STORES.aliases["replicas"] = f"{ReplicaStore.__module__}:{ReplicaStore.__name__}"
 
 
 class _WithoutProducer(BootStrategy):
@@ -38,12 +36,16 @@ class _WithoutProducer(BootStrategy):
 
 class App(faust.App):
     BootStrategy = _WithoutProducer
+    recovery: Recovery  # set before it starts
+    state_table: StateTable  # its first use of `data` ties it to an event loop, so start first
+    member_id = ""  # in the generation that was last assigned
 
-    def __init__(self, pipeline: Pipeline, folder: Path, url: str, listener: Listener) -> None:
+    def __init__(self, pipeline: Pipeline, folder: Path) -> None:
         super().__init__(
             pipeline.name,
             datadir=folder / "faust",
-            canonical_url=url,
+            store="replicas://",
+            Table=StateTable,
             TableManager=_Tables,
             web_enabled=False,
             topic_allow_declare=False,
@@ -51,14 +53,14 @@ class App(faust.App):
             table_standby_replicas=0,
             stream_wait_empty=False,
         )
-        self.pipeline, self.listener = pipeline, listener
-        self._names = TopicNames(pipeline)
+        self.pipeline, self._names = pipeline, TopicNames(pipeline)
+        self.in_cycle = asyncio.Lock()  # no partition is revoked while this is held
         changelog = self.topic(self._names.changelog, acks=False)
         # One Table for all models: a second changelog could be assigned to another worker.
         table = self.Table("state", changelog_topic=changelog, partitions=pipeline.partitions)
-        self.held: MutableMapping[int, Any] = cast(Any, table.data).data
-        for noisy in ("faust", "mode", "aiokafka", __name__):  # subclasses log under this module
-            logging.getLogger(noisy).setLevel(logging.ERROR)
+        self.state_table = cast(StateTable, table)
+        for noisy in ("faust", "mode", "aiokafka", __name__, StateTable.__module__):
+            logging.getLogger(noisy).setLevel(logging.ERROR)  # subclasses log under their module
 
     def add_agent(self, name: str, topic: str, handle: BatchHandler) -> None:
         async def agent(stream: AsyncIterable[tuple[Fetched, asyncio.Future[None]]]) -> None:
@@ -102,16 +104,16 @@ class _AsIs(faust.Schema[Any, Any]):
 
 
 class _Tables(TableManager):
-    """Leaves recovery to the listener: Faust's own reads uncommitted changes."""
+    @property
+    def recovery(self) -> Any:
+        return cast(App, self.app).recovery
 
     async def on_start(self) -> None:
         await self._update_channels()
 
-    async def on_rebalance(self, *_: Any, **__: Any) -> None:
-        pass
-
-    def on_partitions_revoked(self, revoked: set[TP]) -> None:
-        pass
+    async def wait_until_recovery_completed(self) -> bool:
+        """The app starts without waiting, since the worker's loop runs the recovery."""
+        return False
 
 
 class _Rebalances(driver.ConsumerRebalanceListener):
@@ -142,17 +144,15 @@ class _Consumer(driver.Consumer):
         return _Thread(self, loop=self.loop, beacon=self.beacon)
 
     async def on_partitions_revoked(self, revoked: set[TP]) -> None:
-        await cast(App, self.app).listener.on_revoked()  # before Faust clears the agents' queues
-        await super().on_partitions_revoked(revoked)
+        async with cast(App, self.app).in_cycle:  # Faust clears the agents' queues
+            await super().on_partitions_revoked(revoked)
 
     async def on_partitions_assigned(self, assigned: set[TP], generation_id: int = 0) -> None:
         app = cast(App, self.app)
-        member_id = self._thread._ensure_consumer()._coordinator.member_id
-        await super().on_partitions_assigned(assigned, generation_id)
+        app.member_id = self._thread._ensure_consumer()._coordinator.member_id
         app.flow_control.resume()
+        await super().on_partitions_assigned(assigned, generation_id)
         app.on_rebalance_end()
-        member = GroupMember(app.pipeline.name, generation_id, member_id)
-        app.listener.on_assigned(member, {(topic, index) for topic, index in assigned})
 
     def verify_event_path(self, now: float, tp: TP) -> None:
         """Faust would report that it has fetched nothing, which is as intended."""

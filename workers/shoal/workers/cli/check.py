@@ -19,8 +19,9 @@ from shoal.schemas.values.dates import format_time
 from shoal.schemas.values.names import suggest
 from shoal.workers.cli.support import inputs
 from shoal.workers.cli.support.printing import printable, standard_output
-from shoal.workers.files.feeding import absent_fields, clock_ms, file_mapper
+from shoal.workers.files.feeding import absent_fields, file_mapper
 from shoal.workers.kafka.settings import client_settings
+from shoal.workers.steps.clock import wall_ms
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -55,7 +56,7 @@ def run(args: argparse.Namespace) -> int:
         mapper = file_mapper(pipeline, name, file)
         parsed = file.peek(args.sample)
         _say(f"\n{name}, from {file.path}")
-        mapped = mapper.map_documents(parsed, 1, clock_ms())
+        mapped = mapper.map_documents(parsed, 1, wall_ms())
         refused += _show(pipeline, mapped, "row", range(1, len(parsed) + 1))
         _show_paths(mapper, bool(parsed))
     if args.connect:
@@ -92,7 +93,7 @@ def _check_kafka(pipeline: Pipeline, sample: int) -> int:
         mapper, found = Mapper(pipeline, name), sampler.first_messages(source.topic, sample)
         for partition, messages in found.items():
             try:
-                mapped = mapper.map(messages, partition, clock_ms())
+                mapped = mapper.map(messages, partition, wall_ms())
             except Unavailable as error:
                 raise UsageError(f"schema_registry: {error}") from None
             offsets = [message.offset() for message in messages]

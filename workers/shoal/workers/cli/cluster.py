@@ -17,9 +17,10 @@ from shoal.schemas.settings.pipeline import Pipeline
 from shoal.workers.cli.support import inputs
 from shoal.workers.cli.support.printing import standard_output
 from shoal.workers.cli.support.roles import find_geo, numeric_fields
-from shoal.workers.files.feeding import clock_ms, deliveries
+from shoal.workers.files.feeding import deliveries
 from shoal.workers.files.refusals import RefusalReport
 from shoal.workers.files.source_file import SourceFile
+from shoal.workers.steps.clock import wall_ms
 from shoal.workers.steps.parcels import select
 
 log = logging.getLogger("shoal")
@@ -118,7 +119,7 @@ def _windows(file: SourceFile, settings: ClusterSettings, size: int | None) -> I
     pipeline = Pipeline(name="file", sources={"file": file.source}, models={"model": settings})
     values, offsets = [np.empty((0, len(settings.fields)))], [np.empty(0, np.int64)]
     faults, held, space = RefusalReport(file.path), 0, Space(settings)
-    for delivery in deliveries(pipeline, {"file": [file]}, clock_ms()):
+    for delivery in deliveries(pipeline, {"file": [file]}, wall_ms()):
         faults.add(delivery.mapped.refusals)
         if isinstance(points := delivery.mapped.rows.get("model"), Points):
             points = _on_the_globe(points, space, faults)

@@ -15,15 +15,14 @@ from shoal.schemas.mapping import Mapper
 from shoal.schemas.outputs.topics import TopicNames
 from shoal.schemas.rows import Mapped
 from shoal.schemas.settings.pipeline import Pipeline
-from shoal.workers.agents.work import now_ms
 from shoal.workers.kafka.broker import Broker, giving_up
-from shoal.workers.kafka.ledger import Ledger, position_entry
 from shoal.workers.kafka.reading import Fetched
 from shoal.workers.kafka.topics import Topics
 from shoal.workers.kafka.transactions import CommitFailed, Transactions
-from shoal.workers.steps.clock import timed_models
+from shoal.workers.steps.clock import timed_models, wall_ms
 from shoal.workers.steps.map_step import MapStep
 from shoal.workers.steps.outgoing import FIRST_FAILED, Letter, Outgoing, dead_letters
+from shoal.workers.tables.ledger import Ledger, position_entry
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -65,14 +64,14 @@ def _map_again(
     groups: dict[tuple[str, int, str | None], list[Letter]] = defaultdict(list)
     for letter in map(Letter, batch.messages):
         # A model remembers a delete for only so long, and an older letter could undo it.
-        recent = letter.first_failed_ms > now_ms() - pipeline.erase_within
+        recent = letter.first_failed_ms > wall_ms() - pipeline.erase_within
         if letter.as_received and recent and letter.source in mappers:
             groups[letter.source, letter.partition, letter.model].append(letter)
         else:
             counts["skipped"] += 1
     step = MapStep(pipeline)
     for (source, partition, model), letters in groups.items():
-        mapped = mappers[source].map(letters, partition, now_ms())
+        mapped = mappers[source].map(letters, partition, wall_ms())
         # A message that one model refused has already reached the others.
         rows = {name: found for name, found in mapped.rows.items() if model in (None, name)}
         refusals = [r for r in mapped.refusals if model is None or r.model in (None, model)]

@@ -18,8 +18,9 @@ from shoal.schemas.rows import Mapped, Points
 from shoal.schemas.settings.pipeline import Pipeline
 from shoal.workers.cli.support.inputs import open_described
 from shoal.workers.cli.support.topic_files import TopicFiles
-from shoal.workers.files.feeding import Delivery, FilesBySource, clock_ms, deliveries
+from shoal.workers.files.feeding import Delivery, FilesBySource, deliveries
 from shoal.workers.files.refusals import RefusalReport
+from shoal.workers.steps.clock import wall_ms
 from shoal.workers.steps.map_step import MapStep
 from shoal.workers.steps.model_step import ModelStep
 from shoal.workers.steps.outgoing import dead_letters
@@ -64,7 +65,7 @@ class _Replay:
             for source in files
             for partition, file in enumerate(files[source])
         }
-        self._now_ms = clock_ms()
+        self._now_ms = wall_ms()
 
     def run(self) -> int:
         for source in self._pipeline.sources.keys() - self._files.keys():

@@ -14,12 +14,12 @@ from shoal.schemas.loading import load_pipeline
 from shoal.schemas.outputs.topics import TopicNames
 from shoal.workers.home import pipeline_folder
 from shoal.workers.kafka.broker import Broker, giving_up
-from shoal.workers.kafka.ledger import Ledger
 from shoal.workers.kafka.topics import Topics
 from shoal.workers.kafka.transactions import Transactions
 from shoal.workers.steps.model_step import state_prefix
 from shoal.workers.steps.outgoing import Outgoing
-from shoal.workers.steps.parking import reset_key
+from shoal.workers.tables.ledger import Ledger
+from shoal.workers.tables.parking import reset_key
 
 Step = tuple[str, Callable[[], object]]
 _CHANGES_A_COMMIT = 50_000

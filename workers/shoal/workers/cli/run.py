@@ -19,7 +19,7 @@ def run(args: argparse.Namespace) -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     pipeline = load_pipeline(args.pipeline)
     client_settings(pipeline.kafka)
-    from shoal.workers.agents.worker import Worker  # a bad pipeline is refused before Faust loads
     from shoal.workers.web.server import work_and_serve
+    from shoal.workers.worker import Worker  # a bad pipeline is refused before Faust loads
 
     asyncio.run(work_and_serve(Worker(pipeline)))

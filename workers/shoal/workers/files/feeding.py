@@ -2,7 +2,6 @@
 
 import logging
 import sys
-import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
@@ -77,10 +76,6 @@ class Delivery(msgspec.Struct):
     feed: Feed
     chunk: Chunk | None  # None at the end of the file
     mapped: Mapped
-
-
-def clock_ms() -> int:
-    return time.time_ns() // 10**6
 
 
 def deliveries(pipeline: Pipeline, files: FilesBySource, now_ms: int) -> Iterator[Delivery]:

@@ -10,6 +10,7 @@ import struct
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+import msgspec
 from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
 
 from shoal.schemas.outputs.topics import Partition
@@ -32,6 +33,16 @@ class GroupMember(NamedTuple):
         """What librdkafka's `consumer_group_metadata()` would give for this member."""
         names = f"{self.group}\0{self.id}\0".encode()
         return b"CGMDv2:" + struct.pack("=i", self.generation) + names + b"\x01"
+
+
+class Work(msgspec.Struct):
+    """What one transaction holds."""
+
+    messages: list[Outgoing] = []
+    heads: list[Outgoing] = []  # sent last, and their offsets kept
+    # One for each partition acted for, even unchanged: fencing happens where offsets are sent.
+    offsets: dict[Partition, TopicPartition] = {}
+    when_committed: list[Callable[[], object]] = []
 
 
 class CommitFailed(Exception):

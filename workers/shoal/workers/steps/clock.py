@@ -6,6 +6,8 @@
 - Quiet time is summed from reports, never read from a wall clock, so outages add none.
 """
 
+import time
+
 import msgspec
 
 from shoal.engine.kinds import kind_of
@@ -14,6 +16,10 @@ from shoal.workers.steps.parcels import Mark
 
 IDLE_AFTER_MS = 5000
 _NEVER = -(2**62)
+
+
+def wall_ms() -> int:
+    return time.time_ns() // 1_000_000
 
 
 def timed_models(pipeline: Pipeline) -> dict[str, list[str]]:

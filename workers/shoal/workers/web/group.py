@@ -13,8 +13,8 @@ import msgspec
 from aiohttp import web
 from yarl import URL
 
-from shoal.workers.agents.worker import NotHere, Worker
 from shoal.workers.web.replies import Problem, reply
+from shoal.workers.worker import NotHere, Worker
 
 T = TypeVar("T")
 _FORWARDED = "Shoal-Forwarded"  # holds the pipeline's name

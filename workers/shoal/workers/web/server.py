@@ -15,13 +15,13 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from shoal.schemas.errors import UsageError
 from shoal.workers import logs, metrics
-from shoal.workers.agents.worker import Worker
 from shoal.workers.web import access
 from shoal.workers.web.clusters import ClusterRoutes
 from shoal.workers.web.entities import EntityRoutes
 from shoal.workers.web.group import WorkerGroup
 from shoal.workers.web.replies import errors_as_json
 from shoal.workers.web.status import StatusRoutes, reports
+from shoal.workers.worker import Worker
 
 log = logging.getLogger("shoal")
 _PAGE = Path(__file__).with_name("page")

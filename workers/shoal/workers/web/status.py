@@ -14,9 +14,9 @@ from aiohttp import web
 from shoal.engine.kinds import kind_of
 from shoal.schemas.settings.pipeline import Pipeline
 from shoal.workers import metrics
-from shoal.workers.agents.worker import Worker
 from shoal.workers.web.group import WorkerGroup
 from shoal.workers.web.replies import Problem, reply
+from shoal.workers.worker import Worker
 
 _RECENT = 20
 _RATE_OVER_S = 5
@@ -87,10 +87,9 @@ class Status(msgspec.Struct):
 
 
 def reports(worker: Worker) -> list[metrics.Report]:
-    table = dict(worker.models.table) if worker.models else {}
     return [
         metrics.Report(model, index, figures)
-        for index, held in table.items()
+        for index, held in worker.model_agent.held.copy().items()
         for model, figures in held.reports.copy().items()
     ]
 
@@ -136,10 +135,10 @@ class StatusRoutes:
         )
         sources = {}
         for name, source in pipeline.inputs.items():
-            count, view = messages.get(name, 0), worker.sources.mappers[name].view()
+            count, view = messages.get(name, 0), worker.map_agent.mappers[name].view()
             recent = [
                 DeadLetter(time_ms, partition, why.offset, why.reason, why.cause)
-                for time_ms, partition, why in worker.sources.refused[name].copy()
+                for time_ms, partition, why in worker.map_agent.refused[name].copy()
             ]
             sources[name] = SourceStatus(
                 topic=source.topic,
@@ -148,7 +147,7 @@ class StatusRoutes:
                 messages_per_second=round((count - before.get(name, 0)) / max(now - then, 1), 1),
                 lag=lags.get(name, 0),
                 dead_letters=letters.get(name, 0),
-                paused=worker.sources.paused.get(name),
+                paused=worker.map_agent.paused.get(name),
                 mapping=view.paths,
                 kinds=dict(view.kinds),
                 recent_dead_letters=recent[::-1],

@@ -18,12 +18,12 @@ from msgspec.structs import replace
 from rich.live import Live
 
 from shoal.schemas.loading import load_pipeline
-from shoal.workers.agents.worker import Worker
 from shoal.workers.cli.demo import feeds
 from shoal.workers.cli.demo.embedded import EmbeddedTopics, start_broker
 from shoal.workers.cli.demo.results import Results
 from shoal.workers.kafka.broker import Broker
 from shoal.workers.web.server import work_and_serve
+from shoal.workers.worker import Worker
 
 log = logging.getLogger("shoal")
 _TICK_S = 0.1

@@ -20,9 +20,10 @@ from shoal.schemas.values.names import fold_name
 from shoal.schemas.values.text import as_text
 from shoal.workers.cli.support import inputs
 from shoal.workers.cli.support.roles import given_id
-from shoal.workers.files.feeding import Delivery, clock_ms, deliveries
+from shoal.workers.files.feeding import Delivery, deliveries
 from shoal.workers.files.refusals import RefusalReport
 from shoal.workers.files.source_file import SourceFile
+from shoal.workers.steps.clock import wall_ms
 
 log = logging.getLogger("shoal")
 _FLUSH_EVERY_ROWS = 50_000
@@ -72,7 +73,7 @@ class ResolvedFiles:
                 yield source, self._written_ids.get((source, id), id), entity
 
     def run(self) -> None:
-        now_ms, unflushed = clock_ms(), 0
+        now_ms, unflushed = wall_ms(), 0
         files = {name: [file] for name, file in self._files.items()}
         for delivery in deliveries(self._pipeline, files, now_ms):
             feed = delivery.feed

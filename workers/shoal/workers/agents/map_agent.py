@@ -1,4 +1,4 @@
-"""The map agents' side: the source partitions that this worker reads, and where it is in each."""
+"""The map agent: the source partitions that this worker reads, and where it is in each."""
 
 import logging
 import time
@@ -10,26 +10,27 @@ from confluent_kafka import TopicPartition
 
 from shoal.schemas.errors import Unavailable
 from shoal.schemas.mapping import Mapper
-from shoal.schemas.outputs.topics import Partition, TopicNames
+from shoal.schemas.outputs.topics import Partition
 from shoal.schemas.rows import Mapped, Points, Refusal
 from shoal.workers import metrics
-from shoal.workers.agents.holds import Lead, Tally
-from shoal.workers.agents.probe import Sighting
-from shoal.workers.agents.work import Note, Work, now_ms
 from shoal.workers.kafka.broker import Broker
-from shoal.workers.kafka.ledger import Ledger, position_entry
+from shoal.workers.kafka.probe import Sighting
 from shoal.workers.kafka.reading import Fetched, fetch, stable_offsets
 from shoal.workers.kafka.topics import Topics
-from shoal.workers.steps.clock import timed_models
+from shoal.workers.kafka.transactions import Work
+from shoal.workers.steps.clock import timed_models, wall_ms
+from shoal.workers.steps.holds import Lead, Tally
 from shoal.workers.steps.map_step import MapStep
 from shoal.workers.steps.outgoing import Outgoing, dead_letters
 from shoal.workers.steps.parcels import Mark
+from shoal.workers.tables.ledger import Ledger, position_entry
+from shoal.workers.tables.notes import read_notes
 
 log = logging.getLogger("shoal")
 _RETRY_S = {"unavailable": 2.0, "failing": 30.0, "offsets_gone": 300.0}
 
 
-class Sources:
+class MapAgent:
     most_a_fetch = 10_000
 
     def __init__(self, broker: Broker, topics: Topics) -> None:
@@ -109,11 +110,8 @@ class Sources:
     def see(self, sighting: Sighting) -> None:
         if self._lead.needs_news:
             # Not through the admin client, whose group calls can abort the process in an outage.
-            shuffle = [
-                (TopicNames(self._pipeline).shuffle, i) for i in range(self._pipeline.partitions)
-            ]
-            offsets = stable_offsets(self._broker, self._consumer, shuffle).values()
-            self._lead.catch_up(map(Note.of, offsets))
+            notes = read_notes(self._broker, self._consumer, range(self._pipeline.partitions))
+            self._lead.catch_up(note.watermarks_ms for note in notes.values())
         lag: Counter[str] = Counter()
         for partition in sighting.ends.keys() & self.positions.keys():
             end = sighting.ends[partition]
@@ -144,7 +142,7 @@ class Sources:
         results, tallies = {}, {}
         for name in self._readers[topic]:
             try:
-                mapped = results[name] = self.mappers[name].map(batch.messages, index, now_ms())
+                mapped = results[name] = self.mappers[name].map(batch.messages, index, wall_ms())
             except Unavailable as error:
                 self._hold(batch.partition, "unavailable", str(error))
                 return None
@@ -167,10 +165,10 @@ class Sources:
     def _accept(self, source: str, batch: Fetched, mapped: Mapped) -> None:
         topic, index = batch.partition
         sent_ms = batch.messages[0].timestamp()[1]
-        self._step.take(mapped, self._partition_counts[topic], now_ms(), sent_ms)
+        self._step.take(mapped, self._partition_counts[topic], wall_ms(), sent_ms)
         for model, rows in mapped.rows.items():
             if isinstance(rows, Points):
-                self._lead.add(batch.partition, model, rows, now_ms())
+                self._lead.add(batch.partition, model, rows, wall_ms())
         self._letters += dead_letters(
             self._pipeline, source, index, mapped.refusals, batch.messages
         )
@@ -183,7 +181,7 @@ class Sources:
         for reason, count in Counter(refusal.reason for refusal in refusals).items():
             metrics.DEAD_LETTERS.labels(source, reason).inc(count)
         if source in self.refused:
-            self.refused[source] += [(now_ms(), partition, refusal) for refusal in refusals[-20:]]
+            self.refused[source] += [(wall_ms(), partition, refusal) for refusal in refusals[-20:]]
 
     def _mark_quiet(self) -> None:
         timed_sources = {source for sources in self._timed.values() for source in sources}

@@ -14,7 +14,7 @@ from threading import Thread
 import msgspec
 from confluent_kafka import OFFSET_BEGINNING
 
-from shoal.engine.stores import Changes, DiskStore
+from shoal.engine.stores import DiskStore
 from shoal.workers.kafka.reading import Fetched
 from shoal.workers.steps.outgoing import Outgoing
 from shoal.workers.steps.parcels import FORMAT, check_format
@@ -36,7 +36,7 @@ class _Local(msgspec.Struct):
     next_offset: int = OFFSET_BEGINNING
 
 
-class State:
+class Replica:
     def __init__(self, folder: Path, changelog_id: str, now_ms: int, max_age_ms: int) -> None:
         """Keeps an earlier copy, unless it is of another topic or may have missed tombstones."""
         self._disk = _open(folder)
@@ -70,8 +70,8 @@ class State:
         older = (entry for entry in self._disk.scan(prefix) if entry[0] not in newer)
         return heapq.merge(older, sorted((k, v) for k, v in newer.items() if v is not None))
 
-    def write(self, changes: Changes) -> None:
-        self._pending.update(changes)
+    def put(self, key: bytes, value: bytes | None) -> None:
+        self._pending[key] = value
 
     def restore(self, batch: Fetched) -> None:
         changes = {message.key(): message.value() for message in batch.messages}

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from shoal.engine.cds.kind import ClusterKind
+from shoal.engine.kinds.clusters import ClusterKind
+from shoal.engine.kinds.entities import EntityKind
 from shoal.engine.model import ModelKind
-from shoal.engine.scmr.kind import EntityKind
 from shoal.schemas.outputs.topics import Topic, TopicNames
 from shoal.schemas.settings.model import ModelSettings
 from shoal.schemas.settings.pipeline import MODEL_TYPES, Pipeline

@@ -9,16 +9,16 @@ from confluent_kafka import TopicPartition
 from shoal.engine.kinds import model_topics
 from shoal.schemas.outputs.topics import TopicNames
 from shoal.schemas.settings.pipeline import Pipeline
-from shoal.workers.agents.models import Held
 from shoal.workers.home import Home
 from shoal.workers.kafka.topics import Topics, erase_period_ms
 from shoal.workers.kafka.transactions import Transactions
 from shoal.workers.steps.routing import partition_of
+from shoal.workers.tables.replica import Replica
 
 _PURGE_EVERY_S = 10.0
 
 
-class Upkeep:
+class Retention:
     def __init__(
         self, pipeline: Pipeline, topics: Topics, transactions: Transactions, home: Home
     ) -> None:
@@ -31,15 +31,15 @@ class Upkeep:
         self._stamp = home.folder / "erased"
         self._erase_at = self._stamp.stat().st_mtime + self._period_s if self._stamp.exists() else 0
 
-    def run_if_due(self, table: Mapping[int, Held]) -> None:
+    def run_if_due(self, replicas: Mapping[int, Replica]) -> None:
         """Call between transactions."""
         now = time.time()
         if now >= self._purge_at:
             self._purge_at = now + min(_PURGE_EVERY_S, self._period_s)
-            self._purge({index: held.state.head.position for index, held in table.items()})
+            self._purge({index: replica.head.position for index, replica in replicas.items()})
         if now >= self._erase_at:
             self._erase_at = now + self._period_s
-            self._erase(table)
+            self._erase(replicas)
             self._stamp.touch()
 
     def _purge(self, positions: dict[int, int]) -> None:
@@ -48,18 +48,18 @@ class Upkeep:
             self._topics.purge([TopicPartition(self._names.shuffle, *item) for item in moved])
         self._purged = positions
 
-    def _erase(self, table: Mapping[int, Held]) -> None:
+    def _erase(self, replicas: Mapping[int, Replica]) -> None:
         names = self._names
-        partitions = [(topic, i) for i in table for topic in (names.shuffle, names.changelog)]
+        partitions = [(topic, i) for i in replicas for topic in (names.shuffle, names.changelog)]
         counts = self._topics.partition_counts()
         for model in self._pipeline.models:
-            if partition_of(self._pipeline, model) in table:
+            if partition_of(self._pipeline, model) in replicas:
                 for name, topic in model_topics(self._pipeline, model).items():
                     if topic.keeping == "compacted":
                         partitions += [(name, index) for index in range(counts.get(name, 0))]
         self._topics.roll(self._transactions, partitions)
         for index in range(self._pipeline.partitions):
-            if index in table:
-                table[index].state.erase_deleted()
+            if index in replicas:
+                replicas[index].erase_deleted()
             elif self._home.store(index).exists():
                 shutil.rmtree(self._home.store(index))

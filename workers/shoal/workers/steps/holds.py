@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 import msgspec
 import numpy as np
@@ -11,7 +11,6 @@ from shoal.engine.kinds import kind_of
 from shoal.schemas.outputs.topics import Partition
 from shoal.schemas.rows import Points
 from shoal.schemas.settings.pipeline import Pipeline
-from shoal.workers.agents.work import Note
 from shoal.workers.steps.clock import timed_models
 
 _REMEMBERED_MESSAGES = 1000
@@ -63,10 +62,11 @@ class Lead:
     def needs_news(self) -> bool:
         return self._bytes > MAX_LEAD_BYTES / 2 or len(self._waiting) > _MOST_BATCHES
 
-    def catch_up(self, notes: Iterable[Note]) -> None:
+    def catch_up(self, noted: Iterable[Mapping[str, int | None]]) -> None:
+        """Takes the watermarks of each shuffle partition."""
         watermarks_ms: dict[str, int] = {}
-        for note in notes:
-            for model, time_ms in note.watermarks_ms.items():
+        for of_partition in noted:
+            for model, time_ms in of_partition.items():
                 if time_ms is not None and model in self._windows_ms:
                     watermarks_ms[model] = min(time_ms, watermarks_ms.get(model, time_ms))
         self._horizons_ms |= {m: at + self._windows_ms[m] for m, at in watermarks_ms.items()}

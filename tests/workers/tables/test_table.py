@@ -1,0 +1,72 @@
+"""The state is the Faust Table's, and recovering it keeps up with the group."""
+
+import sys
+
+from tests.workers.test_pipeline import POINTS
+
+# Logs what Faust's own interface shows of the Table whenever partitions have been taken over.
+SHOWS_THE_TABLE = """
+from faust.types import TP
+from shoal.workers.tables.recovery import Recovery
+recover = Recovery.recover
+def showing(self, *arguments):
+    recover(self, *arguments)
+    app = self._table.app
+    table = app.tables["state"]
+    assert app.tables.recovery is self
+    print("STATE", sorted(key.hex() + ":" + table[i, key].hex() for i, key in table if key[0]))
+    print("OFFSET", table.persisted_offset(TP(table.changelog_topic_name, 0)), flush=True)
+Recovery.recover = showing
+import shoal.workers.__main__
+"""
+RECOVERS_WHEN_LET = """
+import pathlib, sys, time
+from shoal.workers.tables.recovery import Recovery
+recover, gate = Recovery.recover, pathlib.Path(sys.argv[-1]).with_name("gate")
+def held_up(self, *arguments):
+    recover(self, *arguments)
+    print("RECOVERED", flush=True)
+    while not gate.exists():
+        time.sleep(0.05)
+Recovery.recover = held_up
+import shoal.workers.__main__
+"""
+
+
+def test_a_recovered_table_holds_what_the_changelog_does(rig):
+    rig.create("in")
+    rig.send("in", [{"x": n} for n in range(30)])
+    rig.pipeline({"in": {"to": "m"}}, {"m": POINTS}, partitions=1)
+    first = rig.start()
+    rig.wait(lambda: rig.points_seen("m") == 30)
+    assert first.end() == 0
+    changelog = rig.read("changelog")
+    latest = {message.key(): message.value() for message in changelog}
+    state = sorted(
+        f"{key.hex()}:{value.hex()}" for key, value in latest.items() if key[0] and value
+    )
+    assert len(state) > 2
+    rig.pipeline({"in": {"to": "m"}}, {"m": POINTS}, partitions=1, state_dir="empty")
+    second = rig.start((sys.executable, "-c", SHOWS_THE_TABLE))
+    rig.wait(lambda: second.ready)
+    assert f"STATE {state}" in second.log
+    assert f"OFFSET {changelog[-1].offset() + 1}" in second.log  # its transaction's marker
+
+
+def test_a_recovery_that_a_rebalance_overtakes_is_done_again(rig):
+    def send(count):
+        rig.send("in", [{"x": 1, "k": n % 20} for n in range(count)], list(map(str, range(count))))
+
+    rig.create("in", 4)
+    rig.pipeline({"in": {"to": "m"}}, {"m": POINTS | {"key": "k"}})
+    slow = rig.start((sys.executable, "-c", RECOVERS_WHEN_LET))
+    rig.wait(lambda: "RECOVERED" in slow.log)  # all four partitions
+    other = rig.start()
+    send(200)
+    rig.wait(lambda: other.ready and rig.points_seen("m"))
+    assert not slow.ready
+    (rig.folder / "gate").touch()
+    rig.wait(lambda: slow.ready and rig.points_seen("m") >= 200)
+    assert rig.points_seen("m") == 200
+    assert [w.metric("shoal_owned_partitions") for w in (slow, other)] == [2, 2]
+    assert slow.metric("shoal_commit_failures_total") == 0

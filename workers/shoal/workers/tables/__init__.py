@@ -1,0 +1,1 @@
+"""The Faust Table that holds every model's state, and what keeps that state right."""

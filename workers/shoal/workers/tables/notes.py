@@ -1,0 +1,23 @@
+"""What each commit notes beside a shuffle partition's offset."""
+
+from collections.abc import Collection
+
+import msgspec
+from confluent_kafka import Consumer
+
+from shoal.schemas.outputs.topics import TopicNames
+from shoal.workers.kafka.broker import Broker
+from shoal.workers.kafka.reading import stable_offsets
+
+
+class Note(msgspec.Struct):
+    commit: int = 0  # how many the partition has had
+    watermarks_ms: dict[str, int | None] = {}
+
+
+def read_notes(broker: Broker, consumer: Consumer, indexes: Collection[int]) -> dict[int, Note]:
+    """Waits out any open transaction of an earlier owner."""
+    shuffle = TopicNames(broker.pipeline).shuffle
+    offsets = stable_offsets(broker, consumer, [(shuffle, index) for index in indexes])
+    written = {index: offset.metadata for (_, index), offset in offsets.items()}
+    return {index: msgspec.json.decode(written.get(index) or "{}", type=Note) for index in indexes}

@@ -1,0 +1,258 @@
+"""The worker's loop: recover what the group assigns, then fetch, process and commit.
+
+- Blocking work and all state belong to one thread. The event loop only passes batches to the agents
+  and answers HTTP.
+- The phase changes only on the event loop, and only as `_PHASES` says.
+- A cycle ends with its commit, and a rebalance waits for the cycle. Nothing waits for a recovery.
+- A commit is signed as the member for which the state was recovered.
+"""
+
+import asyncio
+import gc
+import logging
+import time
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from enum import Enum
+from functools import partial
+from typing import Any, Literal, TypeVar
+
+from yarl import URL
+
+from shoal.schemas.outputs.topics import Partition, TopicNames
+from shoal.schemas.settings.pipeline import Pipeline
+from shoal.workers import metrics
+from shoal.workers.agents.faust_app import App
+from shoal.workers.agents.map_agent import MapAgent
+from shoal.workers.agents.model_agent import ModelAgent
+from shoal.workers.home import Home
+from shoal.workers.kafka.broker import Broker
+from shoal.workers.kafka.probe import Probe
+from shoal.workers.kafka.settings import timing_ms
+from shoal.workers.kafka.topics import Topics
+from shoal.workers.kafka.transactions import CommitFailed, GroupMember, Transactions, Work
+from shoal.workers.steps.routing import partition_of
+from shoal.workers.tables.ledger import Ledger
+from shoal.workers.tables.recovery import Recovery
+from shoal.workers.tables.retention import Retention
+from shoal.workers.watchdog import Stopping, Watchdog
+
+log = logging.getLogger("shoal")
+T = TypeVar("T")
+_FAILURES, _FAILING_S = 5, 600
+_CYCLE_S = 0.1
+_STEP_S = 0.15  # the most that either step takes of a cycle, give or take a batch
+
+
+class Phase(Enum):
+    CONNECTING = "waits for the broker and the topics"
+    JOINING = "waits for an assignment"
+    ASSIGNED = "has one that it has not begun to recover"
+    RECOVERING = "restores the state of its partitions"
+    WORKING = "maps, models and commits"
+    STOPPED = "leaves the group"
+
+
+CONNECTING, JOINING, ASSIGNED, RECOVERING, WORKING, STOPPED = Phase
+Event = Literal["connected", "assigned", "revoked", "recovering", "recovered", "failed", "stopped"]
+_IN_A_GROUP: dict[Event, Phase] = {"assigned": ASSIGNED, "revoked": JOINING, "stopped": STOPPED}
+# The events that each phase can meet, and where they lead. A recovery that ends while the worker
+# is JOINING or ASSIGNED was overtaken by a rebalance, and counts for nothing.
+_PHASES: dict[Phase, dict[Event, Phase]] = {
+    CONNECTING: {"connected": JOINING, "stopped": STOPPED},
+    JOINING: {**_IN_A_GROUP, "recovered": JOINING},
+    ASSIGNED: {**_IN_A_GROUP, "recovered": ASSIGNED, "recovering": RECOVERING},
+    RECOVERING: {**_IN_A_GROUP, "recovered": WORKING},
+    WORKING: {**_IN_A_GROUP, "failed": ASSIGNED},
+    STOPPED: {"assigned": STOPPED, "revoked": STOPPED},
+}
+
+
+class NotHere(Exception):
+    """The state asked for is not on this worker. `url` is its owner's, if one is ready."""
+
+    def __init__(self, url: str | None) -> None:
+        self.url = url
+
+
+class Worker:
+    def __init__(self, pipeline: Pipeline, topics: Callable[[Broker], Topics] = Topics) -> None:
+        self.pipeline, self._names = pipeline, TopicNames(pipeline)
+        self.watchdog = Watchdog(timing_ms(pipeline.kafka, "max.poll.interval.ms") / 1000)
+        broker = self._broker = Broker(pipeline, self.watchdog.waiting, self.watchdog.waiting)
+        self._topics, self._home, self._probe = topics(broker), Home(pipeline), Probe(broker)
+        app = self._app = App(pipeline, self._home.folder)
+        app.recovery = Recovery(app.state_table, broker, self._topics, self._home, self)
+        self.map_agent = MapAgent(broker, self._topics)
+        self.model_agent = ModelAgent(broker, app.state_table, self.map_agent.count_refused)
+        self._thread = ThreadPoolExecutor(1, "work")
+        self._phase = CONNECTING
+        self._assignment: tuple[GroupMember, set[Partition]] = GroupMember(pipeline.name), set()
+        self._member = self._assignment[0]  # for which the state was recovered
+        self._fetched_at = 0.0
+        self._failures: deque[tuple[GroupMember, float]] = deque(maxlen=_FAILURES)
+
+    @property
+    def ready(self) -> bool:
+        """Whether it is in the group, with the state of its partitions restored."""
+        return self._phase is WORKING
+
+    async def ask(self, model: str, key: str, question: Callable[[Any], T]) -> T:
+        """Puts a question to the model that holds `key`."""
+        return await self.ask_partition(model, partition_of(self.pipeline, model, key), question)
+
+    async def ask_partition(self, model: str, index: int, question: Callable[[Any], T]) -> T:
+        """Asks between cycles, so the answer is of committed state."""
+        async with self._app.in_cycle:
+            if not self.ready:
+                raise NotHere(None)
+            if index not in self.model_agent.held:
+                raise NotHere(self._app.owner_url(index))
+            return await self._do(question, self.model_agent.held[index].step.models[model])
+
+    def urls(self) -> list[str]:
+        """Where each worker of the group answers."""
+        is_member = self._phase in (ASSIGNED, RECOVERING, WORKING)
+        return list(self._app.assignor.tables_metadata()) if is_member else []
+
+    async def run(self, url: str) -> None:
+        """Works until `watchdog.stop()`. Other workers reach this one at `url`."""
+        try:
+            with suppress(Stopping):
+                await self._do(self._connect)
+                self._note("connected")
+                await self._join(url)
+                await self._loop()
+        except BaseException:
+            self.watchdog.exit_code = 1
+            raise
+        finally:
+            self.watchdog.stop()
+            self._note("stopped")
+            if self._app.started:
+                await self._app.stop()  # leaves the group, so that others take over at once
+            await self._do(self.map_agent.close)
+            await self._do(self.model_agent.close)
+            self.watchdog.close()
+
+    def on_revoked(self) -> None:
+        self._note("revoked")
+
+    def on_assigned(self, partitions: set[Partition], generation: int) -> None:
+        metrics.REBALANCES.inc()
+        member = GroupMember(self.pipeline.name, generation, self._app.member_id)
+        self._assignment = member, partitions
+        self._note("assigned")
+
+    def _note(self, event: Event) -> None:
+        self._phase = _PHASES[self._phase][event]
+        log.debug("After %r, the worker %s", event, self._phase.value)
+
+    def _connect(self) -> None:
+        self._topics.prepare()
+        transactions = self._transactions = Transactions(self._broker, self._home.transactional_id)
+        Ledger(self.pipeline, self._topics).adopt(transactions)
+        self._retention = Retention(self.pipeline, self._topics, transactions, self._home)
+
+    async def _join(self, url: str) -> None:
+        app = self._app
+        app.conf.canonical_url = URL(url)
+        for topic in {source.topic for source in self.pipeline.inputs.values()}:
+            app.add_agent(f"map {topic}", topic, partial(self._do, self.map_agent.take))
+        app.add_agent("model", self._names.shuffle, partial(self._do, self.model_agent.take))
+        await app.start()
+        # Batches are many short-lived objects with no cycles, which the default collects too often.
+        gc.freeze()
+        gc.set_threshold(100_000, 20, 100)
+
+    async def _loop(self) -> None:
+        checked_at = 0.0
+        while not self.watchdog.stopping:
+            if time.monotonic() > checked_at + 1:
+                checked_at = time.monotonic()
+                await self._app.check_membership()
+                if self._phase is JOINING:  # waiting for the broker is no stall
+                    await self._do(self._topics.partition_counts)
+            if self._phase is JOINING:
+                await asyncio.sleep(0.02)
+            else:
+                await (self._work() if self.ready else self._recover())
+                self.watchdog.beat()
+
+    async def _recover(self) -> None:
+        self._note("recovering")
+        self._member, partitions = self._assignment
+        await self._do(self._take_over, partitions)
+        self._note("recovered")
+
+    def _take_over(self, partitions: set[Partition]) -> None:
+        self._app.recovery.recover(partitions, self.model_agent.consumer, self.model_agent)
+        self.model_agent.resume()
+        self.map_agent.own(partitions)
+        log.info(
+            "Working on %d source partitions and shuffle partitions %s",
+            len(self.map_agent.positions),
+            sorted(self.model_agent.held),
+        )
+
+    async def _work(self) -> None:
+        try:
+            async with self._app.in_cycle:
+                if self.ready:
+                    await self._cycle()
+        except CommitFailed as failure:
+            self._note("failed")  # before any question can see what was not committed
+            await self._do(self._start_over, failure)
+            await asyncio.sleep(1)  # long enough for a heartbeat to learn of a new generation
+
+    async def _cycle(self) -> None:
+        started, due = time.monotonic(), self._fetched_at + _CYCLE_S
+        while True:  # 1. map
+            batches = await self._do(self.map_agent.fetch, max(0.0, due - time.monotonic()))
+            for batch in batches:
+                await self._app.deliver(batch)
+            self._fetched_at = time.monotonic()
+            backlog = sum(len(batch.messages) for batch in batches) >= self.map_agent.most_a_fetch
+            if self._fetched_at >= (started + _STEP_S if backlog else due):
+                break
+        while batches := await self._do(self.model_agent.fetch):  # 2. model
+            for batch in batches:
+                await self._app.deliver(batch)
+            if time.monotonic() >= self._fetched_at + _STEP_S:
+                break
+        await self._do(self._commit)  # 3. commit both
+
+    def _commit(self) -> None:
+        agents, shuffle = (self.map_agent, self.model_agent), self._names.shuffle
+        watched = [*self.map_agent.positions, *((shuffle, i) for i in self.model_agent.held)]
+        if sighting := self._probe.look(watched):
+            for agent in agents:
+                agent.see(sighting)
+        work = Work()
+        for agent in agents:
+            agent.add_to(work)
+        if work.offsets:
+            offsets = list(work.offsets.values())
+            with metrics.COMMIT.time():
+                heads = self._transactions.commit(work.messages, offsets, self._member, work.heads)
+            self.model_agent.committed(heads)
+            for count in work.when_committed:
+                count()
+        self._retention.run_if_due(self._app.state_table.data.replicas)
+
+    def _start_over(self, failure: CommitFailed) -> None:
+        """Drops all that is uncommitted. Failing on and on under one membership is a stall."""
+        metrics.COMMIT_FAILURES.inc()
+        self._failures.append((self._member, time.monotonic()))
+        self.map_agent.release()
+        self.model_agent.release()
+        log.warning("A commit failed, so its work will be done again: %s", failure)
+        self._topics.wait_for_own()
+        (first, first_at), (last, last_at) = self._failures[0], self._failures[-1]
+        if len(self._failures) == _FAILURES and first == last and last_at - first_at < _FAILING_S:
+            raise CommitFailed(f"{_FAILURES} commits have failed, the last with: {failure}")
+
+    async def _do(self, function: Callable[..., T], *arguments: Any) -> T:
+        return await asyncio.get_running_loop().run_in_executor(self._thread, function, *arguments)

@@ -34,6 +34,10 @@ QUICK_GROUP = {
 }
 
 
+class WorkerDied(Exception):
+    """Holds its log. It is no `AssertionError`, so that it never passes for a failed check."""
+
+
 class Process:
     """A `shoal run`."""
 
@@ -149,7 +153,8 @@ class Rig:
         deadline = time.monotonic() + timeout_s
         while not (value := condition()):
             for process in self.processes:
-                assert process.ended_by_us or process.popen.poll() is None, process.log
+                if not process.ended_by_us and process.popen.poll() is not None:
+                    raise WorkerDied(process.log)
             if time.monotonic() > deadline:
                 raise TimeoutError(
                     "\n".join(process.log[-3000:] for process in self.processes[-3:])

@@ -15,7 +15,7 @@ from pathlib import Path
 from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
 
 from deploy.broker import LocalKafka
-from tests.rig import QUICK_BROKER, SHOAL, Rig
+from tests.rig import QUICK_BROKER, SHOAL, Rig, WorkerDied
 from tests.workers.load import Load
 
 FAULTS = (
@@ -41,6 +41,13 @@ class Storm:
         self._workers = []
 
     def run(self, faults):
+        try:
+            self._run(faults)
+        except WorkerDied:
+            self.load.counted()  # a repeat says more than the crash that it led to
+            raise
+
+    def _run(self, faults):
         self._settle(1)
         with self.load:
             self.rig.wait(lambda: self.rig.points_seen("counted") and self.rig.table("songs.links"))

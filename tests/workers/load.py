@@ -9,6 +9,7 @@ from contextlib import contextmanager
 
 from shoal.workers.cli.demo import feeds
 
+COUNTED_TWICE = "two labels name one point, so it was counted twice"
 BUCKET = 100
 CITIES = ("a", "b", "c", "d", "e")
 SOURCES = {
@@ -64,16 +65,15 @@ class Load:
         with self._sending:
             self._send_bad(b" " * 3_000_000)
 
+    def counted(self):
+        """How many points have been counted, none of them twice."""
+        labelled = [message.key() for message in self._rig.read("counted.labels")]
+        assert len(set(labelled)) == len(labelled), COUNTED_TWICE
+        return len(labelled)
+
     def verify_progress(self):
-        """Waits for more points to be counted, and none of them twice."""
-
-        def counted():
-            labelled = [message.key() for message in self._rig.read("counted.labels")]
-            assert len(set(labelled)) == len(labelled), "a point was counted twice"
-            return len(labelled)
-
-        before = counted()
-        self._rig.wait(lambda: counted() > before)
+        before = self.counted()
+        self._rig.wait(lambda: self.counted() > before)
 
     def verify(self):
         rig = self._rig

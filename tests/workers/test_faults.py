@@ -2,12 +2,19 @@ import sys
 
 import pytest
 
+from tests.rig import WorkerDied
 from tests.workers.faults import FAULTS, Storm
+from tests.workers.load import COUNTED_TWICE
 
+# Each sabotage also waits where its guard matters, so that most faults strike there.
 WITHOUT_FENCING = """
-from shoal.workers.kafka.transactions import GroupMember
-signed = GroupMember.metadata
-GroupMember.metadata = lambda member: signed(GroupMember(member.group))
+import time
+from shoal.workers.kafka.transactions import GroupMember, Transactions
+fenced = Transactions.commit
+def unfenced(self, messages, offsets=(), member=None, last=()):
+    time.sleep(0.5)
+    return fenced(self, messages, offsets, member and GroupMember(member.group), last)
+Transactions.commit = unfenced
 """
 WITHOUT_THE_TRANSACTION = """
 import time
@@ -20,6 +27,15 @@ def apart(self, messages, offsets=(), member=None, last=()):
     return receipts
 Transactions.commit = apart
 """
+ONLY_CRASHES = """
+from shoal.workers.agents.model_agent import ModelAgent
+ModelAgent.take = lambda *_: 1 / 0
+"""
+
+
+def storm_with(sabotage, rig, kafka):
+    launcher = (sys.executable, "-c", sabotage + "import shoal.workers.__main__")
+    return Storm(rig, kafka, seed=0, launcher=launcher)
 
 
 def test_nothing_is_lost_or_repeated_through_every_kind_of_fault(rig, kafka):
@@ -31,8 +47,11 @@ def test_nothing_is_lost_or_repeated_through_every_kind_of_fault(rig, kafka):
     [(WITHOUT_FENCING, "freeze_busy"), (WITHOUT_THE_TRANSACTION, "kill")],
     ids=["fencing", "transaction"],
 )
-def test_the_checks_fail_without_each_guard(rig, kafka, sabotage, fault):
-    launcher = (sys.executable, "-c", sabotage + "import shoal.workers.__main__")
-    # Two writers can also leave a changelog so mixed that its next owner dies of it.
-    with pytest.raises(AssertionError, match=r"twice|repeated|Ended by a fault|lost committed"):
-        Storm(rig, kafka, seed=0, launcher=launcher).run([fault] * 10)
+def test_points_are_counted_twice_without_each_guard(rig, kafka, sabotage, fault):
+    with pytest.raises(AssertionError, match=COUNTED_TWICE):
+        storm_with(sabotage, rig, kafka).run([fault] * 10)
+
+
+def test_a_crash_does_not_pass_for_a_missing_guard(rig, kafka):
+    with pytest.raises(WorkerDied, match="ZeroDivisionError"):
+        storm_with(ONLY_CRASHES, rig, kafka).run(["kill"])

@@ -1,15 +1,22 @@
 PYTHON ?= python3
 KAFKA_PORT ?= 9092
+JOBS ?= 3
 BIN := .venv/bin
 BENCH := .venv-bench/bin
 
-.PHONY: demo test lint broker bench lock
+.PHONY: demo test quick lint broker bench lock
 
 demo: .venv/.runtime
 	$(BIN)/shoal demo $(ARGS)
 
+# Tests on Kafka mostly wait, so they run in more processes than there are cores. Each process has
+# its own broker. The kernels compile first, so that they do so only once.
 test: .venv/.dev
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/python deploy/compile_kernels.py
+	$(BIN)/pytest -n $(JOBS) $(ARGS)
+
+quick: .venv/.dev
+	$(BIN)/pytest -n 2 -m "not broker" $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

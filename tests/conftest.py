@@ -6,6 +6,17 @@ from deploy.broker import LocalKafka, missing_tools
 from tests.container import ContainerKafka, docker_answers
 from tests.rig import QUICK_BROKER, Rig
 
+_COSTLY = {"shop", "secured", "installed"}  # the tests that share one run in one process
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if {"kafka", "local_kafka"} & set(item.fixturenames):
+            item.add_marker("broker")
+        for fixture in _COSTLY.intersection(item.fixturenames):
+            item.add_marker(pytest.mark.xdist_group(fixture))
+
 
 def _require_jars():
     if missing := missing_tools():

@@ -16,7 +16,7 @@ test: .venv/.dev
 	$(BIN)/pytest -n $(JOBS) $(ARGS)
 
 quick: .venv/.dev
-	$(BIN)/pytest -n 2 -m "not broker" $(ARGS)
+	$(BIN)/pytest -n 2 -m "not slow" $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -13,7 +13,7 @@ _COSTLY = {"shop", "secured", "installed"}  # the tests that share one run in on
 def pytest_collection_modifyitems(items):
     for item in items:
         if {"kafka", "local_kafka"} & set(item.fixturenames):
-            item.add_marker("broker")
+            item.add_marker("slow")
         for fixture in _COSTLY.intersection(item.fixturenames):
             item.add_marker(pytest.mark.xdist_group(fixture))
 

@@ -5,6 +5,7 @@ import pkgutil
 import subprocess
 import sys
 
+import pytest
 import yaml
 from numba.extending import is_jitted
 
@@ -28,6 +29,7 @@ def kernels_never_reached():
     return sorted(kernel.__name__ for kernel in kernels if kernel.py_func not in reached)
 
 
+@pytest.mark.slow
 def test_the_image_compiles_every_kernel():
     # In a process of its own, where no other test has called a kernel.
     script = f"import {__name__} as test; print(*test.kernels_never_reached())"

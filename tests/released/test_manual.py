@@ -95,6 +95,7 @@ def test_the_mapper():
         ),
     ],
 )
+@pytest.mark.slow
 def test_the_shop(pipeline, store, supplier):
     write("store.jsonl", [store | {"sku": 17}])
     Path("supplier.csv").write_text(supplier)
@@ -123,6 +124,7 @@ def test_the_partial_examples(monkeypatch):
     assert published("parts.hotspots.clusters")[0]["points_seen"] == 200
 
 
+@pytest.mark.slow
 def test_the_catalogue_tutorial():
     python("products.py")
     replay(
@@ -137,6 +139,7 @@ def test_the_catalogue_tutorial():
     ]
 
 
+@pytest.mark.slow
 def test_the_hotspots_tutorial():
     Path("rides.jsonl").write_text(python("rides.py"))
     replay("taxi.yaml", "rides=rides.jsonl")
@@ -150,6 +153,7 @@ def test_the_hotspots_tutorial():
     ]
 
 
+@pytest.mark.slow
 def test_the_traffic_tutorial():
     Path("flows.jsonl").write_text(python("flows.py"))
     replay("network.yaml", "flows=flows.jsonl")

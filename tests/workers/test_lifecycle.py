@@ -21,6 +21,7 @@ def run_until(rig, condition):
     return worker
 
 
+@pytest.mark.slow
 def test_an_unreachable_broker_is_named_and_waited_for(tmp_path):
     with Rig(f"127.0.0.1:{free_port()}", tmp_path) as rig:
         rig.pipeline(ONE, {"m": POINTS})

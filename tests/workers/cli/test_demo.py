@@ -1,9 +1,12 @@
 import re
 import subprocess
 
+import pytest
+
 from tests.rig import PATIENCE_S, SHOAL
 
 
+@pytest.mark.slow
 def test_the_demo_prints_what_it_read_back(tmp_path):
     command = [*SHOAL, "demo", "--seconds", "3", "--http", "127.0.0.1:0"]
     done = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE_S, cwd=tmp_path)

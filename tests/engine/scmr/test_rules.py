@@ -35,6 +35,22 @@ def test_fields_that_must_agree_hold_through_a_record_that_lacks_them():
     assert "`v`, which must agree" in resolver.explain(*names("1", "3")).reason
 
 
+@pytest.mark.parametrize("rule", [{"must_agree": ["v"]}, {"scope": "v"}], ids=list)
+@pytest.mark.parametrize(
+    ("left", "right", "entities"),
+    [
+        *[(*pair, 2) for pair in [("A+", "A-"), ("-18", "18"), ("1/2", "12"), ("李", "黎")]],
+        *[(*pair, 2) for pair in [("007", "7"), ("1.10", "1.1"), ("a b", "ab"), ("€", "£")]],
+        *[(*pair, 1) for pair in [(" a+ ", "A+"), (18, "18"), (18.0, 18), (True, "TRUE")]],
+    ],
+)
+def test_rules_compare_exact_values(rule, left, right, entities):
+    stool = {"title": "Solid oak kitchen stool, oiled", "maker": "Ulverby and Daughters"}
+    resolver = resolved({"1": stool | {"v": left}, "2": stool | {"v": right}}, **rule)
+    assert len(resolver.entities()) == entities
+    assert ("They differ in" in resolver.explain(*names("1", "2")).reason) == (entities == 2)
+
+
 def test_rulings_outlast_restarts_updates_and_deletes():
     store = MemoryStore()
     resolver = resolved({"1": STOOL, "2": STOOL, "3": SHELF}, store=store)

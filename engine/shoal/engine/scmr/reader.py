@@ -1,6 +1,8 @@
 """Turns records into profiles in the arena."""
 
 import hashlib
+import re
+import unicodedata
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
@@ -11,7 +13,7 @@ from numpy.typing import NDArray
 from shoal.engine.scmr import folding
 from shoal.engine.scmr.catalog import Entry
 from shoal.engine.scmr.embeddings import Embedder, read_embedding
-from shoal.engine.scmr.folding import HINT, Reading, to_ascii
+from shoal.engine.scmr.folding import Reading, to_ascii
 from shoal.engine.scmr.multimap import KEY_MASK
 from shoal.engine.scmr.ontology import MAX_SOURCES, Ontology
 from shoal.engine.scmr.profiles import arena_cells, write_profiles
@@ -24,16 +26,22 @@ _SHORT = 40
 _READ_CHARACTERS = 2 * MAX_FIELD_CHARACTERS
 _REMEMBERED = 50_000
 _DIGITS = frozenset("0123456789")
+_WHOLE_NUMBER = re.compile(r"^(-?\d+)\.0$")  # as a CSV file holds what JSON gives as 17
 
 
 def _digest(text: str) -> int:
     return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=7).digest()) + 1
 
 
+def _exactly(value: object) -> str:
+    """Empty if it is missing."""
+    return "" if is_placeholder(value) else flat_text(value).strip().casefold()
+
+
 class Reader:
     def __init__(self, s: State, settings: EntitySettings, ontology: Ontology) -> None:
         self._s, self._settings, self._ontology = s, settings, ontology
-        self._synonyms = folding.Synonyms(settings.synonyms) if settings.synonyms else None
+        self.synonyms = folding.Synonyms(settings.synonyms) if settings.synonyms else None
         self._buffer = np.zeros(8192, np.int32)
         self._readings: dict[str, Reading] = {}
         self._embedded = {n for n, kind in settings.fields.items() if kind == "embedding"}
@@ -51,18 +59,15 @@ class Reader:
 
     def scope(self, fields: dict[str, Any]) -> int:
         """Records with no value for the scope share one of their own."""
-        if self._settings.scope is None:
-            return 0
-        value = fields.get(self._settings.scope)
-        return _digest("" if is_placeholder(value) else flat_text(value).strip().casefold())
+        name = self._settings.scope
+        return 0 if name is None else _digest(_exactly(fields.get(name)))
 
     def agreed(self, fields: dict[str, Any]) -> list[int]:
         """A row of `State.agreed`."""
         row = [self.scope(fields)] if self._settings.scope else []
         for name in self._settings.must_agree:
-            text = self._read(flat_text(fields.get(name)))[0].partition(HINT)[0].lower()
-            text = "".join(c for c in text if c.isalnum() or c == ".").lstrip("0") or text
-            row.append(_digest(text) if text.strip() else 0)
+            text = unicodedata.normalize("NFC", _exactly(fields.get(name)))
+            row.append(_digest(_WHOLE_NUMBER.sub(r"\1", text)) if text else 0)
         return row
 
     def _read(self, text: str) -> Reading:
@@ -73,12 +78,12 @@ class Reader:
                 if len(self._readings) >= _REMEMBERED:
                     self._readings.clear()
                 reading = folding.read_short(text)
-                if reading[1] or not self._synonyms:
+                if reading[1] or not self.synonyms:
                     self._readings[text] = reading
                     return reading
                 text = reading[0]
         text = to_ascii(text[:_READ_CHARACTERS])
-        return self._synonyms.apply(text) if self._synonyms else text, ()
+        return self.synonyms.apply(text) if self.synonyms else text, ()
 
     def _read_declared(self, entry: Entry, name: str, text: str) -> Reading:
         if name == self._settings.scope or is_placeholder(text):

@@ -55,6 +55,16 @@ def test_an_entity_by_record_by_id_and_by_search(shop):
     assert shop.both("things/entities?q=aurelia+kettle").json[0] == found
 
 
+def test_search_comes_in_pages(shop):
+    every = shop.both("things/entities?limit=1000").json
+    pages = [shop.both(f"things/entities?limit=50&offset={at}").json for at in (0, 50, 100, 150)]
+    assert [entity for page in pages for entity in page] == every and len(every) == PRODUCTS
+    assert [len(shop.both(f"things/entities?q=nordvik&offset={at}").json) for at in (0, 1)] == [
+        1,
+        0,
+    ]
+
+
 def test_matches_store_nothing(shop):
     id = shop.rig.table("things.links")[f"store/{AWKWARD_ID}"]["entity"]
     asked = {"Title": "Aurelia glass kettle, 1.7 litre", "Brand": "NORDVIK", "price": "39.50"}

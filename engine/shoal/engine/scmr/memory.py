@@ -23,7 +23,6 @@ from shoal.schemas.settings.entities import EntitySettings
 
 T = TypeVar("T")
 CHUNK = 256  # changes that go to the loops together
-_SEARCHED_SCOPES = 1000
 _NO_BLOCKS = np.full(MAX_KEYS, -1, np.int32).tobytes()
 _PAGES, _TOTALS, _ONTOLOGY = b"p", b"totals", b"ontology"
 
@@ -38,9 +37,9 @@ class Memory:
         self.ontology = Ontology(s, settings, unique, store.get(_ONTOLOGY))
         self.reader = Reader(s, settings, self.ontology)
         self.journal: list[int] = []  # three numbers a row
+        self.indexed_in = np.zeros(0, np.int32)  # by slot, for the word index; 0 since a change
         self._before: dict[int, Entry] = {}  # what the loops know records by while changes apply
         self._held = array("q")  # slots that have had a profile since it was last tidied
-        self._scoped = settings.scope is not None
         self._by_count = settings.window.records is not None
         self._saved_totals = store.get(_TOTALS) or s.totals.tobytes()
         self._compact_at = len(s.arena)
@@ -89,6 +88,7 @@ class Memory:
         grow(s.records, slots)
         grow(s.profiles, slots)
         grow(s.agreed, slots)
+        grow(self.indexed_in, slots)
         grow(s.entities, int(self.totals["indexes"]) + 2 * change_loop.JOURNAL_ROWS)
         grow(s.unsaved, 2 * max(len(s.records), len(s.entities)) // PAGE_ROWS)
         grow(s.journal, int(self.registers["largest"]) + 8 * change_loop.JOURNAL_ROWS)
@@ -112,6 +112,7 @@ class Memory:
         joined = self._blocks([old for _, _, old in writes])
         multimap.reserve(s.blocks, int(self.totals["postings"]), joined.size)
         self.make_room()
+        self.indexed_in[slots] = 0
         if self.totals["solid_records"]:
             live = [slot for slot, old in self._before.items() if old.fields is not None]
             self._hold([slot for slot in live if not s.profiles["start"][slot]])
@@ -179,16 +180,6 @@ class Memory:
         if not self.totals["solid_records"]:
             return np.flatnonzero(entity)
         return np.flatnonzero(np.append(False, self.s.entities["solid"] == 0)[entity])
-
-    def scopes(self) -> list[int]:
-        """The scopes with the most records, as profiles hold them."""
-        if not self._scoped:
-            return [0]
-        every = max(1, self.catalog.slots // 100_000)
-        scopes, counts = np.unique(
-            self.s.agreed[::every, 0] & multimap.KEY_MASK, return_counts=True
-        )
-        return [int(scope) for scope in scopes[np.argsort(-counts)[:_SEARCHED_SCOPES]]]
 
     def solidify(self, through: int) -> None:
         """Solidifies the entities untouched since a time on the window's clock."""

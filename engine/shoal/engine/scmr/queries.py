@@ -1,5 +1,6 @@
 """Questions about a model. None of them changes what it will place or publish."""
 
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -9,10 +10,10 @@ from shoal.engine.scmr.explaining import explain, probability
 from shoal.engine.scmr.fields import entity_weights
 from shoal.engine.scmr.memory import Memory
 from shoal.engine.scmr.probes import likely_entities
-from shoal.engine.scmr.profiles import SCOPE
 from shoal.engine.scmr.publishing import Publisher, id_text, parse_id
 from shoal.engine.scmr.rulings import Rulings
 from shoal.engine.scmr.state import WHOLE
+from shoal.engine.scmr.word_index import WordIndex
 from shoal.schemas.outputs.entities import Entity, EntityMetrics, Explanation, Match, StoredRecord
 from shoal.schemas.rows import Member
 from shoal.schemas.settings.entities import EntitySettings
@@ -26,6 +27,7 @@ class Queries:
     ) -> None:
         self._settings, self._memory = settings, memory
         self._publisher, self._rulings = publisher, rulings
+        self.words = WordIndex(memory)
 
     def metrics(self) -> EntityMetrics:
         s, totals, registers = self._memory.s, self._memory.totals, self._memory.registers
@@ -77,49 +79,52 @@ class Queries:
             return None
         return StoredRecord(source, id, id_text(self._id_at(slot)), dict(entry.fields))
 
-    def search(self, text: str, limit: int = 20) -> list[Entity]:
-        """The entities with this id, a record of this id, or the most of these words.
+    def search(self, text: str, limit: int = 20, offset: int = 0) -> list[Entity]:
+        """A page of the entities that this text names, and then of those with all its words.
 
         With no text: the densest entities, and then those of one record.
         """
+        limit, offset, sources = max(limit, 0), max(offset, 0), self._memory.ontology.sources
         if not (text := text.strip()):
-            return self._densest(limit)
-        source, _, id = text.partition("/")
-        named = [self.entity(text), self.entity_of(source, id)]
-        named += (self.entity_of(source, text) for source in self._memory.ontology.sources)
-        likely = sorted(self._likely({"": text}, any_scope=True), key=lambda found: -found[2])
-        found = [*named, *self._publisher.entities([id for id, _, _ in likely])]
-        return list({entity.id: entity for entity in found if entity}.values())[: max(limit, 0)]
+            return self._entities(self._densest(offset + limit)[offset:])
+        source, slash, id = text.partition("/")
+        is_a_name = bool(slash) and source in sources
+        ids = [text, *(self.entity_id(other, text) for other in sources)]
+        ids += [self.entity_id(source, id)] if is_a_name else []
+        named = [(parse_id(id) or 0) % 2**32 for id in dict.fromkeys(ids) if id and self.entity(id)]
+        worded = self.words.entities_with(
+            "" if is_a_name else text, named, max(0, offset - len(named))
+        )
+        return self._entities(list(islice(chain(named[offset:], worded), limit)))
 
-    def _densest(self, limit: int) -> list[Entity]:
+    def _entities(self, indexes: list[int]) -> list[Entity]:
+        generations = self._memory.s.entities["generation"][indexes].tolist()
+        ids = [generation << 32 | at for generation, at in zip(generations, indexes, strict=True)]
+        return [entity for entity in self._publisher.entities(ids) if entity]
+
+    def _densest(self, limit: int) -> list[int]:
         rows = self._memory.s.entities
         size = np.minimum(rows["size"], 2**16).astype(np.int32)
         rank = -np.where(size > 1, rows["density"].astype(np.int32) + 1 << 17 | size, size)
         limit = max(0, min(limit, int(self._memory.totals["entities"])))
         best = np.flatnonzero(rank <= np.partition(rank, limit - 1)[limit - 1])
-        best = best[np.argsort(rank[best], kind="stable")[:limit]]
-        ids = rows["generation"][best].astype(np.int64) << 32 | best
-        return [entity for entity in self._publisher.entities(ids.tolist()) if entity]
+        return list(map(int, best[np.argsort(rank[best], kind="stable")[:limit]]))
 
-    def _likely(self, fields: dict[str, Any], any_scope: bool) -> list[tuple[int, float, float]]:
+    def _likely(self, fields: dict[str, Any]) -> list[tuple[int, float, float]]:
         memory, s = self._memory, self._memory.s
         end = int(memory.registers["arena"])
         start = int(memory.reader.profile([Entry("", None, None, 0, 0, 0, fields)])[0])
         own_end = int(memory.registers["arena"])
         ids, rows = np.zeros(_MATCHES, np.int64), np.zeros((_MATCHES, 2), np.float32)
-        found: list[tuple[int, float, float]] = []
-        for scope in memory.scopes() if any_scope else [int(s.arena[start + SCOPE])]:
-            s.arena[start + SCOPE] = scope
-            count = memory.fetching(lambda: likely_entities(s, start, ids, rows))
-            found += zip(ids[:count].tolist(), *rows[:count].T.tolist(), strict=True)
+        count = memory.fetching(lambda: likely_entities(s, start, ids, rows))
         if memory.registers["arena"] == own_end:
             memory.registers["arena"] = end
-        return found
+        return list(zip(ids[:count].tolist(), *rows[:count].T.tolist(), strict=True))
 
     def matches(self, fields: dict[str, Any], limit: int = 5) -> list[Match]:
         """The entities that a record is most like, best first. It is not stored."""
         memory, agreed = self._memory, self._memory.reader.agreed(fields)
-        likely = sorted(self._likely(fields, any_scope=False), key=lambda found: -found[1])
+        likely = sorted(self._likely(fields), key=lambda found: -found[1])
         total = sum(similarity for _, _, similarity in likely) or 1.0
         likely, found = likely[: max(limit, 0)], []
         entities = self._publisher.entities([id for id, _, _ in likely])

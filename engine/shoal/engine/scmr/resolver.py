@@ -105,8 +105,9 @@ class EntityResolver:
         """Densest first, with those of a single record last."""
         return self._model.search("", self.metrics().entities if limit is None else limit)
 
-    def search(self, text: str, limit: int = 20) -> list[Entity]:
-        return self._model.search(text, limit)
+    def search(self, text: str, limit: int = 20, offset: int = 0) -> list[Entity]:
+        """A page of the entities that this text names, and then of those with all its words."""
+        return self._model.search(text, limit, offset)
 
     def matches(self, record: Mapping[str, Any], limit: int = 5) -> list[Match]:
         """The entities that a record is most like. It is not stored."""

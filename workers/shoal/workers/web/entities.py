@@ -10,8 +10,8 @@ from shoal.schemas.outputs.entities import Entity
 from shoal.schemas.rows import Member, Records
 from shoal.schemas.settings.entities import EntitySettings
 from shoal.workers.web.bodies import mapped_body
-from shoal.workers.web.group import WorkerGroup
-from shoal.workers.web.replies import Problem, limit
+from shoal.workers.web.group import NOT_YET, WorkerGroup
+from shoal.workers.web.replies import Problem, limit, whole_number
 
 if TYPE_CHECKING:
     from shoal.engine.scmr.model import EntityModel
@@ -30,7 +30,13 @@ class EntityRoutes:
 
     async def search(self, request: web.Request) -> web.Response:
         text, most = request.query.get("q", ""), limit(request, 20)
-        return await self._answer(request, lambda model: model.search(text, most))
+        offset = whole_number(request, "offset", range(10**9), 0)
+
+        def page(model: "EntityModel") -> object:
+            is_ready = not text.strip() or model.words.catch_up()
+            return model.search(text, most, offset) if is_ready else NOT_YET
+
+        return await self._answer(request, page)
 
     async def entity(self, request: web.Request) -> web.Response:
         id, most = request.match_info["id"], limit(request, 20)

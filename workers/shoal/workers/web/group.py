@@ -19,6 +19,7 @@ from shoal.workers.worker import NotHere, Worker
 T = TypeVar("T")
 _FORWARDED = "Shoal-Forwarded"  # holds the pipeline's name
 _PATIENCE_S = 10.0
+NOT_YET = object()  # the answer of a question that did some of its work, and is to be asked again
 
 
 class WorkerGroup:
@@ -46,13 +47,17 @@ class WorkerGroup:
     ) -> web.Response:
         """Replies with the answer of the model that holds `key`; with 404 if that is None."""
 
-        def encoded(model: Any) -> bytes:  # on the work thread, as an answer may share its state
+        def encoded(model: Any) -> bytes | None:  # on the work thread: an answer may share state
             if (found := question(model)) is None:
                 raise Problem(404, missing)
-            return msgspec.json.encode(found)
+            return None if found is NOT_YET else msgspec.json.encode(found)
 
-        asked = self.worker.ask(request.match_info["model"], key, encoded)
-        return reply(msgspec.Raw(await self.here_or_there(request, request.rel_url, asked)))
+        async def asked() -> bytes:
+            while not (found := await self.worker.ask(request.match_info["model"], key, encoded)):
+                pass
+            return found
+
+        return reply(msgspec.Raw(await self.here_or_there(request, request.rel_url, asked())))
 
     async def here_or_there(self, request: web.Request, path: URL, here: Awaitable[bytes]) -> bytes:
         """What `here` gives or, if the state is elsewhere, its owner's reply to `path`."""

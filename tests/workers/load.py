@@ -92,7 +92,7 @@ class Load:
             return [len(self._rig.read(t)) for t in ("songs.entities", "counted.labels")]
 
         before = counts()
-        time.sleep(1.5)
+        time.sleep(3)  # long enough for an idle entity model to place its records again
         return counts() == before
 
     def _late(self):

@@ -23,8 +23,8 @@ from shoal.engine.scmr.splitting import describe, regroup
 from shoal.engine.scmr.state import DRIFT_MASK, Ints, State
 
 # A change is `type, slot, argument`, and then the record's hashes for `agreed`. The argument is
-# the start of a new profile, or another slot.
-UPSERT, REPLACE, DELETE, JOIN, PART, FOLLOW, REVIEW, SWEEP = range(8)
+# the start of a new profile, another slot, or how many records a sweep may place.
+UPSERT, REPLACE, DELETE, JOIN, PART, FOLLOW, REVIEW, SWEEP, SWEEP_ON = range(9)
 JOURNAL_ROWS = 512  # the most that one step writes, besides a row for each member that it moves
 _MOVES = 8  # that one change may set off
 _REVIEWS = 2  # records that may be placed again with each change
@@ -157,6 +157,8 @@ def apply(s: State, changes: NDArray[np.int64], joined: Ints, done: int, by_coun
             plan(s, PLACE, change[1], -1)
         elif change[0] == SWEEP:
             totals.unswept, totals.credit = totals.slots, change[2] * _SCANNED
+        elif change[0] == SWEEP_ON:
+            totals.credit = change[2] * _SCANNED
         else:
             _obey(s, change[0], change[1], change[2])
         done += 1

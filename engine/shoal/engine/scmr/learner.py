@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from shoal.engine.scmr import fields, member_rings, state
 from shoal.engine.scmr.alignment import propose
-from shoal.engine.scmr.change_loop import SWEEP
+from shoal.engine.scmr.change_loop import SWEEP, SWEEP_ON
 from shoal.engine.scmr.memory import Memory
 from shoal.engine.scmr.probes import sample_pairs
 from shoal.engine.scmr.rivals import fit_rivals
@@ -27,7 +27,8 @@ _SAMPLED_CANDIDATES = 5
 _OVERTURNED = 0.006  # the share of matches that a fit may overturn, for each doubling of the wait
 _SPARSE = 0.06  # the share of a sparse source's records that may have a duplicate in it
 _LONGEST_WAIT = 100_000
-_AT_ONCE = 3000  # records that are placed again straight after learning
+_AT_ONCE = 3000  # records that are placed again straight after learning, or in an idle step
+_NEWS = 0.02  # of the records: fewer changes since a fit would not repay another
 
 
 class _Learned(msgspec.Struct):
@@ -37,6 +38,7 @@ class _Learned(msgspec.Struct):
     sparse: list[int] = []
     weights: bytes = b""
     floors: tuple[float, float] = (0, 0)
+    fitted: int = 0  # the count of changes at the last fit
 
 
 class Learner:
@@ -61,6 +63,16 @@ class Learner:
         self._learned.floors = float(self._s.floors[0]), float(self._s.floors[1])
         return {_KEY: msgspec.msgpack.encode(self._learned)}
 
+    @property
+    def has_news(self) -> bool:
+        """Whether enough has changed since the last fit for an idle model to fit again."""
+        totals = self._memory.totals
+        return bool(totals["changes"] - self._learned.fitted > _NEWS * totals["records"])
+
+    def sweep_on(self) -> None:
+        """Places again some more of the records that the last fit left in doubt."""
+        self._memory.command((SWEEP_ON, 0, _AT_ONCE))
+
     def start_over(self) -> None:
         """A new source has begun, so learn often again."""
         learned, self._unsaved = self._learned, True
@@ -72,7 +84,7 @@ class Learner:
         memory, learned = self._memory, self._learned
         changes = int(memory.totals["changes"])
         age = changes - learned.since
-        learned.due = changes + 1
+        learned.due, learned.fitted = changes + 1, changes
         self._unsaved = memory.ontology.unsaved = True
         window = memory.window_slots()
         if not len(window):

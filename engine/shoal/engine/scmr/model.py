@@ -1,7 +1,8 @@
 """An entity model on a store: what the worker runs, and what `EntityResolver` wraps.
 
 Weights are learned, and the window moves, at fixed counts of changes. So the same changes give the
-same entities, however they are batched and whenever the model is saved and opened again.
+same entities, however they are batched and whenever the model is saved and opened again. Only a
+pause in the changes adds to that: the model then does, in steps, what `finish` does at once.
 """
 
 import msgspec
@@ -19,6 +20,7 @@ from shoal.schemas.rows import Decision, Decisions, Member, Record, Records, Ref
 from shoal.schemas.settings.entities import EntitySettings
 
 _WINDOW_STEPS = 16  # the window moves in steps of this share of its length
+_IDLE_MS = 2000  # longer than the gaps in a backlog, so that none is learned from twice
 _RULINGS = {"must-link": True, "cannot-link": False, "forget": None}
 _encode = msgspec.json.Encoder().encode
 
@@ -45,10 +47,12 @@ class EntityModel(Queries):
         self._writes: dict[int, Write] = {}
         self._room = self._changes_until_due()
         self._now_ms = 0
+        self._busy_ms: int | None = None  # when rows last came, or else time first passed
         self._changed = False
         self.deleted = False  # whether a record was deleted since the model was opened
 
     def process(self, rows: Records | Decisions, now_ms: int) -> list[Refusal]:
+        self._busy_ms = now_ms
         self.advance(now_ms, None)
         if isinstance(rows, Decisions):
             refusals = [self.decide(decision) for decision in rows.rows]
@@ -192,6 +196,18 @@ class EntityModel(Queries):
             self._changed = True
             self._publisher.collect()  # a link's tombstone needs the grave
             self._catalog.expire(now_ms - self._remember_ms, self._rulings.of)
+        if self._busy_ms is None:
+            self._busy_ms = now_ms
+        elif now_ms >= self._busy_ms + _IDLE_MS:
+            self._settle()
+
+    def _settle(self) -> None:
+        if self._learner.has_news:
+            self._learn(finishing=False)
+            self._room, self._changed = self._changes_until_due(), True
+        elif self._memory.totals["unswept"]:
+            self._learner.sweep_on()
+            self._changed = True
 
     def finish(self) -> None:
         """Learns from all that has arrived, and places every doubtful record again."""

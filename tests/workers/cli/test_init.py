@@ -127,3 +127,23 @@ def test_every_text_format_is_sampled_with_its_decimal_mark(shoal, write, format
 def test_a_whole_number_coordinate_is_no_id(shoal, write):
     write("a.jsonl", [{"x": row * 37 % 101, "y": row % 7 + 0.5} for row in range(50)])
     assert "fields: [x, y]" in shoal("init", "a.jsonl").out
+
+
+@pytest.mark.parametrize("has_first_names", [True, False])
+def test_a_part_never_takes_the_place_of_the_whole(init, shoal, write, has_first_names):
+    parts, wholes = [], []
+    for row in PEOPLE:
+        first, last = row["name"].split()
+        rest = {"street": row["street"], "born": row["born"]}
+        parts.append(
+            {"last_name": last, **rest} | ({"first_name": first} if has_first_names else {})
+        )
+        wholes.append(
+            {"full_name": f"{last}, {first}", "address": row["street"], "dob": row["born"]}
+        )
+    init(write("a.jsonl", parts[:150]), write("b.jsonl", wholes[50:]), "--name", "p")
+    assert shoal("replay", "p.yaml", "a=a.jsonl", "b=b.jsonl", "--out", "out").code == 0
+    records = [entity["record"] for entity in latest("p.entities.entities").values()]
+    assert sum({"last_name", "full_name"} <= record.keys() for record in records) >= 100
+    for name, rows in (("last_name", parts[:150]), ("full_name", wholes[50:])):
+        assert sorted(r[name] for r in records if name in r) == sorted(r[name] for r in rows)

@@ -8,6 +8,7 @@ import msgspec
 
 from shoal.engine.field_matching.fields import Correspondence, Sample, match_fields
 from shoal.engine.field_matching.names import is_placeholder_name
+from shoal.engine.field_matching.parts import are_part_and_whole
 from shoal.engine.field_matching.twins import find_twins
 from shoal.schemas.settings.source import Source
 from shoal.schemas.values.names import fold_name, snake_case
@@ -65,10 +66,11 @@ class ProposedModel(msgspec.Struct):
 def propose_models(sampled: list[Sampled]) -> list[ProposedModel]:
     members = list(map(ModelSource, sampled))
     matches = {pair: match_fields(pair[0].sample, pair[1].sample) for pair in _pairs(members)}
-    shared = {
-        (a, b): 0 if a.is_numeric else len(find_twins(a.sample.rows, b.sample.rows, _NEAR_COPY))
+    twins = {
+        (a, b): [] if a.is_numeric else find_twins(a.sample.rows, b.sample.rows, _NEAR_COPY)
         for a, b in matches
     }
+    shared = {pair: len(found) for pair, found in twins.items()}
     groups = {member: [member] for member in members}
     for (a, b), found in matches.items():
         if groups[a] is not groups[b] and _belong_together(a, b, found, shared[a, b]):
@@ -77,7 +79,7 @@ def propose_models(sampled: list[Sampled]) -> list[ProposedModel]:
     models: list[ProposedModel] = []
     for group in [groups[member] for member in members if groups[member][0] is member]:
         inside = {(a, b): found for (a, b), found in matches.items() if a in group and b in group}
-        _name_fields(group, inside)
+        _name_fields(group, {pair: _wholes(*pair, inside[pair], twins[pair]) for pair in inside})
         for member in group:
             most_shared = max((shared[pair] for pair in inside if member in pair), default=0)
             member.is_unique = _has_no_duplicates(member, most_shared)
@@ -101,6 +103,19 @@ def _belong_together(
     if a.is_numeric:  # a point needs every field
         return len(found) == len(a.paths) == len(b.paths)
     return shared_rows >= 10 or 2 * len(found) >= min(len(a.paths), len(b.paths))
+
+
+def _wholes(
+    a: ModelSource, b: ModelSource, found: list[Correspondence], twins: list[tuple[float, int, int]]
+) -> list[Correspondence]:
+    """Leaves out a field and its part, unless their sources already give them one name."""
+    rows = [(a.sample.rows[i], b.sample.rows[j]) for _, i, j in twins]
+
+    def has_a_part(left: str, right: str) -> bool:
+        matched = ((x[left], y[right]) for x, y in rows if left in x and right in y)
+        return fold_name(left) != fold_name(right) and are_part_and_whole(matched)
+
+    return [pair for pair in found if not has_a_part(pair.left, pair.right)]
 
 
 def _has_no_duplicates(member: ModelSource, rows_shared_with_another: int) -> bool:

@@ -88,6 +88,13 @@ def test_an_unavailable_value_stays_as_it_was(placeholder):
     assert (row.fields, row.unchanged) == ({"a": "b"}, ("notes",))
 
 
+def test_a_joined_field_with_an_unavailable_part_is_refused_rather_than_left_stale():
+    source = debezium(entities(), id="id", fields={"text": ["title", "notes"]})
+    row = {"id": 1, "title": "new", "notes": "__debezium_unavailable_value"}
+    (refused,) = run(source, event("u", row)).refusals
+    assert refused.cause == "text (at title + notes) was left out by Debezium as unchanged"
+
+
 def test_the_primary_key_is_the_default_id():
     key = {"schema": {"type": "struct"}, "payload": {"shop": "a|b", "id": 7}}
     sent = [event("c", {"t": "x"}), event("d", None), None]

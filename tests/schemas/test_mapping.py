@@ -219,6 +219,23 @@ def test_a_new_or_retyped_field_is_told_once_and_stops_nothing():
     assert run(source, *changed).notices == []
 
 
+def test_a_list_of_paths_is_joined():
+    rules = {
+        "name": ["first", "middle", "who.last"],
+        "at": {"path": ["day", "hour"], "format": "%d.%m.%Y %H"},
+    }
+    source = mapper(entities(), fields=rules)
+    assert fields(
+        source,
+        {"First": "Ann ", "middle": ["B", "C"], "who": {"last": "Lee"}, "n": 1},
+        {"first": "Bo", "middle": "N/A", "day": "31.01.2024", "hour": 9},
+        {"first": "", "n": 2},
+    ) == [{"name": "Ann B C Lee", "n": 1}, {"name": "Bo", "at": "2024-01-31T09:00:00Z"}, {"n": 2}]
+    assert source.view().paths["m"]["name"] == "first + middle + who.last"
+    with pytest.raises(ValueError, match=r"fields\.name\.path: is an empty list"):
+        mapper(entities(), fields={"name": []})
+
+
 def test_the_view_shows_paths_and_kinds():
     source = mapper(clusters("x", "y"))
     run(source, {"X": 1, "at": "2024-01-01"})

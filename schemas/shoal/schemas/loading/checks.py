@@ -107,7 +107,7 @@ def _routing_faults(pipeline: Pipeline, source: Source) -> Problems:
         for key, problem in _rule_faults(rule):
             yield f"fields.{name}.{key}", problem
     paths = [("id", path) for path in source.id_paths] + [("where", path) for path in source.where]
-    paths += [(f"fields.{n}", r.path) for n, r in source.rules.items() if r.path is not None]
+    paths += [(f"fields.{n}", path) for n, rule in source.rules.items() for path in rule.paths]
     for key, path in paths:
         if not path or (path.startswith("$") and not _MESSAGE_PATH.fullmatch(path)):
             yield (
@@ -123,6 +123,8 @@ def _routing_faults(pipeline: Pipeline, source: Source) -> Problems:
 
 
 def _rule_faults(rule: FieldRule) -> Problems:
+    if rule.path == []:
+        yield "path", "is an empty list; name the paths to join"
     for key, unit in (("unit", rule.unit), ("to_unit", rule.to_unit)):
         if unit is not None and unit not in MEASURES:
             yield key, f"{unit!r} is not a known unit; {suggest(unit, MEASURES)}"

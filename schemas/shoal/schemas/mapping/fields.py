@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 from numpy.typing import NDArray
 
-from shoal.schemas.formats.connect import UNAVAILABLE, read_decimal
+from shoal.schemas.formats.connect import UNAVAILABLE, UNAVAILABLE_CELLS, read_decimal
 from shoal.schemas.formats.decoder import Refused
 from shoal.schemas.mapping import columns
 from shoal.schemas.mapping.batch import Batch, Faults
@@ -18,7 +18,7 @@ from shoal.schemas.settings.source import FieldRule, Source
 from shoal.schemas.values import units
 from shoal.schemas.values.dates import parse_time_ms
 from shoal.schemas.values.numbers import parse_number
-from shoal.schemas.values.text import as_text
+from shoal.schemas.values.text import as_text, is_placeholder
 
 _BASE64 = re.compile(r"(?:[\w+/]{4}){0,16}(?:[\w+/]{4}|[\w+/]{3}=|[\w+/]{2}==)", re.ASCII)
 
@@ -27,7 +27,8 @@ class Field:
     def __init__(self, name: str, source: Source, aliases: Sequence[str] = ()) -> None:
         self.name = name
         self.rule = source.rules.get(name, FieldRule())
-        self.wanted = [self.rule.path] if self.rule.path else [name, *aliases]
+        self.wanted = self.rule.paths or [name, *aliases]
+        self.is_joined = len(self.rule.paths) > 1
         self.found_at: str | None = None  # only to show; mapping never reads it
         self.counts_days = source.format == "debezium"  # in a date that is a small number
         self.has_decimal_comma = source.decimal == ","
@@ -39,6 +40,8 @@ class Field:
 
     def cells(self, batch: Batch) -> Cells:
         """The values as the source wrote them."""
+        if self.is_joined:
+            return self._joined(batch)
         paths = self.paths(batch)
         if paths:
             self.found_at = paths[0]
@@ -49,6 +52,11 @@ class Field:
                 decimals = map(_variable_decimal, *map(batch.frame.first_of, parts))
                 return coalesce([cells, list(decimals)])
         return cells
+
+    def _joined(self, batch: Batch) -> Cells:
+        if found := [paths[0] for paths in map(batch.find, self.wanted) if paths]:
+            self.found_at = " + ".join(found)
+        return list(map(_join, *map(batch.cells, self.wanted)))
 
     def numbers(self, cells: Cells) -> NDArray[np.float64]:
         """In the model's unit. What is not finite is not a number."""
@@ -90,8 +98,8 @@ class Field:
         return values
 
     def fault(self, cell: object, expected: str) -> Refused:
-        name = self.name
-        label = f"{name} (at {self.rule.path})" if self.rule.path not in (None, name) else name
+        name, paths = self.name, " + ".join(self.rule.paths)
+        label = f"{name} (at {paths})" if paths not in ("", name) else name
         if cell is None or cell == "":
             problem = "is missing"
         elif cell == UNAVAILABLE:
@@ -132,6 +140,15 @@ class Field:
         except ValueError:
             return None
         return parse_time_ms(moment, self._zone)
+
+
+def _join(*parts: object) -> str | None:
+    """Debezium's placeholder stands for the whole if any part is one."""
+    if any(part in UNAVAILABLE_CELLS for part in parts):
+        return UNAVAILABLE
+    items = (item for part in parts for item in (part if isinstance(part, list) else [part]))
+    given = (item for item in items if not is_placeholder(item) and item == item)
+    return " ".join(as_text(item).strip() for item in given) or None
 
 
 def _variable_decimal(unscaled: object, scale: object) -> float | None:

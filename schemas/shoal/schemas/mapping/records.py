@@ -79,6 +79,8 @@ class RecordMapping:
             column = _without(column, rows)  # a default must not replace the value that holds
             for row in rows:
                 unchanged[row] += (field.name,)
+                if field.is_joined:  # its other parts may have changed
+                    faults.setdefault(row, field.fault(cells[row], "a value"))
             columns[field.name] = column
         return columns, unchanged
 

@@ -24,7 +24,7 @@ FORMATS_BY_KEY: dict[str, tuple[Format, ...]] = {
 class FieldRule(Settings, frozen=True, kw_only=True):
     """Where a model's field comes from, and how to read it."""
 
-    path: str | None = None
+    path: str | list[str] | None = None  # several are joined by spaces
     default: Scalar | None = None
     unit: str | None = None
     to_unit: str | None = None
@@ -33,6 +33,10 @@ class FieldRule(Settings, frozen=True, kw_only=True):
     timezone: str | None = None  # of times that name none
     split: str | None = None  # what separates the items of a list that is written as text
     scale: int | None = None  # of a Debezium decimal that comes without its schema
+
+    @property
+    def paths(self) -> list[str]:
+        return [self.path] if isinstance(self.path, str) else self.path or []
 
 
 class Condition(Settings, frozen=True, kw_only=True):
@@ -53,7 +57,7 @@ class Source(Settings, frozen=True, kw_only=True):
     format: Format = "json"
     id: str | list[str] | None = None
     unique: bool = False
-    fields: dict[str, str | FieldRule] = {}
+    fields: dict[str, str | list[str] | FieldRule] = {}
     where: dict[str, Scalar | list[Scalar] | Condition] = {}
     records: str | None = None  # the path of the records in an envelope
     columns: list[str] | None = None
@@ -79,6 +83,6 @@ class Source(Settings, frozen=True, kw_only=True):
     def rules(self) -> dict[str, FieldRule]:
         """`fields`, with each bare path written out as a rule."""
         return {
-            name: FieldRule(path=rule) if isinstance(rule, str) else rule
+            name: rule if isinstance(rule, FieldRule) else FieldRule(path=rule)
             for name, rule in self.fields.items()
         }

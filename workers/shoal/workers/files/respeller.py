@@ -22,12 +22,15 @@ class Respeller:
     def __init__(self, columns: Mapping[str, Sequence[str]], source: Source, path: str) -> None:
         self._path = path
         self._respellings: dict[str, spelling.Respelling] = {}
-        lists = {fold_name(rule.path or name) for name, rule in source.rules.items() if rule.split}
+        read = [
+            (path, rule) for name, rule in source.rules.items() for path in rule.paths or [name]
+        ]
+        lists = {fold_name(path) for path, rule in read if rule.split}
         columns = {name: cells for name, cells in columns.items() if fold_name(name) not in lists}
         numbers = [name for name in columns if spelling.mostly(columns[name], is_number)]
         self.decimal = source.decimal or spelling.decimal_mark([columns[n] for n in numbers])
         # What the pipeline says how to read is left to the mapping.
-        declared = [rule.path or n for n, rule in source.rules.items() if rule.format]
+        declared = [path for path, rule in read if rule.format]
         left_alone = set(map(fold_name, [*declared, *source.id_paths]))
         for name, cells in columns.items():
             is_free = fold_name(name) not in left_alone

@@ -93,6 +93,13 @@ def test_kernels_run_where_nothing_can_be_written(toy):
     assert toy.log.count("Cannot keep compiled kernels") == 1
 
 
+def test_a_damaged_cache_is_replaced(toy):
+    toy.run()
+    for path in [*toy.home.rglob("*.plain-*.nbi"), *toy.home.rglob("*.lean-*.nbc")]:
+        path.write_bytes(path.read_bytes()[:40])
+    assert [toy.run(), toy.run()] == [("11 21", True), ("11 21", False)]
+
+
 def test_a_chosen_folder_is_used_and_is_only_read_once_it_is_full(toy, tmp_path):
     chosen = tmp_path / "chosen"
     assert toy.run(NUMBA_CACHE_DIR=str(chosen)) == ("11 21", True)

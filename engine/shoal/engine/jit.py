@@ -14,6 +14,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
+from pickle import UnpicklingError
 from typing import Any, TypeVar, cast
 
 import numba
@@ -105,7 +106,9 @@ def _digest(module: str) -> str:
 
 
 def _folder() -> Path:
-    return Path(cast(Any, numba.config).CACHE_DIR or Path(user_cache_dir("shoal"), "kernels"))
+    # A user with no home gets a plain `~`, which must not become a folder beside their files.
+    usual = Path("/", user_cache_dir("shoal"), "kernels")
+    return Path(cast(Any, numba.config).CACHE_DIR or usual)
 
 
 class _Locator(caching._CacheLocator):
@@ -134,6 +137,14 @@ class _Files(caching.CompileResultCacheImpl):
 
 class _Cache(caching.FunctionCache):
     _impl_class = _Files
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        try:
+            return cast(Any, super()).load_overload(signature, context)
+        except (EOFError, UnpicklingError):  # a file cut short, as by a power cut
+            with self._guard_against_spurious_io_errors():
+                cast(Any, self).flush()
+            return None
 
     @contextmanager
     def _guard_against_spurious_io_errors(self) -> Iterator[None]:

@@ -6,10 +6,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from shoal.schemas.values.dates import parse_local_date, parse_time_ms
+from shoal.schemas.values.dates import parse_time_ms, plain_days
 from shoal.schemas.values.durations import parse_duration_s
 from shoal.schemas.values.kinds import infer_kind
 from shoal.schemas.values.numbers import parse_number
+from shoal.schemas.values.spelling import date_respelling
 from tests.schemas.support import clusters, mapper, run
 
 quick = settings(derandomize=True, database=None, deadline=None, max_examples=150)
@@ -98,18 +99,22 @@ def test_a_name_only_tells_a_duration_from_a_number():
 
 
 @pytest.mark.parametrize(
-    ("written", "readings"),
+    ("written", "days"),
     [
-        ("03/04/2024", ("2024-04-03", "2024-03-04")),
-        ("31.01.2024", ("2024-01-31", None)),
-        ("1/31/2024", (None, "2024-01-31")),
-        *[(one, ("2024-01-03",) * 2) for one in ("Jan. 3, 2024", "3rd Januar 2024", "3-JAN-2024")],
-        *[(bad, None) for bad in ("31/02/2024", "Market 5 2024", "Jan Feb 2024", "3/4/24")],
+        ("03/04/2024", {"2024-04-03", "2024-03-04"}),
+        *[(one, {"2024-01-31"}) for one in ("31.01.2024", "1/31/2024", "Jan. 31, 2024")],
+        *[(one, {"2024-02-03"}) for one in ("3-FEB-2024", "3 Febuary 2024", "3 februarie 2024")],
+        *[(no, set()) for no in ("31/02/2024", "Jan Feb 2024", "3/4/24", "3/4 1500", "2.5 1000")],
     ],
 )
-def test_dates_with_the_year_last(written, readings):
-    found = parse_local_date(written)
-    assert (found and tuple(day and str(day) for day in found[:2])) == readings
+def test_lone_dates_with_the_year_last(written, days):
+    assert set(map(str, plain_days(written))) == days
+
+
+def test_a_column_shows_more_than_a_lone_value():
+    cells = ["3rd March 2024", "13 04 2024 2:05 pm", "01/02/2024", "00/00/0000", "Market 5 2024"]
+    respelled = ["2024-03-03", "2024-04-13T14:05", "2024-02-01", *cells[3:]]
+    assert list(map(date_respelling(cells), cells)) == respelled
 
 
 def test_a_format_library_is_imported_only_when_used():

@@ -74,7 +74,7 @@ class ModelKind(ABC, Generic[SettingsT]):
 
     @property
     def is_keyed(self) -> bool:
-        """Whether its rows have keys, which spread it over the partitions. Else it lives on one."""
+        """Whether the keys of its points spread it over the partitions. Else it lives on one."""
         return False
 
     @property

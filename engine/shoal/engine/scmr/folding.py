@@ -1,4 +1,8 @@
-"""One spelling for each value: ASCII text, and the numbers that it stands for."""
+"""One spelling for each value: ASCII text, and the numbers that it stands for.
+
+A stored record keeps the blocks that its spelling gave. So to read a value in a new way takes a
+migration, or new records will not find the stored ones.
+"""
 
 import math
 import re
@@ -11,8 +15,8 @@ from shoal.schemas.values.dates import (
     EPOCH,
     YEAR_FIRST,
     format_time,
-    parse_local_date,
     parse_time_ms,
+    plain_days,
 )
 from shoal.schemas.values.durations import is_duration, parse_duration_s
 from shoal.schemas.values.numbers import parse_number
@@ -54,9 +58,8 @@ def read_time(time_ms: int) -> Reading:
 def _read_date(text: str) -> Reading | None:
     if YEAR_FIRST.match(text):
         return None if (time_ms := parse_time_ms(text.upper())) is None else read_time(time_ms)
-    if not (local := parse_local_date(text)) or local.clock:
+    if not (days := plain_days(text)):
         return None
-    days = [day for day in (local.day_first, local.month_first) if day]
     counts = [(day - EPOCH.date()).days for day in days]
     return days[0].isoformat(), bits(counts[0], counts[-1])
 

@@ -3,7 +3,7 @@
 import re
 from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta, tzinfo
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 
@@ -19,41 +19,27 @@ EPOCH_UNITS_PER_S = (1.0, 1e3, 1e6, 1e9)
 _LONGEST_SPELLING = 64
 YEAR_FIRST = re.compile(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)(?!\d)(.*)")
 _YEAR_LAST = re.compile(
-    r"(\d\d?|[a-z]{3,10})(?:st|nd|rd|th)?([-/. ]) ?(\d\d?|[a-z]{3,10})(?:st|nd|rd|th)?[-/., ]{1,2}"
+    r"(\d\d?|[a-z]{3,})(?:st|nd|rd|th)?([-/. ]) ?(\d\d?|[a-z]{3,})(?:st|nd|rd|th)?[-/., ]{1,2}"
     r"(\d{4})(?:[ T,]+(\d\d?)(:\d\d(?::\d\d(?:\.\d+)?)?) ?([ap]m)? ?(Z|UTC|GMT|[-+]\d\d:?\d\d)?)?",
     re.IGNORECASE | re.ASCII,
 )
-# English, and the names of other languages that start as it does.
-_MONTH_NAMES = """
-january januari janvier janeiro
-february februari febrero febbraio
-march marzo marts mars marco marzec maret
-april aprile
-may mayo
-june juni junio junho
-july juli julio julho
-august augusti augustus
-september septembre septiembre
-october octobre octubre
-november novembre noviembre novembro
-december decembre
-"""
-_MONTHS = {
-    name[:length]: number
-    for number, line in enumerate(_MONTH_NAMES.splitlines())
-    for name in line.split()
-    for length in range(3, len(name) + 1)
-}
+_PLAINLY = re.compile(
+    r"\d\d?[-/.]\d\d?[-/.]\d{4}|(\d\d?[ -][a-z]+|[a-z]+\.? \d\d?),?[ -]\d{4}", re.IGNORECASE
+)
+_MONTH_NAMES = (
+    "january february march april may june july august september october november december"
+)
+_MONTHS = {name[:3]: (number, name) for number, name in enumerate(_MONTH_NAMES.split(), 1)}
 
 
 class LocalDate(NamedTuple):
-    """A date with the year last, read in both orders. A named month makes the two the same."""
+    """Text in the shape of a date with the year last. A month is known by its first letters."""
 
-    day_first: date | None
+    day_first: date | None  # None if there is no such day. A named month makes the two the same
     month_first: date | None
-    has_named_month: bool
-    has_dots: bool  # which those who put the month first do not write
     clock: str  # any time of day, as it follows a date in ISO 8601
+    shows: Literal["day first", "month first", "no order", "a month", "a word"]
+    is_plain: bool  # a whole day that needs no column to be told from `3/4 1500`, a size
 
 
 def parse_time_ms(value: object, zone: tzinfo = UTC) -> int | None:
@@ -98,30 +84,42 @@ def parse_iso(text: str) -> datetime | None:
 
 def parse_local_date(text: str) -> LocalDate | None:
     """`31/01/2024`, `1/31/2024 2:05 pm`, `31.01.2024` or `Jan 31st, 2024`."""
-    if not (found := _YEAR_LAST.fullmatch(text)):
+    if len(text) > _LONGEST_SPELLING or not (found := _YEAR_LAST.fullmatch(text)):
         return None
     first, separator, second, year, hour, minutes, half, offset = found.groups()
-    days = _day(year, second, first), _day(year, first, second)
-    if not any(days):
-        return None
-    if is_named := not (first + second).isdecimal():
-        days = (days[0] or days[1],) * 2
     if half:
         hour = int(hour) % 12 + 12 * (half.lower() == "pm")
     offset = "Z" if offset and offset.isalpha() else offset or ""
     clock = "" if hour is None else f"T{hour:0>2}{minutes}{offset}"
-    return LocalDate(*days, is_named, separator == ".", clock)
+    is_plain = bool(_PLAINLY.fullmatch(text))
+    if first.isalpha() or second.isalpha():
+        word, day = (first.lower(), second) if first.isalpha() else (second.lower(), first)
+        month, name = _MONTHS.get(word[:3], (0, ""))
+        named = _day(year, month, day)
+        return LocalDate(
+            named, named, clock, "a month" if name.startswith(word) else "a word", is_plain
+        )
+    days = _day(year, second, first), _day(year, first, second)
+    if int(second) > 12 >= int(first):
+        return LocalDate(*days, clock, "month first", is_plain)
+    is_day_first = int(first) > 12 or separator == "."
+    return LocalDate(*days, clock, "day first" if is_day_first else "no order", is_plain)
 
 
-def _day(year: str, month: str, day: str) -> date | None:
+def _day(*year_month_day: str | int) -> date | None:
     with suppress(ValueError):
-        return date(int(year), _MONTHS.get(month.lower()) or int(month), int(day))
+        return date(*map(int, year_month_day))
     return None
 
 
+def plain_days(text: str) -> list[date]:
+    """What a lone value with the year last can mean: a day, or two if their order is open."""
+    local = parse_local_date(text)
+    return list(filter(None, local[:2])) if local and local.is_plain else []
+
+
 def is_date(text: str) -> bool:
-    """In ISO 8601, or a whole day with the year last."""
-    return bool(parse_iso(text.upper()) or ((local := parse_local_date(text)) and not local.clock))
+    return bool(parse_iso(text.upper()) or plain_days(text))
 
 
 def format_time(time_ms: int) -> str:

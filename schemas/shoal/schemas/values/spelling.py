@@ -61,20 +61,19 @@ def are_serial_dates(name: str, cells: Sequence[object]) -> bool:
 
 def date_respelling(cells: Sequence[str]) -> Respelling | None:
     """Rewrites a column's dates in ISO 8601. None if the order of day and month is open."""
-    numeric = [one for one in map(parse_local_date, cells) if one and not one.has_named_month]
-    day_first = any(one.has_dots or not one.month_first for one in numeric)
-    month_first = any(not one.day_first for one in numeric)
-    if numeric and day_first == month_first:
+    shown = {local.shows for local in map(parse_local_date, cells) if local}
+    orders = shown & {"day first", "month first"}
+    if len(orders) > 1 or ("no order" in shown and not orders):
         return None
-    return lru_cache(maxsize=2**14)(partial(_iso_date, day_first=day_first if numeric else None))
+    return lru_cache(maxsize=2**14)(partial(_iso_date, order=min(orders, default=None)))
 
 
-def _iso_date(cell: str, day_first: bool | None) -> str:
+def _iso_date(cell: str, order: str | None) -> str:
     if not (local := parse_local_date(cell)):
         return _year_first_day(cell) or cell
-    day = local.day_first if day_first else local.month_first
-    is_known = local.has_named_month or day_first is not None
-    return f"{day}{local.clock}" if day and is_known else cell
+    day = local.day_first if order == "day first" else local.month_first
+    is_sure = local.shows == "a month" or (order and local.shows != "a word")
+    return f"{day}{local.clock}" if day and is_sure else cell
 
 
 def _year_first_day(cell: str) -> str | None:

@@ -37,7 +37,7 @@ class Memory:
         self.ontology = Ontology(s, settings, unique, store.get(_ONTOLOGY))
         self.reader = Reader(s, settings, self.ontology)
         self.journal: list[int] = []  # three numbers a row
-        self.indexed_in = np.zeros(0, np.int32)  # by slot, for the word index; 0 since a change
+        self.indexed_in = np.zeros(0, np.int32)  # by slot: see `word_index`. A change clears it
         self._before: dict[int, Entry] = {}  # what the loops know records by while changes apply
         self._held = array("q")  # slots that have had a profile since it was last tidied
         self._by_count = settings.window.records is not None
@@ -88,7 +88,6 @@ class Memory:
         grow(s.records, slots)
         grow(s.profiles, slots)
         grow(s.agreed, slots)
-        grow(self.indexed_in, slots)
         grow(s.entities, int(self.totals["indexes"]) + 2 * change_loop.JOURNAL_ROWS)
         grow(s.unsaved, 2 * max(len(s.records), len(s.entities)) // PAGE_ROWS)
         grow(s.journal, int(self.registers["largest"]) + 8 * change_loop.JOURNAL_ROWS)
@@ -112,7 +111,7 @@ class Memory:
         joined = self._blocks([old for _, _, old in writes])
         multimap.reserve(s.blocks, int(self.totals["postings"]), joined.size)
         self.make_room()
-        self.indexed_in[slots] = 0
+        self.indexed_in[table[table[:, 1] < len(self.indexed_in), 1]] = 0
         if self.totals["solid_records"]:
             live = [slot for slot, old in self._before.items() if old.fields is not None]
             self._hold([slot for slot in live if not s.profiles["start"][slot]])

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from shoal.engine.scmr.folding import to_ascii
 from shoal.engine.scmr.memory import Memory
+from shoal.engine.scmr.state import grow
 from shoal.schemas.values.text import flat_text
 
 Slots = NDArray[np.intp]
@@ -99,7 +100,8 @@ class WordIndex:
         return entities, slots[order[first]], lengths[order[first]]
 
     def _unindexed(self) -> Slots:
-        count = self._memory.totals["slots"]
+        count = int(self._memory.totals["slots"])
+        grow(self._memory.indexed_in, count)
         is_live = self._memory.s.records["entity"][:count] > 0
         return np.flatnonzero(is_live & (self._memory.indexed_in[:count] == 0))
 

@@ -154,7 +154,7 @@ class Rig:
         while not (value := condition()):
             for process in self.processes:
                 if not process.ended_by_us and process.popen.poll() is not None:
-                    raise WorkerDied(process.log)
+                    raise WorkerDied(f"Exit code {process.popen.returncode}\n{process.log}")
             if time.monotonic() > deadline:
                 raise TimeoutError(
                     "\n".join(process.log[-3000:] for process in self.processes[-3:])

@@ -63,7 +63,7 @@ _IN_A_GROUP: dict[Event, Phase] = {"assigned": ASSIGNED, "revoked": JOINING, "st
 _PHASES: dict[Phase, dict[Event, Phase]] = {
     CONNECTING: {"connected": JOINING, "stopped": STOPPED},
     JOINING: {**_IN_A_GROUP, "recovered": JOINING},
-    ASSIGNED: {**_IN_A_GROUP, "recovered": ASSIGNED, "recovering": RECOVERING},
+    ASSIGNED: {**_IN_A_GROUP, "recovered": ASSIGNED, "failed": ASSIGNED, "recovering": RECOVERING},
     RECOVERING: {**_IN_A_GROUP, "recovered": WORKING},
     WORKING: {**_IN_A_GROUP, "failed": ASSIGNED},
     STOPPED: {"assigned": STOPPED, "revoked": STOPPED},

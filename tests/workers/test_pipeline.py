@@ -142,3 +142,12 @@ def test_offsets_that_retention_removed_are_reported_and_not_skipped(rig):
     rig.wait(lambda: "no longer exists" in worker.log)
     assert worker.metric("shoal_source_paused", cause="offsets_gone") == 1
     assert (rig.points_seen("m"), rig.committed("in")) == (3, 3)
+
+
+def test_a_search_of_more_than_one_step_of_indexing_is_whole(rig):
+    rig.create("in")
+    rig.send("in", [{"name": f"item {n}", "about": "la " * 100_000 + "end"} for n in range(20)])
+    rig.pipeline({"in": {"to": "m", "unique": True}}, {"m": {"type": "entities"}})
+    worker = rig.start()
+    rig.wait(lambda: len(rig.table("m.links")) == 20)
+    assert len(json.loads(worker.get("/api/models/m/entities?q=end&limit=50")[1])) == 20

@@ -27,7 +27,7 @@ class Queries:
     ) -> None:
         self._settings, self._memory = settings, memory
         self._publisher, self._rulings = publisher, rulings
-        self.words = WordIndex(memory)
+        self._words = WordIndex(memory)
 
     def metrics(self) -> EntityMetrics:
         s, totals, registers = self._memory.s, self._memory.totals, self._memory.registers
@@ -87,15 +87,21 @@ class Queries:
         limit, offset, sources = max(limit, 0), max(offset, 0), self._memory.ontology.sources
         if not (text := text.strip()):
             return self._entities(self._densest(offset + limit)[offset:])
-        source, slash, id = text.partition("/")
-        is_a_name = bool(slash) and source in sources
-        ids = [text, *(self.entity_id(other, text) for other in sources)]
-        ids += [self.entity_id(source, id)] if is_a_name else []
+        ids = [text, *(self.entity_id(source, text) for source in sources)]
+        ids += [self.entity_id(*text.split("/", 1))] if self._is_a_name(text) else []
         named = [(parse_id(id) or 0) % 2**32 for id in dict.fromkeys(ids) if id and self.entity(id)]
-        worded = self.words.entities_with(
-            "" if is_a_name else text, named, max(0, offset - len(named))
-        )
-        return self._entities(list(islice(chain(named[offset:], worded), limit)))
+        words, skip = "" if self._is_a_name(text) else text, max(0, offset - len(named))
+        found = chain(named[offset:], self._words.entities_with(words, named, skip))
+        return self._entities(list(islice(found, limit)))
+
+    def prepare_search(self, text: str) -> bool:
+        """Does a bounded part of the indexing that a search needs. Returns whether all is done."""
+        text = text.strip()
+        return not text or self._is_a_name(text) or self._words.catch_up()
+
+    def _is_a_name(self, text: str) -> bool:
+        source, slash, _ = text.partition("/")
+        return bool(slash) and source in self._memory.ontology.sources
 
     def _entities(self, indexes: list[int]) -> list[Entity]:
         generations = self._memory.s.entities["generation"][indexes].tolist()

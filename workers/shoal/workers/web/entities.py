@@ -33,8 +33,7 @@ class EntityRoutes:
         offset = whole_number(request, "offset", range(10**9), 0)
 
         def page(model: "EntityModel") -> object:
-            is_ready = not text.strip() or model.words.catch_up()
-            return model.search(text, most, offset) if is_ready else NOT_YET
+            return model.search(text, most, offset) if model.prepare_search(text) else NOT_YET
 
         return await self._answer(request, page)
 

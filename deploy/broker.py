@@ -5,6 +5,7 @@
 It needs Java 17 or later, and Maven to fetch the jars once.
 """
 
+import fcntl
 import shutil
 import signal
 import socket
@@ -46,11 +47,13 @@ def single_node(controller: str) -> dict[str, object]:
 
 def _fetch_jars() -> None:
     fetched = JARS / POM.name
-    if not fetched.exists() or fetched.read_bytes() != POM.read_bytes():
-        shutil.rmtree(JARS, ignore_errors=True)
-        goal = ["dependency:copy-dependencies", f"-DoutputDirectory={JARS}"]
-        subprocess.run(["mvn", "--quiet", "--batch-mode", "--file", POM, *goal], check=True)
-        shutil.copy(POM, fetched)
+    with POM.open() as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # the tests start brokers from several processes
+        if not fetched.exists() or fetched.read_bytes() != POM.read_bytes():
+            shutil.rmtree(JARS, ignore_errors=True)
+            goal = ["dependency:copy-dependencies", f"-DoutputDirectory={JARS}"]
+            subprocess.run(["mvn", "--quiet", "--batch-mode", "--file", POM, *goal], check=True)
+            shutil.copy(POM, fetched)
 
 
 class LocalKafka:

@@ -6,14 +6,17 @@ from tests.rig import WorkerDied
 from tests.workers.faults import FAULTS, Storm
 from tests.workers.load import COUNTED_TWICE
 
-# Each sabotage also waits where its guard matters, so that most faults strike there.
+# Each sabotage also waits where its guard matters, so that most faults strike there. Only commits
+# with labels go unfenced: any other would spoil the state and leave no repeat to show for it.
 WITHOUT_FENCING = """
 import time
 from shoal.workers.kafka.transactions import GroupMember, Transactions
 fenced = Transactions.commit
 def unfenced(self, messages, offsets=(), member=None, last=()):
-    time.sleep(0.5)
-    return fenced(self, messages, offsets, member and GroupMember(member.group), last)
+    if any(message.topic.endswith(".labels") for message in messages):
+        time.sleep(0.5)
+        member = GroupMember(member.group)
+    return fenced(self, messages, offsets, member, last)
 Transactions.commit = unfenced
 """
 WITHOUT_THE_TRANSACTION = """

@@ -26,10 +26,8 @@ def kind_of(pipeline: Pipeline, model: str) -> ModelKind[Any]:
 
 def model_topics(pipeline: Pipeline, *models: str) -> dict[str, Topic]:
     """By their full names: those of these models, or else of all."""
-    names, kinds = (
-        TopicNames(pipeline),
-        {m: kind_of(pipeline, m) for m in models or pipeline.models},
-    )
+    names = TopicNames(pipeline)
+    kinds = {model: kind_of(pipeline, model) for model in models or pipeline.models}
     return {
         names.of_model(model, suffix): topic
         for model, kind in kinds.items()

@@ -49,9 +49,11 @@ class Queries:
             undecided=min(count["unswept"], count["records"]),
         )
 
-    def _id_at(self, slot: int) -> int:
-        index = int(self._memory.s.records["entity"][slot]) - 1
+    def _id_of(self, index: int) -> int:
         return int(self._memory.s.entities["generation"][index]) << 32 | index
+
+    def _id_at(self, slot: int) -> int:
+        return self._id_of(int(self._memory.s.records["entity"][slot]) - 1)
 
     def entity_id(self, source: str, id: str) -> str | None:
         slot, entry = self._memory.catalog.find(source, id)
@@ -104,8 +106,7 @@ class Queries:
         return bool(slash) and source in self._memory.ontology.sources
 
     def _entities(self, indexes: list[int]) -> list[Entity]:
-        generations = self._memory.s.entities["generation"][indexes].tolist()
-        ids = [generation << 32 | at for generation, at in zip(generations, indexes, strict=True)]
+        ids = list(map(self._id_of, indexes))
         return [entity for entity in self._publisher.entities(ids) if entity]
 
     def _densest(self, limit: int) -> list[int]:

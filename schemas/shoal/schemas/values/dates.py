@@ -23,6 +23,7 @@ _YEAR_LAST = re.compile(
     r"(\d{4})(?:[ T,]+(\d\d?)(:\d\d(?::\d\d(?:\.\d+)?)?) ?([ap]m)? ?(Z|UTC|GMT|[-+]\d\d:?\d\d)?)?",
     re.IGNORECASE | re.ASCII,
 )
+# A whole day that needs no column to be told from `3/4 1500`, which is a size.
 _PLAINLY = re.compile(
     r"\d\d?[-/.]\d\d?[-/.]\d{4}|(\d\d?[ -][a-z]+|[a-z]+\.? \d\d?),?[ -]\d{4}", re.IGNORECASE
 )
@@ -39,7 +40,6 @@ class LocalDate(NamedTuple):
     month_first: date | None
     clock: str  # any time of day, as it follows a date in ISO 8601
     shows: Literal["day first", "month first", "no order", "a month", "a word"]
-    is_plain: bool  # a whole day that needs no column to be told from `3/4 1500`, a size
 
 
 def parse_time_ms(value: object, zone: tzinfo = UTC) -> int | None:
@@ -91,19 +91,16 @@ def parse_local_date(text: str) -> LocalDate | None:
         hour = int(hour) % 12 + 12 * (half.lower() == "pm")
     offset = "Z" if offset and offset.isalpha() else offset or ""
     clock = "" if hour is None else f"T{hour:0>2}{minutes}{offset}"
-    is_plain = bool(_PLAINLY.fullmatch(text))
     if first.isalpha() or second.isalpha():
         word, day = (first.lower(), second) if first.isalpha() else (second.lower(), first)
         month, name = _MONTHS.get(word[:3], (0, ""))
         named = _day(year, month, day)
-        return LocalDate(
-            named, named, clock, "a month" if name.startswith(word) else "a word", is_plain
-        )
+        return LocalDate(named, named, clock, "a month" if name.startswith(word) else "a word")
     days = _day(year, second, first), _day(year, first, second)
     if int(second) > 12 >= int(first):
-        return LocalDate(*days, clock, "month first", is_plain)
+        return LocalDate(*days, clock, "month first")
     is_day_first = int(first) > 12 or separator == "."
-    return LocalDate(*days, clock, "day first" if is_day_first else "no order", is_plain)
+    return LocalDate(*days, clock, "day first" if is_day_first else "no order")
 
 
 def _day(*year_month_day: str | int) -> date | None:
@@ -114,8 +111,8 @@ def _day(*year_month_day: str | int) -> date | None:
 
 def plain_days(text: str) -> list[date]:
     """What a lone value with the year last can mean: a day, or two if their order is open."""
-    local = parse_local_date(text)
-    return list(filter(None, local[:2])) if local and local.is_plain else []
+    local = parse_local_date(text) if _PLAINLY.fullmatch(text) else None
+    return list(filter(None, local[:2])) if local else []
 
 
 def is_date(text: str) -> bool:

@@ -49,11 +49,8 @@ def run(args: argparse.Namespace) -> None:
 
 class _Reset:
     def __init__(self, broker: Broker) -> None:
-        self._broker, self._pipeline, self._names = (
-            broker,
-            broker.pipeline,
-            TopicNames(broker.pipeline),
-        )
+        self._broker, self._pipeline = broker, broker.pipeline
+        self._names = TopicNames(broker.pipeline)
         self._catalog = Topics(broker)
         self._existing = self._catalog.partition_counts()
         if self._names.ledger not in self._existing:

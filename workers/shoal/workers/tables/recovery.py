@@ -63,13 +63,12 @@ class Recovery:
         """Leaves the Table with exactly the assigned partitions, as they were last committed."""
         mine = [index for topic, index in assigned if topic == self._names.shuffle]
         commits = {i: note.commit for i, note in read_notes(self._broker, consumer, mine).items()}
-        for index, replica in list(self._table.data.replicas.items()):
+        store = self._table.data
+        for index, replica in list(store.replicas.items()):
             if commits.get(index) != replica.head.commit:
                 view.forget(index)
-                self._table.data.close(index)
-        if missing := {
-            i: commit for i, commit in commits.items() if i not in self._table.data.replicas
-        }:
+                store.close(index)
+        if missing := {i: commit for i, commit in commits.items() if i not in store.replicas}:
             started = time.monotonic()
             self._restore(missing)
             for index in missing:
@@ -82,10 +81,8 @@ class Recovery:
 
     def _restore(self, commits: dict[int, int]) -> None:
         changelog, replicas, starts = self._names.changelog, self._table.data.replicas, {}
-        identity, max_age_ms = (
-            self._topics.identity(changelog),
-            erase_period_ms(self._broker.pipeline),
-        )
+        identity = self._topics.identity(changelog)
+        max_age_ms = erase_period_ms(self._broker.pipeline)
         for index in commits:
             replicas[index] = Replica(self._home.store(index), identity, wall_ms(), max_age_ms)
             persisted = self._table.persisted_offset(TP(changelog, index))

@@ -1,6 +1,11 @@
 """The state is the Faust Table's, and recovering it keeps up with the group."""
 
+import signal
 import sys
+import time
+
+from confluent_kafka import TopicPartition
+from confluent_kafka.admin import OffsetSpec
 
 from tests.workers.test_pipeline import POINTS
 
@@ -17,6 +22,21 @@ def showing(self, *arguments):
     print("STATE", sorted(key.hex() + ":" + table[i, key].hex() for i, key in table if key[0]))
     print("OFFSET", table.persisted_offset(TP(table.changelog_topic_name, 0)), flush=True)
 Recovery.recover = showing
+import shoal.workers.__main__
+"""
+# Once woken, it stays in that cycle until the shuffle topic has answered.
+FREEZES_BEFORE_A_FETCH = """
+import os, signal, time
+from shoal.workers.agents.model_agent import ModelAgent
+fetch = ModelAgent.fetch
+def freezing(self):
+    ModelAgent.fetch = fetch
+    print("FREEZING", flush=True)
+    os.kill(os.getpid(), signal.SIGSTOP)
+    while not (gone := [batch for batch in fetch(self) if batch.gone]):
+        time.sleep(0.05)
+    return gone
+ModelAgent.fetch = freezing
 import shoal.workers.__main__
 """
 RECOVERS_WHEN_LET = """
@@ -70,3 +90,39 @@ def test_a_recovery_that_a_rebalance_overtakes_is_done_again(rig):
     assert rig.points_seen("m") == 200
     assert [w.metric("shoal_owned_partitions") for w in (slow, other)] == [2, 2]
     assert slow.metric("shoal_commit_failures_total") == 0
+
+
+def test_a_woken_worker_does_not_take_its_successors_purge_for_a_loss(rig):
+    def first_shuffle_offset():
+        asked = {TopicPartition(f"{rig.name}.shuffle", 0): OffsetSpec.earliest()}
+        (found,) = rig.admin.list_offsets(asked).values()
+        return found.result().offset
+
+    rig.create("in")
+    rig.pipeline({"in": {"to": "m"}}, {"m": POINTS}, partitions=1)
+    frozen = rig.start((sys.executable, "-c", FREEZES_BEFORE_A_FETCH))
+    rig.wait(lambda: "FREEZING" in frozen.log)
+    other = rig.start()
+    rig.send("in", [{"x": n} for n in range(30)])
+    rig.wait(lambda: rig.points_seen("m") == 30 and first_shuffle_offset())
+    frozen.popen.send_signal(signal.SIGCONT)
+    rig.wait(lambda: "will be done again" in frozen.log)
+    assert other.end() == 0
+    rig.send("in", [{"x": 1}])
+    rig.wait(lambda: rig.points_seen("m") == 31)
+
+
+def test_rows_that_are_really_gone_from_the_shuffle_topic_are_an_error(rig):
+    rig.create("in")
+    rig.pipeline({"in": {"to": "m"}}, {"m": POINTS}, partitions=1)
+    frozen = rig.start((sys.executable, "-c", FREEZES_BEFORE_A_FETCH))
+    rig.wait(lambda: "FREEZING" in frozen.log)
+    for _ in range(2):  # a fetch that was under way can take the first
+        time.sleep(1)
+        rig.producer.produce(f"{rig.name}.shuffle", b"never read")
+        rig.producer.flush()
+    (deleted,) = rig.admin.delete_records([TopicPartition(f"{rig.name}.shuffle", 0, -1)]).values()
+    deleted.result()
+    frozen.popen.send_signal(signal.SIGCONT)
+    assert frozen.popen.wait(120) == 2
+    assert "shuffle[0] has lost committed messages" in frozen.log

@@ -14,11 +14,11 @@ from shoal.workers import metrics
 from shoal.workers.kafka.broker import Broker
 from shoal.workers.kafka.probe import Sighting
 from shoal.workers.kafka.reading import Fetched, fetch, lost
-from shoal.workers.kafka.transactions import Work
+from shoal.workers.kafka.transactions import CommitFailed, Work
 from shoal.workers.steps.clock import wall_ms
 from shoal.workers.steps.model_step import ModelStep
 from shoal.workers.steps.parcels import Marks, Parcel, unpack
-from shoal.workers.tables.notes import Note
+from shoal.workers.tables.notes import Note, read_notes
 from shoal.workers.tables.parking import park, predates_reset, unpark
 from shoal.workers.tables.table import Shard, StateTable
 
@@ -80,8 +80,14 @@ class ModelAgent:
         return fetch(self._broker, self.consumer, _MOST_A_FETCH, 0)
 
     def take(self, batch: Fetched) -> None:
-        held = self.held[batch.partition[1]]
+        index = batch.partition[1]
+        held = self.held[index]
         if batch.gone:
+            note = read_notes(self._broker, self.consumer, [index])[index]
+            if note.commit > self._table.data.replicas[index].head.commit:
+                raise CommitFailed(
+                    "another worker has taken over, and purged the rows that it used"
+                )
             raise lost(*batch.partition)
         for message in batch.messages:
             parcel = unpack(message.value())

@@ -25,7 +25,8 @@ def column(rng, n):
     ][rng.integers(7)]()
 
 
-@pytest.mark.filterwarnings("error")
+# Sockets that other tests leave to the garbage collector are no fault of the arithmetic.
+@pytest.mark.filterwarnings("error", "ignore::ResourceWarning")
 @pytest.mark.parametrize("seed", range(150))
 def test_snapshots_are_finite_and_add_up(seed):
     rng = np.random.default_rng(seed)

@@ -39,6 +39,16 @@ def freezing(self):
 ModelAgent.fetch = freezing
 import shoal.workers.__main__
 """
+HEARS_OF_AN_OLD_OFFSET = """
+from shoal.workers.agents.model_agent import ModelAgent
+from shoal.workers.kafka.reading import Fetched
+fetch = ModelAgent.fetch
+def once(self):
+    ModelAgent.fetch = fetch
+    return [Fetched((self._names.shuffle, 0), gone=True)]
+ModelAgent.fetch = once
+import shoal.workers.__main__
+"""
 RECOVERS_WHEN_LET = """
 import pathlib, sys, time
 from shoal.workers.tables.recovery import Recovery
@@ -126,3 +136,11 @@ def test_rows_that_are_really_gone_from_the_shuffle_topic_are_an_error(rig):
     frozen.popen.send_signal(signal.SIGCONT)
     assert frozen.popen.wait(120) == 2
     assert "shuffle[0] has lost committed messages" in frozen.log
+
+
+def test_a_late_report_of_rows_that_are_not_needed_is_no_loss(rig):
+    rig.create("in")
+    rig.send("in", [{"x": n} for n in range(30)])
+    rig.pipeline({"in": {"to": "m"}}, {"m": POINTS}, partitions=1)
+    worker = rig.start((sys.executable, "-c", HEARS_OF_AN_OLD_OFFSET))
+    rig.wait(lambda: "will be done again" in worker.log and rig.points_seen("m") == 30)

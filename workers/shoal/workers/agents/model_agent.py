@@ -14,6 +14,7 @@ from shoal.workers import metrics
 from shoal.workers.kafka.broker import Broker
 from shoal.workers.kafka.probe import Sighting
 from shoal.workers.kafka.reading import Fetched, fetch, lost
+from shoal.workers.kafka.topics import Topics
 from shoal.workers.kafka.transactions import CommitFailed, Work
 from shoal.workers.steps.clock import wall_ms
 from shoal.workers.steps.model_step import ModelStep
@@ -80,15 +81,9 @@ class ModelAgent:
         return fetch(self._broker, self.consumer, _MOST_A_FETCH, 0)
 
     def take(self, batch: Fetched) -> None:
-        index = batch.partition[1]
-        held = self.held[index]
+        held = self.held[batch.partition[1]]
         if batch.gone:
-            note = read_notes(self._broker, self.consumer, [index])[index]
-            if note.commit > self._table.data.replicas[index].head.commit:
-                raise CommitFailed(
-                    "another worker has taken over, and purged the rows that it used"
-                )
-            raise lost(*batch.partition)
+            raise self._why_gone(batch.partition, held.position)
         for message in batch.messages:
             parcel = unpack(message.value())
             if predates_reset(held.shard, parcel.model, message.offset()):
@@ -132,6 +127,16 @@ class ModelAgent:
     def close(self) -> None:
         self.release()
         self.consumer.close()
+
+    def _why_gone(self, partition: Partition, position: int) -> Exception:
+        """A worker that wakes from a freeze asks for rows that its successor has purged. The
+        client may report that only after the worker has recovered, and moved on."""
+        first, end = Topics(self._broker).spans(self._names.shuffle)[partition]
+        index = partition[1]
+        commit = read_notes(self._broker, self.consumer, [index])[index].commit
+        if first <= position <= end or commit > self._table.data.replicas[index].head.commit:
+            return CommitFailed("another worker had taken over, and purged the rows that it used")
+        return lost(*partition)
 
     def _apply(self, held: Held, parcel: Parcel) -> None:
         refusals, rows = held.step.take(parcel, wall_ms()), parcel.content

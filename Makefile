@@ -4,7 +4,7 @@ JOBS ?= 3
 BIN := .venv/bin
 BENCH := .venv-bench/bin
 
-.PHONY: demo test quick lint broker bench lock
+.PHONY: demo test quick lint broker bench train lock
 
 demo: .venv/.runtime
 	$(BIN)/shoal demo $(ARGS)
@@ -31,8 +31,13 @@ broker:
 bench: .venv-bench/.peers
 	$(BENCH)/python -m benchmarks $(if $(DATA),--data $(DATA)) $(ONLY)
 
+# Rewrites the prior that ships, from seeds. It needs about 10 GB of temporary files.
+train: .venv/.runtime
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --constraint requirements.lock --group train
+	$(BIN)/python -m training.entities.train $(ARGS)
+
 lock: .venv/.dev
-	$(BIN)/uv pip compile pyproject.toml --group dev --universal --python-version 3.11 \
+	$(BIN)/uv pip compile pyproject.toml --group dev --group train --universal --python-version 3.11 \
 		--no-header --no-annotate --quiet --output-file requirements.lock
 
 # The lock file pins versions; what is installed is what pyproject.toml asks for.

@@ -3,12 +3,13 @@
 import argparse
 import time
 from collections import Counter
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks import public_records
-from benchmarks.public_records import shuffled
+from benchmarks.public_records import renamed, shuffled
 from benchmarks.report import table
 from shoal.engine import EntityResolver
 from training.generated_records import by_source, people, songs, variants
@@ -105,6 +106,55 @@ def embedding_rows(data):
     yield quality_row("Abt-Buy, `name: embedding`", products, True, fields={"name": "embedding"})
 
 
+def are_unique(records):
+    return len({record.source for record in records}) > 1
+
+
+def steadiness_row(name, records):
+    variations = shuffled(records, 1), by_source(shuffled(records, 2)), renamed(records)
+    return name, *(quality_row(name, varied, are_unique(records))[3] for varied in variations)
+
+
+def forecasts(records):
+    """For records that are held back: the best match's probability, and whether it is right."""
+    held = min(len(records) // 10, 400)
+    known = records[held:]
+    resolver = resolve(known, are_unique(records))[0]
+    for record in records[:held]:
+        for match in resolver.matches(record.fields, 1):
+            truths = [known[int(member.id)].truth for member in match.entity.members]
+            yield match.probability, truths.count(record.truth) / len(truths)
+
+
+def calibration_rows(sets):
+    stated, right = np.array([one for records in sets.values() for one in forecasts(records)]).T
+    edges = 0, 0.01, 0.1, 0.3, 0.5, 0.7, 0.9, 0.99, 1
+    for band, (low, high) in enumerate(pairwise(edges)):
+        inside = np.digitize(stated, edges[1:-1]) == band
+        means = (f"{values[inside].mean():.3f}" for values in (stated, right))
+        yield f"{low} to {high}", f"{inside.sum():,}", *means
+
+
+def judge_on(sets, method):
+    rows = [quality_row(name, records, are_unique(records)) for name, records in sets.items()]
+    rows += (quality_row(*harder) for harder in public_records.harder_sets(sets))
+    note = "Nothing is fitted on these sets, but the generators were written with them in view."
+    table("Public records", f"{method} {note} {public_records.CREDITS}", QUALITY, rows)
+    table(
+        "Arrival order and field names",
+        "Pairwise F1 of the same sets. Where a set has one source, both orders are random.",
+        ("Set", "Another order", "One source after another", "Meaningless field names"),
+        [steadiness_row(*one) for one in sets.items()],
+    )
+    table(
+        "Calibration",
+        "A tenth of each of those sets, at most 400 records, is held back and given to `matches`. "
+        "A best match is right by the share of its members that are the same thing.",
+        ("Probability", "Records", "Mean stated", "Right"),
+        list(calibration_rows(sets)),
+    )
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, help="a folder with the public sets")
@@ -120,13 +170,9 @@ def main():
     table("Generated records", method, QUALITY, [quality_row(*s) for s in generated_sets()])
     races = [("5,000 generated songs", list(songs(5000)))]
     if args.data:
-        rows = [quality_row(*s) for s in public_records.public_sets(args.data)]
-        note = "The defaults were developed with these sets in view."
-        table("Public records", f"{method} {note} {public_records.CREDITS}", QUALITY, rows)
-        music = public_records.musicbrainz(args.data / "entities")
-        orders = [quality_row(f"Order {n + 1}", shuffled(music, n), True) for n in range(5)]
-        table("Arrival order", "MusicBrainz in five random orders.", QUALITY, orders)
-        races.append(("MusicBrainz", shuffled(music)))
+        sets = public_records.public_sets(args.data)
+        judge_on(sets, method)
+        races.append(("MusicBrainz", sets["MusicBrainz"]))
     table(
         "Beside Splink",
         "Splink runs on DuckDB with a model written for songs, and gets the best F1 of four "

@@ -10,9 +10,11 @@ import pyarrow.parquet
 from training.generated_records import Labelled
 
 CREDITS = (
-    "MusicBrainz and Settlements are by the Database Group of Leipzig University; DBLP-ACM, "
-    "Abt-Buy and Amazon-Google by Köpcke, Thor and Rahm; Cora by McCallum; Febrl by Christen; and "
-    "People by the Splink team of the UK Ministry of Justice."
+    "MusicBrainz, Settlements and Affiliations are by the Database Group of Leipzig University; "
+    "DBLP-ACM, Abt-Buy and Amazon-Google by Köpcke, Thor and Rahm; Cora by McCallum; Febrl by "
+    "Christen; People, Fake 1000 and Transactions by the Splink team of the UK Ministry of "
+    "Justice; the truth set by Senzing; Chicago by DataMade; RLdata by Borg and Sariyar; IMDb-TVDB "
+    "by Obraczka, Schuchart and Rahm; and Shopee by Shopee and the authors of MultiEM."
 )
 
 
@@ -77,6 +79,35 @@ def people(folder):
     return [Labelled("people", row, row.pop("cluster")) for row in rows]
 
 
+def labelled(path, truth, id):
+    return [Labelled("all", row, (row.pop(truth), row.pop(id))[0]) for row in read(path)]
+
+
+def senzing(folder):
+    def name(row):
+        return row.pop("DATA_SOURCE"), row.pop("RECORD_ID")
+
+    truth = {name(row): row["CLUSTER_ID"] for row in read(folder / "actual_truthset_key.csv")}
+    tables = (read(folder / f"{table}.csv") for table in ("customers", "reference", "watchlist"))
+    return [Labelled("all", row, truth[name(row)]) for table in tables for row in table]
+
+
+def shopee(folder):
+    groups = (folder / "ground_truth.txt").read_text().split()
+    truth = {id: group for group in groups for id in group.split(",")}
+    rows = (row for table in range(20) for row in read(folder / f"table_{table}.csv"))
+    return [Labelled("all", row, truth.get(id := row.pop("tid"), id)) for row in rows]
+
+
+def transactions(folder):
+    shown = "memo", "transaction_date", "amount"
+    return [
+        Labelled(side, {name: str(row[name]) for name in shown}, row["ground_truth"])
+        for side in ("origin", "destination")
+        for row in pyarrow.parquet.read_table(folder / f"transactions_{side}.parquet").to_pylist()
+    ]
+
+
 def shuffled(records, seed=0):
     return random.Random(seed).sample(records, len(records))
 
@@ -103,24 +134,51 @@ def nameless(records):
     ]
 
 
+def renamed(records):
+    """The same names in every source, but none that says anything."""
+    names = {}
+    return [
+        r._replace(fields={names.setdefault(n, f"列{len(names)}"): v for n, v in r.fields.items()})
+        for r in records
+    ]
+
+
 def public_sets(data: Path):
-    """Yields a name, the records in a random order, and whether their sources are unique."""
+    """By name, in a random order. The sources of a set that has several are unique."""
     folder = data / "entities"
-    music, papers = shuffled(musicbrainz(folder)), shuffled(dblp_acm(folder))
-    products = shuffled(shops(folder / "abt_buy", ("abt", "buy"), "|"))
-    yield "MusicBrainz", music, True
-    yield "MusicBrainz, fields renamed", nameless(music), True
+    sets = {
+        "MusicBrainz": musicbrainz(folder),
+        "Settlements": settlements(folder),
+        "DBLP-ACM": dblp_acm(folder),
+        "Abt-Buy": shops(folder / "abt_buy", ("abt", "buy"), "|"),
+        "Amazon-Google": shops(folder / "amazon_google", ("amazon", "gp"), "#"),
+        "IMDb-TVDB": shops(folder / "imdb_tvdb", ("imdb", "tvdb"), "|"),
+        "Transactions": transactions(folder / "transactions"),
+        "Febrl": febrl(folder),
+        "People": people(folder),
+        "RLdata 10000": labelled(folder / "rldata/RLdata10000.csv", "label_true", "record_id"),
+        "Fake 1000": labelled(folder / "fake_1000/fake_1000.csv", "cluster", "unique_id"),
+        "Senzing's truth set": senzing(folder / "senzing"),
+        "Chicago": labelled(
+            folder / "chicago/csv_example_input_with_true_ids.csv", "True Id", "Id"
+        ),
+        "Cora": cora(folder),
+        "Affiliations": labelled(
+            folder / "affiliations/affiliations.csv", "label_true", "record_id"
+        ),
+        "Shopee": shopee(folder / "shopee"),
+    }
+    return {name: shuffled(records) for name, records in sets.items()}
+
+
+def harder_sets(sets):
+    """Yields a name, the records, and whether their sources are unique."""
+    music, papers, products = sets["MusicBrainz"], sets["DBLP-ACM"], sets["Abt-Buy"]
+    yield "MusicBrainz, no field aligned", nameless(music), True
     yield "MusicBrainz as one source", one_source(music, 1), False
     yield "MusicBrainz, 3% of its duplicates", one_source(music, 0.03), False
     yield "MusicBrainz, no duplicates", one_source(music, 0), False
-    yield "Settlements", shuffled(settlements(folder)), True
-    yield "DBLP-ACM", papers, True
     yield "DBLP-ACM, a random half", papers[::2], True
     yield "DBLP alone, which has identical rows", [r for r in papers if r.source == "dblp"], False
-    yield "Abt-Buy", products, True
     yield "Abt-Buy, a random half", products[::2], True
     yield "Abt-Buy, not declared unique", products, False
-    yield "Amazon-Google", shuffled(shops(folder / "amazon_google", ("amazon", "gp"), "#")), True
-    yield "Febrl", shuffled(febrl(folder)), False
-    yield "Cora", shuffled(cora(folder)), False
-    yield "People", shuffled(people(folder)), False

@@ -50,7 +50,7 @@ def shell(commands):
     return subprocess.run(["bash", "-ec", commands], capture_output=True, text=True)
 
 
-@pytest.mark.parametrize("name", ["catalogue", "hotspots", "traffic"])
+@pytest.mark.parametrize("name", ["catalogue", "customers", "hotspots", "traffic"])
 def test_tutorial(name, installed, broker, tmp_path, monkeypatch):
     program("curl")
     monkeypatch.chdir(tmp_path)

@@ -84,7 +84,8 @@ def test_mapping_reads_a_column_as_the_parsers_read_one_value(value):
         (["3:41", "4m 2s"], "duration"),
         (["59.91, 10.75"], "location"),
         (["red", "blue"] * 20, "category"),
-        (["Ann Lee", "Bo"], "name"),
+        (["Ann Lee", "Bo"], "person"),
+        (["Oslo", "New York"], "name"),
         (["Blue kettle with a whistle"], "text"),
         ([["a"], "b"], "list"),
     ],
@@ -95,7 +96,7 @@ def test_kinds(values, kind):
 
 def test_a_name_only_tells_a_duration_from_a_number():
     assert [infer_kind([221, 180], name) for name in ("Runtime", "year")] == ["duration", "number"]
-    assert infer_kind(["Ann Lee", "Bo"], "runtime") == "name"
+    assert infer_kind(["Ann Lee", "Bo"], "runtime") == "person"
 
 
 @pytest.mark.parametrize(

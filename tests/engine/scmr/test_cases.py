@@ -119,8 +119,9 @@ def test_each_kind_compares_values(kind, value, same, other):
 
 def test_synonyms():
     records = {"t": "NYC Transit Museum"}, {"t": "New York City transit museum"}
-    assert not match({"t": "Bob Marley"}, {"t": "Robert Marley"})
-    assert match({"t": "Bob Marley"}, {"t": "Robert Marley"}, synonyms={"robert": ["bob"]})
+    stands = {"t": "Oak telly stand"}, {"t": "Oak monitor stand"}
+    assert not match(*stands)
+    assert match(*stands, synonyms={"monitor": ["telly"]})
     assert match(*records, synonyms={"New York City": ["nyc"]})
 
 

@@ -1,7 +1,9 @@
 """The `embedding` kind, which needs its extra."""
 
 import sys
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
 from shoal.engine import EntityResolver
@@ -16,12 +18,31 @@ def test_without_the_extra_the_error_names_it(monkeypatch):
         EntityResolver(fields={"title": "embedding"})
 
 
-def test_titles_match_by_meaning_across_languages():
+ENGLISH = ["Black leather wallet", "Wooden chair for children", "Red running shoes"]
+GERMAN = ["Schwarze Geldbörse aus Leder", "Holzstuhl für Kinder", "Rote Laufschuhe"]
+
+
+class Translator:
+    """Gives a title and its translation a cosine of about 0.86."""
+
+    def __init__(self, *_, **__):
+        pass
+
+    def encode(self, text, **_):
+        at = (ENGLISH + GERMAN).index(text)
+        vector = np.random.default_rng(at % 3).normal(size=384)
+        vector += 0.4 * np.random.default_rng(9 + at).normal(size=384)
+        return vector / np.linalg.norm(vector)
+
+
+@pytest.mark.parametrize("model", ["made up", "real"])
+def test_titles_match_by_meaning_across_languages(model, monkeypatch):
+    if model == "made up":
+        library = SimpleNamespace(SentenceTransformer=Translator)
+        monkeypatch.setitem(sys.modules, "sentence_transformers", library)
     pytest.importorskip("sentence_transformers")
     store, settings = MemoryStore(), {"unique_sources": {"en", "de"}, "fields": {"t": "embedding"}}
-    english = ["Black leather wallet", "Wooden chair for children", "Red running shoes"]
-    german = ["Schwarze Geldbörse aus Leder", "Holzstuhl für Kinder", "Rote Laufschuhe"]
-    for source, titles in (("en", english), ("de", german)):
+    for source, titles in (("en", ENGLISH), ("de", GERMAN)):
         resolver = EntityResolver(store=store, **settings)
         resolver.upsert_many((source, f"{source}{i}", {"t": t}) for i, t in enumerate(titles))
     assert groups(resolver) == [["de0", "en0"], ["de1", "en1"], ["de2", "en2"]]

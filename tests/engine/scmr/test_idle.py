@@ -7,7 +7,8 @@ from shoal.engine.stores import MemoryStore
 from shoal.schemas.rows import Record, Records
 from shoal.schemas.settings.entities import EntitySettings
 from tests.engine.scmr.replica import Replica
-from training.generated_records import people
+from training.entities import problems
+from training.entities.worlds.firms import Institutions
 
 SECOND_MS = 1000
 
@@ -18,7 +19,7 @@ def opened(store):
 
 def fed():
     """Duplicates begin only late, so the last fit has seen few of them."""
-    crowd = people(6000, 0.5, seed=3)
+    crowd = problems.make(10**6, 4000, Institutions).records
     firsts = {one.truth: at for at, one in reversed(list(enumerate(crowd)))}
     order = sorted(range(len(crowd)), key=lambda at: firsts[crowd[at].truth] != at)
     store = MemoryStore()

@@ -4,12 +4,12 @@ import random
 from collections import Counter
 
 import msgspec
-import numpy as np
 import pytest
 from threadpoolctl import ThreadpoolController
 
-from shoal.engine.scmr import multimap
+from shoal.engine.scmr.learn import prior
 from shoal.engine.scmr.model import EntityModel
+from shoal.engine.scmr.store import multimap
 from shoal.engine.stores import MemoryStore
 from shoal.schemas.rows import Decision, Decisions, Member, Record, Records
 from shoal.schemas.settings.entities import EntitySettings, EntityWindow
@@ -160,14 +160,14 @@ def test_the_name_index_agrees_with_a_dict():
 
 
 def test_learning_uses_one_blas_thread_and_gives_the_others_back(monkeypatch):
-    blas, solve, seen = ThreadpoolController().select(user_api="blas"), np.linalg.solve, set()
+    blas, bias_of, seen = ThreadpoolController().select(user_api="blas"), prior.bias_of, set()
     if not blas.info():
         pytest.skip("this BLAS has no threads to control")
 
     def threads():
         return min(library["num_threads"] for library in blas.info())
 
-    monkeypatch.setattr(np.linalg, "solve", lambda *given: seen.add(threads()) or solve(*given))
+    monkeypatch.setattr(prior, "bias_of", lambda *given: seen.add(threads()) or bias_of(*given))
     with blas.limit(limits=2):
         run(SETTINGS["default"], batched(stream(0)))
         assert (seen, threads()) == ({1}, 2)

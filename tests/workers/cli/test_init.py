@@ -1,10 +1,16 @@
 """`shoal init` on files."""
 
+import json
+import random
+from datetime import date
+
 import pytest
 
 from shoal.schemas.loading import load_pipeline
 from shoal.schemas.messages import PlainMessage
+from shoal.workers.cli.init.models import propose_models
 from shoal.workers.cli.init.sampling import sample_topic
+from tests.engine.scmr.crowds import person
 from tests.exports import export
 from tests.workers.samples import groups, latest, numbered, people, topic, two_blobs
 
@@ -147,3 +153,34 @@ def test_a_part_never_takes_the_place_of_the_whole(init, shoal, write, has_first
     assert sum({"last_name", "full_name"} <= record.keys() for record in records) >= 100
     for name, rows in (("last_name", parts[:150]), ("full_name", wholes[50:])):
         assert sorted(r[name] for r in records if name in r) == sorted(r[name] for r in rows)
+
+
+@pytest.mark.parametrize("column", ["birth_date", "geburtstag"])
+def test_a_tables_dates_are_dates_and_its_key_and_audit_times_are_left_out(
+    init, shoal, write, column
+):
+    crowd = [person(random.Random(n)) for n in range(200)]
+    events = []
+    for n, row in enumerate(crowd):
+        days = (date.fromisoformat(row["born"]) - date(1970, 1, 1)).days
+        after = {name: value for name, value in row.items() if name != "born"}
+        after |= {"id": n, column: days, "updated_at": 1_709_287_200_123_456 + n}
+        events.append({"op": "c", "before": None, "after": after, "source": {"table": "t"}})
+    pipeline = init(write("crm.jsonl", events[:150]), write("web.jsonl", crowd[50:]), "--name", "p")
+    fields = pipeline.models["entities"].fields
+    assert sorted(fields.values()) == ["address", "date", "email", "person", "phone"]
+
+    assert shoal("replay", "p.yaml", "crm=crm.jsonl", "web=web.jsonl", "--out", "out").code == 0
+    (born,) = (name for name, kind in fields.items() if kind == "date")
+    merged = [entity["record"][born] for entity in latest("p.entities.entities").values()]
+    assert sorted(merged) == sorted(row["born"] for row in crowd)
+
+
+def test_the_columns_of_a_messages_key_are_left_out():
+    events = [{"op": "c", "after": {"nr": n, **row}, "source": {}} for n, row in enumerate(PEOPLE)]
+    messages = [
+        PlainMessage(json.dumps(event).encode(), json.dumps({"nr": n}).encode())
+        for n, event in enumerate(events)
+    ]
+    (model,) = propose_models([sample_topic("t", messages, {"format": "debezium"}, None, [])])
+    assert set(model.members[0].fields) == PEOPLE[0].keys()

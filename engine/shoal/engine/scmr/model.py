@@ -7,12 +7,12 @@ pause in the changes adds to that: the model then does, in steps, what `finish` 
 
 import msgspec
 
-from shoal.engine.scmr.catalog import Entry
-from shoal.engine.scmr.learner import Learner
-from shoal.engine.scmr.memory import CHUNK, Memory, Write
-from shoal.engine.scmr.publishing import Publisher
+from shoal.engine.scmr.assign.rulings import Rulings
+from shoal.engine.scmr.learn.learner import Learner
 from shoal.engine.scmr.queries import Queries
-from shoal.engine.scmr.rulings import Rulings
+from shoal.engine.scmr.store.catalog import Entry
+from shoal.engine.scmr.store.memory import CHUNK, Memory, Write
+from shoal.engine.scmr.store.publishing import Publisher
 from shoal.engine.stores import Store
 from shoal.schemas.limits import MAX_FIELDS, MAX_ID_CHARS, MAX_RECORD_BYTES
 from shoal.schemas.outputs.output import Output
@@ -130,7 +130,7 @@ class EntityModel(Queries):
         if entry.fields == (old.fields if old else None):  # only its position is new
             if old and old.fields is not None:
                 entry.blocks, entry.embeddings = old.blocks, old.embeddings
-                entry.fields = old.fields
+                entry.fields, entry.spelling = old.fields, old.spelling
             return
         self._writes[slot] = slot, entry, old
         if ruled or len(self._writes) >= self._room:
@@ -196,6 +196,7 @@ class EntityModel(Queries):
             self._changed = True
             self._publisher.collect()  # a link's tombstone needs the grave
             self._catalog.expire(now_ms - self._remember_ms, self._rulings.of)
+        self._changed |= self._memory.is_migrating
         if self._busy_ms is None:
             self._busy_ms = now_ms
         elif now_ms >= self._busy_ms + _IDLE_MS:

@@ -5,20 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from shoal.engine.scmr.catalog import Entry
+from shoal.engine.scmr.assign.rulings import Rulings
 from shoal.engine.scmr.explaining import explain, probability
-from shoal.engine.scmr.fields import entity_weights
-from shoal.engine.scmr.memory import Memory
+from shoal.engine.scmr.learn.fields import entity_weights
 from shoal.engine.scmr.probes import likely_entities
-from shoal.engine.scmr.publishing import Publisher, id_text, parse_id
-from shoal.engine.scmr.rulings import Rulings
 from shoal.engine.scmr.state import WHOLE
-from shoal.engine.scmr.word_index import WordIndex
+from shoal.engine.scmr.store.catalog import Entry
+from shoal.engine.scmr.store.memory import Memory
+from shoal.engine.scmr.store.publishing import Publisher, id_text, parse_id
+from shoal.engine.scmr.store.word_index import WordIndex
 from shoal.schemas.outputs.entities import Entity, EntityMetrics, Explanation, Match, StoredRecord
 from shoal.schemas.rows import Member
 from shoal.schemas.settings.entities import EntitySettings
-
-_MATCHES = 32
 
 
 class Queries:
@@ -30,11 +28,11 @@ class Queries:
         self._words = WordIndex(memory)
 
     def metrics(self) -> EntityMetrics:
-        s, totals, registers = self._memory.s, self._memory.totals, self._memory.registers
+        s, totals, work = self._memory.s, self._memory.totals, self._memory.work
         count = {name: int(totals[name]) for name in s.totals.dtype.names or ()}
-        if s.entities["size"][registers["largest_entity"]] != registers["largest"]:
-            registers["largest_entity"] = s.entities["size"].argmax()
-            registers["largest"] = s.entities["size"][registers["largest_entity"]]
+        if s.entities["size"][work["largest_entity"]] != work["largest"]:
+            work["largest_entity"] = s.entities["size"].argmax()
+            work["largest"] = s.entities["size"][work["largest_entity"]]
         names = self._memory.catalog.ids.table, self._memory.catalog.keys.table
         return EntityMetrics(
             records=count["records"],
@@ -43,7 +41,7 @@ class Queries:
             merges=count["merges"],
             splits=count["splits"],
             purity=count["density"] / WHOLE / count["groups"] if count["groups"] else 1.0,
-            largest_entity=int(registers["largest"]),
+            largest_entity=int(work["largest"]),
             capped_blocks=count["capped_blocks"],
             state_bytes=sum(array.nbytes for array in (*s, *names)),
             undecided=min(count["unswept"], count["records"]),
@@ -117,21 +115,11 @@ class Queries:
         best = np.flatnonzero(rank <= np.partition(rank, limit - 1)[limit - 1])
         return list(map(int, best[np.argsort(rank[best], kind="stable")[:limit]]))
 
-    def _likely(self, fields: dict[str, Any]) -> list[tuple[int, float, float]]:
-        memory, s = self._memory, self._memory.s
-        end = int(memory.registers["arena"])
-        start = int(memory.reader.profile([Entry("", None, None, 0, 0, 0, fields)])[0])
-        own_end = int(memory.registers["arena"])
-        ids, rows = np.zeros(_MATCHES, np.int64), np.zeros((_MATCHES, 2), np.float32)
-        count = memory.fetching(lambda: likely_entities(s, start, ids, rows))
-        if memory.registers["arena"] == own_end:
-            memory.registers["arena"] = end
-        return list(zip(ids[:count].tolist(), *rows[:count].T.tolist(), strict=True))
-
     def matches(self, fields: dict[str, Any], limit: int = 5) -> list[Match]:
         """The entities that a record is most like, best first. It is not stored."""
         memory, agreed = self._memory, self._memory.reader.agreed(fields)
-        likely = sorted(self._likely(fields), key=lambda found: -found[1])
+        likely = likely_entities(memory, Entry("", None, None, 0, 0, 0, fields))
+        likely.sort(key=lambda found: -found[1])
         total = sum(similarity for _, _, similarity in likely) or 1.0
         likely, found = likely[: max(limit, 0)], []
         entities = self._publisher.entities([id for id, _, _ in likely])

@@ -45,7 +45,7 @@ def spell(
         return [None if cell is None or cell == "" else _texts(cell) for cell in cells]
     if types <= {str, bool} and (bool not in types or kind is None):
         return cells
-    if kind in ("text", "name", "identifier", "category"):
+    if kind not in (None, "number", "date", "duration", "location", "embedding"):
         return [_text(cell) for cell in cells]
     return [cell if type(cell) is float and cell - cell == 0 else _storable(cell) for cell in cells]
 

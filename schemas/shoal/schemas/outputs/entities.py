@@ -92,9 +92,10 @@ class Match(msgspec.Struct):
 
 
 class FieldComparison(msgspec.Struct):
-    """One field of two records. `similarity` is null where either has no value.
+    """One field of two records. `similarity` is null where it was compared with nothing.
 
-    `evidence` is what the field adds to the log-odds of a match: above zero is in favour.
+    A record that lacks the field shows the value of its own that this one was compared with.
+    `evidence` is in log-odds: what an agreeing field adds, or what a difference costs.
     """
 
     field: str

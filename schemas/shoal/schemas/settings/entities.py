@@ -20,7 +20,12 @@ FieldKind = Literal[
     "location",
     "list",
     "embedding",
-]
+    "person",
+    "organization",
+    "address",
+    "email",
+    "phone",
+]  # stored by position, so a new one goes last
 
 
 class EntityWindow(Settings, frozen=True, kw_only=True):

@@ -27,6 +27,9 @@ _YEAR_LAST = re.compile(
 _PLAINLY = re.compile(
     r"\d\d?[-/.]\d\d?[-/.]\d{4}|(\d\d?[ -][a-z]+|[a-z]+\.? \d\d?),?[ -]\d{4}", re.IGNORECASE
 )
+_COMPACT = re.compile(r"((?:19|20)\d\d)(\d\d)(\d\d)", re.ASCII)
+_SHORT_YEAR = re.compile(r"(\d\d?/\d\d?/|\d\d?-[a-z]{3}-)(\d\d)", re.IGNORECASE | re.ASCII)
+_LAST_SHORT_YEAR = 35  # of this century: birth dates reach further back than plans reach ahead
 _MONTH_NAMES = (
     "january february march april may june july august september october november december"
 )
@@ -113,6 +116,15 @@ def plain_days(text: str) -> list[date]:
     """What a lone value with the year last can mean: a day, or two if their order is open."""
     local = parse_local_date(text) if _PLAINLY.fullmatch(text) else None
     return list(filter(None, local[:2])) if local else []
+
+
+def loose_days(text: str) -> list[date]:
+    """What `19900403` or `3/4/90` can mean, though either may be something else."""
+    if found := _COMPACT.fullmatch(text):
+        return list(filter(None, [_day(*found.groups())]))
+    if found := _SHORT_YEAR.fullmatch(text):
+        return plain_days(f"{found[1]}{19 if int(found[2]) > _LAST_SHORT_YEAR else 20}{found[2]}")
+    return []
 
 
 def is_date(text: str) -> bool:

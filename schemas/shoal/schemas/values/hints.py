@@ -27,19 +27,19 @@ POSITION_ONLY = Hint(r"^(c|f|v|col|column|field|attr|unnamed)?\d+$")  # without 
 # What its numbers mean
 TIME = Hint(r"(^|_)(t|ts|at|time|timestamp|date|datetime|epoch)(_(s|ms|us|ns|utc))?$")
 DAY = Hint(r"(^|_)(date|day|born|dob|birth|birthday|datum)(_|$)")
+AUDIT = Hint(
+    r"(^|_)((creat|updat|modifi|insert|import|load|delet|chang|sync)(e|ed|ion)?|timestamp|ts)(_|$)"
+    r"|^last_(seen|login)"
+)
 DURATION = Hint(r"duration|runtime|playtime")
 LATITUDES = ("lat", "latitude")
 LONGITUDES = ("lon", "lng", "longitude", "long")
 
-# What a clash between two records says. Values cannot tell a size from a score.
-BOOKKEEPING = Hint(
-    r"(^|_)((creat|updat|modifi|insert|import|load|add|join|register)(e|ed)|(time)?stamp|seen|signup"
-    r"|login|score|rating|rank|count|qty|quantity|stock|views|age|row|index|status|source|owner"
-    r"|notes?|comments?|url|link|price|cost|amount|total|discount|fee|tax)($|_)|_at$"
-)
-TELLING = Hint(
-    r"name|colou?r|size|model|variant|edition|flavou?r|(^|_)(part|mpn|gtin|ean|upc|isbn)($|_)"
-)
+# What its text is
+PERSON = Hint(r"(first|last|full|given|family|middle|maiden|sur|fore)_?name|^person$")
+ORGANIZATION = Hint(r"(^|_)(company|employer|organi[sz]ation|org|firm|business)(_name)?$")
+ADDRESS = Hint(r"(^|_)(address|addr|street)(_|\d|$)")
+PHONE = Hint(r"phone|mobile|(^|_)(tel|fax|cell)(_|$)")
 
 # Whether an object is a record, or an envelope around a list of them
 RECORD_ID = Hint(r"id$|(^|_)sku$")

@@ -6,6 +6,8 @@ import re
 _GROUPED = re.compile(
     r"([-+]?[1-9]\d{0,2}([,. '\u00a0\u202f])\d{3}(?:\2\d{3})*)(?:(?!\2)[.,](\d+))?"
 )
+_CURRENCY = r"(?:[$£€¥₹]|usd|eur|gbp)"
+_AMOUNT = re.compile(rf"{_CURRENCY} ?([\d.,]+)|([\d.,]+) ?{_CURRENCY}", re.IGNORECASE)
 _OTHER_SIGNS = str.maketrans("−－＋．", "--+.")
 
 
@@ -24,6 +26,12 @@ def parse_number(value: object, decimal: str | None = None) -> float | None:
     except (ValueError, OverflowError):
         return None
     return number if math.isfinite(number) else None
+
+
+def parse_amount(text: str) -> float | None:
+    """A number, which may have a currency beside it."""
+    found = _AMOUNT.fullmatch(text)
+    return parse_number(found[1] or found[2] if found else text)
 
 
 def _with_decimal_point(text: str, decimal: str | None) -> str:

@@ -1,13 +1,26 @@
 """Values as text, and text that stands for no value."""
 
+import re
+
 from shoal.schemas.values.numbers import parse_number
 
 PLACEHOLDERS = frozenset({"", "-", "--", "?", "n/a", "#n/a", "nan", "null", "none", "unknown"})
+_MADE_UP = re.compile(
+    r"\W*(\d)(\W*\1){6,}|(0001-01-01|1900-01-01|9999-12-31).*|(no.?e?-?mail|none|no-?reply|unknown)@.*",
+    re.IGNORECASE,
+)
 
 
 def is_placeholder(value: object) -> bool:
     """Whether the value only says that there is none."""
     return value is None or (isinstance(value, str) and value.strip().lower() in PLACEHOLDERS)
+
+
+def is_made_up(value: object) -> bool:
+    """Whether it is what people type where a form insists on a number, a date or an e-mail."""
+    return is_placeholder(value) or (
+        isinstance(value, str) and bool(_MADE_UP.fullmatch(value[:80]))
+    )
 
 
 def as_text(value: object) -> str:

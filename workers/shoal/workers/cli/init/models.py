@@ -11,7 +11,9 @@ from shoal.engine.field_matching.names import is_placeholder_name
 from shoal.engine.field_matching.parts import are_part_and_whole
 from shoal.engine.field_matching.twins import find_twins
 from shoal.schemas.settings.source import Source
+from shoal.schemas.values import hints
 from shoal.schemas.values.names import fold_name, snake_case
+from shoal.workers.cli.init.times import is_audit_time, spell_dates, written_days
 from shoal.workers.cli.support import roles
 from shoal.workers.files.guessing import FlatRecord
 
@@ -28,26 +30,34 @@ class Sampled(msgspec.Struct):
     records: list[FlatRecord]
     origin: str  # for the comment above it
     id_note: str
+    key: list[str] = []  # the columns of a table's primary key, where the message's key is the id
 
 
 class ModelSource:
     """A source with the fields that its model could use."""
 
-    def __init__(self, sampled: Sampled) -> None:
-        self.sampled = sampled
+    def __init__(self, sampled: Sampled, days: set[str]) -> None:
+        """`days` are the dates that any source holds as text."""
+        self.sampled, naming = sampled, {*sampled.source.id_paths, *sampled.key}
         records = [
-            {path: value for path, value in record.items() if path not in sampled.source.id_paths}
-            for record in sampled.records
+            {p: v for p, v in record.items() if p not in naming} for record in sampled.records
         ]
+        if sampled.source.format == "debezium":
+            spell_dates(records, days)
         self.columns = roles.columns_of(records)
         measures, others = roles.numeric_fields(records)
         describing = [path for path in others if roles.describes(path, self.columns[path])]
         # A table's rows change and go, which only entities can follow.
         self.is_numeric = bool(measures) and not describing and sampled.source.format != "debezium"
-        self.paths = measures if self.is_numeric else list(self.columns)
-        if self.is_numeric:
-            records = [{p: roles.value_at(record, p) for p in measures} for record in records]
-        self.sample = Sample(records)
+        self.audit_times = [
+            path
+            for path, values in self.columns.items()
+            if hints.AUDIT.fits(path) and is_audit_time(values) and len(self.columns) > 1
+        ]
+        compared = [path for path in self.columns if path not in self.audit_times]
+        self.paths = measures if self.is_numeric else compared
+        values = ({p: roles.value_at(record, p) for p in self.paths} for record in records)
+        self.sample = Sample([{p: v for p, v in row.items() if v is not None} for row in values])
         self.fields: dict[str, str] = {}  # the model's name for each path
         self.doubtful: dict[
             str, tuple[str, float]
@@ -64,7 +74,8 @@ class ProposedModel(msgspec.Struct):
 
 
 def propose_models(sampled: list[Sampled]) -> list[ProposedModel]:
-    members = list(map(ModelSource, sampled))
+    days = written_days(one.records for one in sampled)
+    members = [ModelSource(one, days) for one in sampled]
     matches = {pair: match_fields(pair[0].sample, pair[1].sample) for pair in _pairs(members)}
     twins = {
         (a, b): [] if a.is_numeric else find_twins(a.sample.rows, b.sample.rows, _NEAR_COPY)

@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal
 
+import msgspec
 from msgspec.structs import replace
 
 from shoal.schemas.errors import UsageError
@@ -71,8 +73,9 @@ def sample_topic(
         source = replace(source, decimal=_decimal_mark(records))
     id = given_id(ids, records)
     paths: str | list[str] | None = id or find_id(records, has_updates=all(keys))
-    note = _FOUND_ID
+    note, key = _FOUND_ID, []
     if not id and is_table and all(keys):
+        key = _key_columns(keys[0]) or ([paths] if isinstance(paths, str) else [])
         paths, note = None, "the message's key names each record, and a null value deletes it"
     elif not paths and (not any(keys) or len(records) > len(messages)):
         note = _NO_ID
@@ -81,7 +84,14 @@ def sample_topic(
     elif not paths:
         paths, note = ["$partition", "$offset"], "keys repeat; remove this if they name records"
     schema = source.schema and str(Path(source.schema).absolute())
-    return Sampled(topic, replace(source, id=paths, schema=schema), records, "the topic", note)
+    return Sampled(topic, replace(source, id=paths, schema=schema), records, "the topic", note, key)
+
+
+def _key_columns(key: bytes | None) -> list[str]:
+    with suppress(msgspec.DecodeError):
+        columns = msgspec.json.decode(key or b"", type=dict[str, Any])
+        return list(columns["payload"] if isinstance(columns.get("payload"), dict) else columns)
+    return []
 
 
 def _guess_reading(

@@ -94,14 +94,15 @@ def _clusters(members: list[ModelSource]) -> Iterator[str]:
 
 def _entities(members: list[ModelSource]) -> Iterator[str]:
     yield _line("type: entities", "its sources describe things")
-    yield "# Every field is used, and its kind inferred. To choose them yourself:"
-    yield "# fields:"
+    yield _line("fields:", "only these are read; each kind was inferred")
     values: dict[str, list[object]] = {}
     for member in members:
         for path, field in member.fields.items():
             values.setdefault(field, []).extend(member.columns[path][:100])
     for field in values:
-        yield f"#   {_quoted(field)}: {infer_kind(values[field], field)}"
+        yield f"  {_quoted(field)}: {infer_kind(values[field], field)}"
+    for path in dict.fromkeys(path for member in members for path in member.audit_times):
+        yield _line(f"  # {_quoted(snake_case(path))}: date", "tells of the row, not of the thing")
 
 
 def _line(setting: str, comment: str) -> str:

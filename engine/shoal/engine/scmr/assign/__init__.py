@@ -1,0 +1,1 @@
+"""Which entity each record belongs to."""

@@ -1,0 +1,185 @@
+"""Applies changes to the state one at a time, with all that follows from each."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shoal.engine.jit import lean_kernel, lean_loop
+from shoal.engine.scmr.assign.blocking import join_blocks, leave_blocks
+from shoal.engine.scmr.assign.member_rings import (
+    compatible,
+    end,
+    entity_of,
+    id_of,
+    merge,
+    move,
+    split_off,
+    touch,
+    want,
+)
+from shoal.engine.scmr.assign.placing import COMBINE, DESCRIBE, PLACE, REGROUP, combine, place, plan
+from shoal.engine.scmr.assign.splitting import describe, regroup
+from shoal.engine.scmr.compare.profiles import SOURCE, count_tokens
+from shoal.engine.scmr.constants import MOVES
+from shoal.engine.scmr.state import DRIFT_MASK, Ints, State
+from shoal.engine.scmr.store import multimap
+
+# A change is `type, slot, argument`, and then the record's hashes for `agreed`. The argument is
+# the start of a new profile, another slot, or how many records a sweep may place.
+UPSERT, REPLACE, DELETE, JOIN, PART, FOLLOW, REVIEW, SWEEP, SWEEP_ON = range(9)
+JOURNAL_ROWS = 512  # the most that one step writes, besides a row for each member that it moves
+_REVIEWS = 2  # records that may be placed again with each change
+_SCANNED = 64  # slots for each record that may be placed again
+
+
+@lean_loop
+def _remove(s: State, slot: int) -> None:
+    entity = entity_of(s, slot)
+    touch(s, entity)
+    move(s, slot, -1)
+    s.records[slot].neighbourhood.source = 0
+    if not s.entities[entity].size:
+        end(s, entity, -1)
+        return
+    if s.entities[entity].size == 1:
+        plan(s, PLACE, s.entities[entity].first, -1)
+    plan(s, DESCRIBE, entity, -1)
+    plan(s, REGROUP, entity, -1)
+
+
+@lean_loop
+def _write(s: State, change: NDArray[np.int64], joined: Ints) -> None:
+    type, slot, totals = change[0], change[1], s.totals[0]
+    if entity_of(s, slot) >= 0:
+        count_tokens(s, slot, -1)
+        leave_blocks(s, slot, joined)
+        totals.records -= 1
+        if type != UPSERT:
+            _remove(s, slot)
+    s.profiles[slot].start = change[2]
+    totals.changes += 1
+    totals.credit = max(totals.credit, _REVIEWS * _SCANNED)
+    if type == DELETE:
+        return
+    totals.records += 1
+    s.records[slot].source = s.arena[change[2] + SOURCE]
+    for i in range(s.agreed.shape[1]):
+        s.agreed[slot, i] = change[3 + i]
+    count_tokens(s, slot, 1)
+    join_blocks(s, slot, joined)
+    entity = entity_of(s, slot)
+    if entity >= 0:
+        touch(s, entity)
+        plan(s, DESCRIBE, entity, -1)
+        plan(s, REGROUP, entity, -1)
+    plan(s, PLACE, slot, -1)
+
+
+@lean_loop
+def _obey(s: State, type: int, slot: int, other: int) -> None:
+    """`JOIN` merges two records' entities if the rules allow, `PART` leaves a record on its own,
+    and `FOLLOW` moves it to the other's entity whatever the rules."""
+    entity, target = entity_of(s, slot), entity_of(s, other)
+    if type == JOIN:
+        if entity != target and compatible(s, entity, target):
+            plan(s, DESCRIBE, merge(s, entity, target), -1)
+        return
+    if type == FOLLOW and entity == target:
+        return
+    if s.entities[entity].size > 1:
+        touch(s, entity)
+        plan(s, DESCRIBE, entity, -1)
+        entity = split_off(s, slot, id_of(s, entity))
+    if type == FOLLOW:
+        plan(s, DESCRIBE, merge(s, entity, target), -1)
+
+
+@lean_loop
+def _sweep(s: State) -> bool:
+    """Plans to place again the next record that newer weights may change, if there is credit."""
+    totals = s.totals[0]
+    while totals.credit > 0 and totals.unswept:
+        slot = totals.cursor = (totals.cursor + 1) % totals.slots
+        totals.credit, totals.unswept = totals.credit - 1, totals.unswept - 1
+        record, entity = s.records[slot], entity_of(s, slot)
+        drift = (totals.drift - record.drift) & DRIFT_MASK
+        if entity >= 0 and record.margin < drift and not s.entities[entity].solid:
+            totals.credit -= _SCANNED - 1
+            if s.entities[entity].first == slot and s.entities[entity].size > 3:
+                plan(s, REGROUP, entity, -1)
+            plan(s, PLACE, slot, -1)
+            return True
+    return False
+
+
+@lean_kernel
+def apply(s: State, changes: NDArray[np.int64], joined: Ints, done: int, by_count: bool) -> int:
+    """Goes on after `done` changes, and returns how many are begun, plus 1 once all are finished.
+
+    It stops early if it wants records, or room in the journal or for entities. `joined` has the
+    old blocks of each changed record, and gets the new ones.
+    """
+    work, totals = s.work[0], s.totals[0]
+    while True:
+        if work.journal + work.largest + JOURNAL_ROWS > len(s.journal):
+            return done
+        if totals.indexes + JOURNAL_ROWS > len(s.entities):
+            return done
+        if work.agenda:
+            work.agenda -= 1
+            row = s.agenda[work.agenda]
+            step, subject, origin = row[0], row[1], row[2]
+            if step == PLACE:
+                place(s, subject, origin)
+            elif step == COMBINE:
+                combine(s, subject, origin)
+            elif step == REGROUP:
+                regroup(s, subject)
+            else:
+                describe(s, subject)
+            if work.wanted:
+                work.agenda += 1
+                return done
+            continue
+        work.moves = MOVES
+        if done and _sweep(s):
+            continue
+        if done == len(changes):
+            return done + 1
+        change = changes[done]
+        if change[0] <= DELETE:
+            if entity_of(s, change[1]) >= 0:
+                want(s, change[1])
+            if work.wanted:
+                return done
+            totals.slots = max(totals.slots, change[1] + 1)
+            totals.clock = totals.changes + 1 if by_count else totals.clock
+            _write(s, change, joined[done])
+        elif change[0] == REVIEW:
+            plan(s, PLACE, change[1], -1)
+        elif change[0] == SWEEP:
+            totals.unswept, totals.credit = totals.slots, change[2] * _SCANNED
+        elif change[0] == SWEEP_ON:
+            totals.credit = change[2] * _SCANNED
+        else:
+            _obey(s, change[0], change[1], change[2])
+        done += 1
+
+
+@lean_kernel
+def restore(
+    s: State, slots: Ints, starts: NDArray[np.int64], joined: Ints, anew: NDArray[np.bool_]
+) -> None:
+    """Counts stored records in, and puts them back in their blocks, or in new ones."""
+    totals = s.totals[0]
+    for i in range(len(slots)):
+        slot, capped = slots[i], totals.capped_blocks
+        s.profiles[slot].start = starts[i]
+        count_tokens(s, slot, 1)
+        if anew[i]:
+            join_blocks(s, slot, joined[i])
+            totals.capped_blocks = capped
+            continue
+        for key in joined[i]:
+            if key >= 0:
+                multimap.add(s.blocks, key, slot)
+                totals.postings += 1

@@ -1,0 +1,1 @@
+"""From two records to the log-odds that they are one thing."""

@@ -1,0 +1,53 @@
+"""The numbers that were set by hand and that decide results.
+
+What evidence is worth is not among them: that is in the trained prior. The prior was fitted with
+these values, and with the shapes of its features, so run `make train` after changing either.
+"""
+
+# Blocking. Each bounds the work for one record.
+BLOCK_SIZE = 24  # a word that more records hold is paired with another
+MAX_KEYS = 15  # blocks that a record joins, at eight bytes each
+JOINED_PAIRS = 6  # of those, for pairs of words; the rest are for rarer single ones
+SEARCHED_WORDS = 20  # more than a record joins, as a twin's weightiest words may be others
+PAIRED_WORDS = 7  # their pairs grow with the square of this
+FULL_BLOCK_VOTE = 0.35  # beside that of a block with room, which holds all that have its word
+LEAST_VOTE = 0.15  # beside the most that any record got; weaker ones are chance
+CANDIDATES = 8  # compared with a record
+FROM_ONE_ENTITY = 2  # candidates that are weighed, so that a large entity hides no other
+SOLID_CANDIDATES = 3  # reading from disk is slow
+LEAST_SOLID_VOTE = 0.6  # beside the best candidate's, for the same reason
+LEAST_SOLID_WORDS = 0.5, 0.75  # the share that its signature must show: in several blocks, in one
+
+# Placing
+REPRESENTATIVES = 6  # members that stand for an entity
+REGROUPED = 16  # members that are compared with each other to split an entity
+OPTIONS = 3  # entities that a record is linked with
+MOVES = 8  # that one change may set off
+VOUCHER_SHARE = 0.5  # of the best pair's log-odds in a link. The other pairs correct it
+# The prior takes an entity's members to be one thing. As some are not, a link also bears this share
+# of its pairs' mean log-odds, if those are against it: for one record, and between two groups.
+DOUBT = 0.15, 0.45
+UNRELATED = -6.0  # log-odds below which one pair counts no further against a link
+LEAST_VOUCHER = -2.0  # log-odds of a best pair; the other members seldom lift a worse one
+COPIES = 0.5  # the least log-odds of records that are equal in every field: nothing could part them
+LOYALTY = 0.25  # log-odds in favour of staying, so that close calls do not go back and forth
+
+# Learning
+SAMPLE = 1000  # records; their shares are then right to about 0.03
+SAMPLE_OF_EACH_SOURCE = 100  # so that a small source is seen
+SAMPLED_CANDIDATES = 3  # of each; the prior needs a record's best pairs and a few rivals
+# Candidates are not weighed if they are less similar than nearly all likely matches in the sample:
+FLOOR_QUANTILE, FLOOR_SLACK = 0.003, 0.85
+HIGHEST_FLOOR = 0.25  # a rare move leaves less in common than the sample's typos do
+ROUNDS = 2  # of judging the sample, and describing it anew by the verdicts
+SPARSE = 0.06  # the share of a sparse source's records that may have a duplicate in it
+SELDOM = 0.1  # the share of close pairs that agree on a field such as a row number
+MUTED = 0.1  # the weight of such a field's words
+OVERTURNED = 0.006  # the share of matches that a fit may overturn, for each doubling of the wait
+GROWTH = 0.15, 0.5, 1.0  # of the changes between fits: least while cheap, least later, most
+NEWS = 0.02  # of the records: fewer changes since a fit would not repay another
+
+# A stock value, which yields to another in a merged record, is held by at least
+STOCK_HOLDERS = 12  # other records, which is more than a household has
+STOCK_SHARE = 0.001  # of all records, which is more than a postcode has
+STOCK_EXCESS = 8  # times as many as hold the other value

@@ -1,0 +1,97 @@
+"""What each field of two records does for their match.
+
+The prior weighs fields together, so a field's evidence is found by trying the pair without it: an
+agreeing field is left out of one record, and a differing one is made to agree.
+"""
+
+import re
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+
+from shoal.engine.scmr.compare.features import PARTLY, Field
+from shoal.engine.scmr.compare.folding import to_ascii
+from shoal.engine.scmr.compare.profiles import COLUMN, FIELD_COUNT
+from shoal.engine.scmr.probes import compare
+from shoal.engine.scmr.store.catalog import Entry
+from shoal.engine.scmr.store.memory import Memory
+from shoal.engine.scmr.store.ontology import FIELD_KINDS
+from shoal.schemas.outputs.entities import FieldComparison
+from shoal.schemas.values.text import flat_text
+
+_FOUND = 0.5  # the share of an unpaired field's words that make it worth showing where they are
+_WORD = re.compile(r"[a-z]+|\d+")
+
+
+class _Met(NamedTuple):
+    """A field's counterpart in the other record."""
+
+    name: str
+    similarity: float
+    agrees: bool
+
+
+def log_odds(memory: Memory, slots: tuple[int, int], entries: list[Entry]) -> float:
+    """Of two records, if they were these entries."""
+    with memory.borrowing(entries) as starts:
+        return compare(memory.s, *slots, *starts)
+
+
+def _words(value: object) -> set[str]:
+    return set(_WORD.findall(to_ascii(flat_text(value)[:1000]).lower()))
+
+
+def _counterparts(
+    memory: Memory, slots: tuple[int, int], entries: list[Entry], names: list[dict[int, str]]
+) -> tuple[float, list[dict[str, _Met]]]:
+    s, w = memory.s, memory.work
+    with memory.borrowing(entries) as starts:
+        odds = compare(s, *slots, *starts)
+        sides = [w["sides"][row, : s.arena[at + FIELD_COUNT]] for row, at in enumerate(starts)]
+        named = [[names[row][s.arena[at + COLUMN]] for at in sides[row]["at"]] for row in (0, 1)]
+    met: list[dict[str, _Met]] = [{}, {}]
+    twins = [(i, j) for i, j in enumerate(sides[0]["twin"]) if j >= 0 and sides[1]["twin"][j] == i]
+    for (i, j), paired in zip(twins, w["paired"][: w["paired_count"]], strict=False):
+        verdict = float(paired["features"][Field.LIKENESS]), bool(paired["level"] >= PARTLY)
+        met[0][named[0][i]] = _Met(named[1][j], *verdict)
+        met[1][named[1][j]] = _Met(named[0][i], *verdict)
+    for row in (0, 1):
+        ours, theirs = entries[row].fields or {}, entries[1 - row].fields or {}
+        for name, tally in zip(named[row], sides[row]["words"], strict=True):
+            if name not in met[row] and (share := float(tally["near"] / tally["mass"])) >= _FOUND:
+                words = _words(ours[name])
+                shared = {other: len(words & _words(theirs[other])) for other in named[1 - row]}
+                if any(shared.values()):
+                    met[row][name] = _Met(max(shared, key=shared.__getitem__), share, True)
+    return odds, met
+
+
+def compare_fields(memory: Memory, a: int, b: int) -> list[FieldComparison]:
+    """Where one record lacks a field, its side shows the value that this one was compared with."""
+    ontology, entries = memory.ontology, [memory.catalog.get(a), memory.catalog.get(b)]
+    records = [entry.fields or {} for entry in entries]
+    layouts = [ontology.layout(entry.source, entry.fields or ()) for entry in entries]
+    names = [dict(zip(*pair, strict=True)) for pair in zip(layouts, records, strict=True)]
+    odds, met = _counterparts(memory, (a, b), entries, names)
+    found: dict[str, FieldComparison] = {}
+    for row in (0, 1):
+        for column, (name, value) in zip(layouts[row], records[row].items(), strict=True):
+            field, kind = ontology.field_name(column) or name, memory.s.columns["kind"][column]
+            shown = found.setdefault(
+                field, FieldComparison(field, FIELD_KINDS[kind], None, None, None, 0.0)
+            )
+            setattr(shown, ("left", "right")[row], value)
+            if shown.similarity is None and (other := met[row].get(name)):
+                theirs = records[1 - row][other.name]
+                setattr(shown, ("right", "left")[row], theirs)
+                changed: dict[str, Any] = {n: v for n, v in records[row].items() if n != name}
+                tried = list(entries)
+                tried[row] = replace(
+                    entries[row],
+                    fields=changed if other.agrees else records[row] | {name: theirs},
+                    embeddings=None,
+                )
+                gain = odds - log_odds(memory, (a, b), tried)
+                shown.similarity = min(round(other.similarity, 4), 1.0)
+                shown.evidence = max(gain, 0.0) if other.agrees else min(gain, 0.0)
+    return list(found.values())

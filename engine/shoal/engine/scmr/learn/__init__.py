@@ -1,0 +1,1 @@
+"""What a sample of the window shows of its fields and its duplicates."""

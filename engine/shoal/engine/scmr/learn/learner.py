@@ -1,0 +1,199 @@
+"""Learns from a sample of the window, at counts of changes that grow geometrically.
+
+The sample is drawn afresh from the live records each time, so nothing learned keeps a value.
+"""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+
+import msgspec
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from shoal.engine.scmr import state
+from shoal.engine.scmr.assign import member_rings
+from shoal.engine.scmr.assign.change_loop import SWEEP, SWEEP_ON
+from shoal.engine.scmr.compare.features import ACROSS, WITHIN, Whole
+from shoal.engine.scmr.constants import (
+    FLOOR_QUANTILE,
+    FLOOR_SLACK,
+    GROWTH,
+    HIGHEST_FLOOR,
+    LEAST_VOUCHER,
+    NEWS,
+    OVERTURNED,
+    SAMPLED_CANDIDATES,
+    SPARSE,
+)
+from shoal.engine.scmr.learn import fields
+from shoal.engine.scmr.learn.alignment import propose
+from shoal.engine.scmr.learn.prior import shipped
+from shoal.engine.scmr.learn.sample import Sample, Slots, draw, gather, strangers
+from shoal.engine.scmr.learn.survey import Surveyor
+from shoal.engine.scmr.state import Floats
+from shoal.engine.scmr.store.memory import Memory
+from shoal.engine.stores import Store
+from shoal.schemas.outputs.entities import EntityEvent
+
+_KEY = b"learned"
+_LONGEST_WAIT = 100_000
+_AT_ONCE = 3000  # records that are placed again straight after learning, or in an idle step
+_EVERY_RECORD = 64.0  # a drift past any margin
+_libraries = cache(ThreadpoolController)
+_limiting = threading.Lock()  # the limit is process-wide: two at once would restore it wrongly
+
+
+class _Learned(msgspec.Struct):
+    due: int = 1  # the count of changes at which to learn next
+    since: int = 0  # and that at which the newest source began
+    inferred: tuple[int, int] = (0, 0)  # changes since then, and columns, when kinds were inferred
+    sparse: list[int] = []
+    fitted: int = 0  # the count of changes at the last fit
+    prior: str = ""  # the digest of the one that made the context
+    contexts: list[bytes] = []  # without their unused places
+    outdated: bool = False  # whether another prior made the placements
+
+
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    """These tables are too small to gain from BLAS's threads, which spin long after each use."""
+    with _limiting, _libraries().limit(limits=1, user_api="blas"):
+        yield
+
+
+class Learner:
+    def __init__(self, memory: Memory, store: Store) -> None:
+        self._memory, self._s, self._prior, self._unsaved = memory, memory.s, shipped(), False
+        stored = store.get(_KEY)
+        self._learned = msgspec.msgpack.decode(stored, type=_Learned) if stored else _Learned()
+        self._s.sources["sparse"][self._learned.sparse] = True
+        self._prior.install(self._s)
+        if self._learned.prior == self._prior.digest:
+            for row, saved in zip(self._context_bytes, self._learned.contexts, strict=True):
+                row[: len(saved)] = np.frombuffer(saved, np.uint8)
+            return
+        self._learned.prior, self._learned.outdated = self._prior.digest, bool(stored)
+        self._learned.fitted, self._unsaved, memory.ontology.unsaved = 0, True, True
+        with _one_thread():
+            slots = draw(memory, memory.window_slots())
+            fields.study(memory, slots)
+            self._fit(self._gather(slots))
+
+    @property
+    def _context_bytes(self) -> np.ndarray:
+        return self._s.context.view(np.uint8).reshape(2, -1)
+
+    @property
+    def due(self) -> int:
+        return self._learned.due
+
+    def save(self) -> dict[bytes, bytes]:
+        if not self._unsaved:
+            return {}
+        self._learned.contexts = [row.tobytes().rstrip(b"\0") for row in self._context_bytes]
+        self._unsaved = False
+        return {_KEY: msgspec.msgpack.encode(self._learned)}
+
+    @property
+    def has_news(self) -> bool:
+        """Whether enough has changed since the last fit for an idle model to fit again."""
+        totals = self._memory.totals
+        return bool(totals["changes"] - self._learned.fitted > NEWS * totals["records"])
+
+    def sweep_on(self) -> None:
+        """Places again some more of the records that the last fit left in doubt."""
+        self._memory.command((SWEEP_ON, 0, _AT_ONCE))
+
+    def start_over(self) -> None:
+        """A new source has begun, so learn often again."""
+        learned, self._unsaved = self._learned, True
+        learned.since, learned.inferred = int(self._memory.totals["changes"]), (0, 0)
+        learned.due = min(learned.due, learned.since + 1 + min(learned.since // 20, 100))
+
+    @_one_thread()
+    def learn(self, finishing: bool) -> list[EntityEvent]:
+        memory, learned = self._memory, self._learned
+        changes = int(memory.totals["changes"])
+        age = changes - learned.since
+        learned.due, learned.fitted = changes + 1, changes
+        self._unsaved = memory.ontology.unsaved = True
+        window = memory.window_slots()
+        if not len(window):
+            return []
+        slots, columns = draw(memory, window), len(memory.ontology.columns)
+        if age >= 2 * learned.inferred[0] or columns > learned.inferred[1]:
+            learned.inferred = age, columns
+            fields.study(memory, slots)
+        sample = self._gather(slots)
+        events = self._align(sample, window)
+        if events:
+            fields.study(memory, slots)
+        if events or fields.mute_noise(memory, sample):
+            sample = self._gather(slots)
+        before = sample.verdicts(self._s)[:, 0]
+        overturned = self._note_drift(sample, before, self._fit(sample))
+        # The more placements this fit overturns, the sooner comes the next.
+        growth = min(max(OVERTURNED / overturned, GROWTH[changes >= 3000]), GROWTH[-1])
+        growth = 0.7 if changes < 500 else 1.5 if age < changes / 10 else growth
+        learned.due += min(int(age * growth), _LONGEST_WAIT - 1)
+        memory.command((SWEEP, 0, 2**40 if finishing else _AT_ONCE))
+        return events
+
+    def _gather(self, slots: Slots) -> Sample:
+        return gather(self._memory, slots, SAMPLED_CANDIDATES, strangers(slots))
+
+    def _fit(self, sample: Sample) -> Floats:
+        s, pairs = self._s, sample.pairs
+        odds = self._prior.fit(s, sample, Surveyor(s, sample, fields.by_place(self._memory)))
+        for across in (WITHIN, ACROSS):
+            alike = pairs["whole"][
+                (odds > LEAST_VOUCHER) & (pairs["across"] == across), Whole.SIMILARITY
+            ]
+            least = np.quantile(alike, FLOOR_QUANTILE) if len(alike) >= 100 else 0
+            s.context["floor"][across] = min(FLOOR_SLACK * least, HIGHEST_FLOOR)
+        return odds
+
+    def _note_drift(self, sample: Sample, before: Floats, after: Floats) -> float:
+        """Returns the share of the sample's matches that the new context places otherwise."""
+        totals, learned = self._memory.totals, self._learned
+        moved = np.abs(after - before)[np.minimum(np.abs(after), np.abs(before)) < 3]
+        drift = float(np.percentile(moved, 90)) if len(moved) else 0.0
+        if self._find_sparse_sources(sample, after) or learned.outdated or len(after) < 1000:
+            drift, learned.outdated = _EVERY_RECORD, False
+        steps = min(int(state.MARGIN_STEPS * (drift + 0.5)), 256)
+        totals["drift"] = (totals["drift"] + steps) & state.DRIFT_MASK
+        overturned = np.count_nonzero((before > 0) != (after > 0))
+        return float((overturned + 1) / (np.count_nonzero(after > 0) + 100))
+
+    def _find_sparse_sources(self, sample: Sample, odds: Floats) -> bool:
+        """Marks the sources that hold few duplicates of their own. Returns whether any changed."""
+        count, source_of = len(self._memory.ontology.sources), self._s.records["source"]
+        unique, sparse = self._s.sources["unique"][:count], self._s.sources["sparse"][:count]
+        if count == 1 or unique.all():
+            return False
+        matched = np.unique(sample.pairs["left"][(odds > 0) & (sample.pairs["across"] == WITHIN)])
+        doubled = np.bincount(source_of[matched], minlength=count)
+        sampled = np.bincount(source_of[sample.slots], minlength=count)
+        before = sparse.copy()
+        few = doubled + 1 < np.where(before, 1.5, 1) * SPARSE * sampled  # slow to change back
+        sparse[:] = unique | np.where(sampled > 0, few, before)
+        self._learned.sparse = np.flatnonzero(sparse & ~unique).tolist()
+        return bool((sparse != before).any())
+
+    def _align(self, sample: Sample, window: Slots) -> list[EntityEvent]:
+        memory, ontology, events = self._memory, self._memory.ontology, []
+        sources = list(ontology.sources)
+        for a, b in propose(sample.pairs, memory):
+            for column in ontology.align(a, b):
+                source, name = ontology.columns[column]
+                to = ontology.field_name(column)
+                events.append(EntityEvent("mapped", source=sources[source], field=name, to=to))
+        if events:  # merged records name their fields anew
+            records = self._s.records[window]
+            mapped = [ontology.sources[event.source or ""] for event in events]
+            for entity in np.unique(records["entity"][np.isin(records["source"], mapped)]).tolist():
+                member_rings.touch(self._s, entity - 1)
+                memory.read_journal()
+        return events

@@ -1,0 +1,1 @@
+"""Records and entities: in memory, as saved, and as published."""

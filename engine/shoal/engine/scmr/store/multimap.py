@@ -1,0 +1,147 @@
+"""A map from 31-bit hashes to record slots, at eight bytes an entry.
+
+A table is one sorted array with gaps. An entry is `key << 32 | slot + 1`, a gap is 0, and no entry
+lies before its key's home or has a gap between the two. So the slots of a key are adjacent and in
+order, whatever the history of the table, and it can grow in place.
+"""
+
+import zlib
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shoal.engine.jit import lean_inline, lean_kernel
+
+Multimap = NDArray[np.int64]
+KEY_MASK = 2**31 - 1
+_MIXER = np.uint64(0x2545F4914F6CDD1D)
+_TAIL = 8192  # room past the last home
+_FULLEST = 0.8
+
+
+@lean_inline
+def mix(value: int) -> int:
+    """A 31-bit hash. It is unsigned, as the compiler assumes that no signed product overflows."""
+    bits = np.uint64(value)
+    bits = (bits ^ bits >> np.uint64(31)) * _MIXER
+    return int(np.int64((bits ^ bits >> np.uint64(29)) * _MIXER >> np.uint64(33)))
+
+
+def new_table() -> Multimap:
+    return np.zeros(2 * _TAIL, np.int64)
+
+
+def reserve(table: Multimap, entries: int, more: int) -> None:
+    """Makes room for `more` entries, at most a few thousand, beside the `entries` that it has."""
+    while entries + more > _FULLEST * (len(table) - _TAIL) or table[-more - 8]:
+        size = len(table)
+        table.resize(size * 2 if size < 2**22 else size * 5 // 4, refcheck=False)
+        _spread(table, size)
+
+
+@lean_kernel
+def home(table: Multimap, key: int) -> int:
+    return key * (len(table) - _TAIL) >> 31
+
+
+@lean_kernel
+def _spread(table: Multimap, old_size: int) -> None:
+    first = len(table)
+    for at in range(old_size - 1, -1, -1):
+        held = table[at]
+        if held:
+            first -= 1
+            table[at] = 0
+            table[first] = held
+    free = 0
+    for at in range(first, len(table)):
+        held = table[at]
+        table[at] = 0
+        free = max(free, home(table, held >> 32))
+        table[free] = held
+        free += 1
+
+
+@lean_kernel
+def seek(table: Multimap, key: int) -> int:
+    """Where the entries of a key start, or would."""
+    at = home(table, key)
+    while 0 < table[at] < key << 32:
+        at += 1
+    return at
+
+
+@lean_kernel
+def slot_at(table: Multimap, at: int, key: int) -> int:
+    """The slot in a cell, or -1 if the cell is not this key's."""
+    return (table[at] & KEY_MASK) - 1 if table[at] >> 32 == key else -1
+
+
+@lean_kernel
+def add(table: Multimap, key: int, slot: int) -> None:
+    moving = key << 32 | slot + 1
+    at = home(table, key)
+    while 0 < table[at] < moving:
+        at += 1
+    while moving:
+        table[at], moving = moving, table[at]
+        at += 1
+
+
+@lean_kernel
+def remove(table: Multimap, key: int, slot: int) -> bool:
+    at = seek(table, key)
+    while 0 <= slot_at(table, at, key) < slot:
+        at += 1
+    if slot_at(table, at, key) != slot:
+        return False
+    while table[at + 1] and home(table, table[at + 1] >> 32) <= at:
+        table[at] = table[at + 1]
+        at += 1
+    table[at] = 0
+    return True
+
+
+@lean_kernel
+def _nth(table: Multimap, key: int, position: int) -> int:
+    return slot_at(table, seek(table, key) + position, key)
+
+
+class NameIndex:
+    """The slots that may go by a name. Hashes collide, so the caller checks each."""
+
+    _LONGEST_RUN = 4
+
+    def __init__(self) -> None:
+        self.table = new_table()
+        self._count = self._room = 0
+        self._crowded: dict[int, set[int]] = {}  # a long run would slow its neighbours
+
+    @staticmethod
+    def key(source: str, name: str) -> int:
+        return zlib.crc32(f"{source}/{name}".encode()) * 0x9E3779B1 >> 8 & KEY_MASK
+
+    def slots(self, key: int) -> list[int]:
+        found: list[int] = []
+        while (slot := _nth(self.table, key, len(found))) >= 0:
+            found.append(slot)
+        return sorted([*found, *self._crowded[key]]) if key in self._crowded else found
+
+    def add(self, key: int, slot: int) -> None:
+        if self._count >= self._room:
+            reserve(self.table, self._count, 1024)
+            self._room = self._count + 1024
+        if _nth(self.table, key, self._LONGEST_RUN - 1) >= 0:
+            self._crowded.setdefault(key, set()).add(slot)
+        else:
+            add(self.table, key, slot)
+            self._count += 1
+
+    def remove(self, key: int, slot: int) -> None:
+        if remove(self.table, key, slot):
+            self._count -= 1
+            self._room -= 1
+        else:
+            self._crowded[key].remove(slot)
+            if not self._crowded[key]:
+                del self._crowded[key]

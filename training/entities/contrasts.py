@@ -7,6 +7,7 @@ problem after it has been surveyed, and the prior learns to decide them by what 
 from collections.abc import Iterator
 from copy import deepcopy
 
+from training.entities.language import digits, word
 from training.entities.worlds import Fields, Style, World
 
 _TRIES = 40  # for each pair of neighbours
@@ -55,4 +56,6 @@ def contrasts(
         for name in [n for n in pair[0] if n not in world.telling and rng.random() < 0.15]:
             for side in rng.choice((pair, pair, pair[:1], pair[1:])):
                 side[name] = ""
+        if rng.random() < 0.15:
+            rng.choice(pair)["extra"] = rng.choice((digits(rng, 1), word(rng)))
         yield *pair, are_one

@@ -6,6 +6,7 @@ surveys every problem again with the prior that the last one made.
 
 import argparse
 import pickle
+from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from multiprocessing import get_context
@@ -20,13 +21,27 @@ from shoal.engine.scmr.constants import ROUNDS
 from shoal.engine.scmr.learn.prior import PATH, Arrays, Prior
 from training.entities import harvest, problems
 from training.entities.examples import Examples, examples_of, join
+from training.entities.harvest import Lesson
 from training.entities.language import spread
+from training.entities.problems import Problem
 
 # The share of the problems, and their least and most records
 _SIZES = (0.2, 2, 6), (0.25, 6, 100), (0.535, 100, 2500), (0.015, 2500, 40_000)
 _STAGES = (0.1, 5e-3), (0.15, 5e-3), (0.25, 4e-3), (0.5, 3e-3)  # the share of the steps, and pace
 _ALONE = 4  # of a problem's contrasts are also problems of their own
 _TOGETHER = 25  # problems in a file
+
+
+def _tiny_problems(problem: Problem, lesson: Lesson, rng: Random) -> Iterator[Problem]:
+    """A stream's first records are seldom alike, so pairs that are make problems of their own."""
+    pairs, tiny = lesson.candidates.pairs, problem.contrasts[:_ALONE]
+    for are_one in (False, False, True) if len(problem.records) > 30 else ():
+        if some := list(pairs[(pairs["rank"] >= 0) & (lesson.are_one == are_one)][:50]):
+            pair = rng.choice(some)
+            others = rng.sample(range(len(problem.records)), rng.choice((0, 0, 1, 3)))
+            slots = dict.fromkeys((pair["left"], pair["right"], *others))
+            tiny.append(tuple(problem.records[slot] for slot in slots))
+    return (problem._replace(records=list(records), contrasts=[]) for records in tiny)
 
 
 def _write_lessons(folder: Path, first_seed: int) -> Path:
@@ -36,11 +51,8 @@ def _write_lessons(folder: Path, first_seed: int) -> Path:
             rng = Random(f"size {seed}")
             _, least, most = rng.choices(_SIZES, [share for share, _, _ in _SIZES])[0]
             problem = problems.make(seed, round(spread(rng, least, most)))
-            lessons.append(harvest.lesson_of(problem))
-            for pair in problem.contrasts[:_ALONE]:
-                lessons.append(
-                    harvest.lesson_of(problem._replace(records=list(pair), contrasts=[]))
-                )
+            lessons.append(lesson := harvest.lesson_of(problem))
+            lessons += map(harvest.lesson_of, _tiny_problems(problem, lesson, rng))
         path.write_bytes(pickle.dumps(lessons))
     return path
 
@@ -68,7 +80,7 @@ def train(folder: Path, count: int, steps: int) -> Arrays:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--problems", type=int, default=3200)
+    parser.add_argument("--problems", type=int, default=3000)
     parser.add_argument("--steps", type=int, default=24_000)
     parser.add_argument("--keep", type=Path, help="a folder in which to reuse the labelled pairs")
     parser.add_argument("--out", type=Path, default=PATH)

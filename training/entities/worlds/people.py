@@ -49,6 +49,8 @@ class People(World):
             self.telling = "full_name", "first_name", "last_name", "born", "year"
         self._layouts = self._choose_layouts()
         self._households = rate(rng, 0 if is_customer else 0.55, 0.02, 0.7)
+        if is_customer and rng.random() < 0.25:  # a list of whole households
+            self._households, self.has_few_copies = rng.uniform(0.5, 0.95), True
         self._twins, self._juniors = spread(rng, 0.08, 0.35), spread(rng, 0.08, 0.3)
         self._namesakes, self._shared_email = rate(rng, 0.3, 0.005, 0.08), rate(rng, 0.2, 0.1, 0.6)
         self._shared_phone, self._years = rng.uniform(0.3, 1), int(spread(rng, 30, 200))

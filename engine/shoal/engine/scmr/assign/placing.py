@@ -139,7 +139,7 @@ def place(s: State, slot: int, origin: int) -> None:
         if rival >= 0 and odds > best:
             look_at(s, rival)
             held = link(s, entity, -1, rival, rival)
-            if odds <= held + 0.01 or w.moves <= 0:
+            if odds <= held + LOYALTY or w.moves <= 0:
                 runner_up = max(runner_up, best + odds - held)
                 continue
             runner_up = max(runner_up, held)

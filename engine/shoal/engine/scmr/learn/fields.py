@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shoal.engine.scmr import state
-from shoal.engine.scmr.compare.features import NEARLY, Whole
+from shoal.engine.scmr.compare.features import NEARLY, Field, Whole
 from shoal.engine.scmr.compare.network import PLACES
 from shoal.engine.scmr.constants import MUTED, SELDOM
 from shoal.engine.scmr.learn.sample import Sample
@@ -95,6 +95,9 @@ def mute_noise(memory: Memory, sample: Sample) -> bool:
     both = np.bincount(fields["place"], close, PLACES)
     agreeing = np.bincount(fields["place"], close & (fields["level"] >= NEARLY), PLACES)
     is_noise = (agreeing + 0.5 < SELDOM * both)[table["place"]] & (table["place"] > 0)
+    # Relatives' birth dates never agree either, but they lie decades apart.
+    near = np.bincount(fields["place"], close * fields["features"][:, Field.NEAR_IN_SPREAD], PLACES)
+    is_noise &= (table["kind"] != state.DATE) | (2 * near > both)[table["place"]]
     before = table["weight"].copy()
     table["weight"] = np.where(is_noise & np.isin(table["kind"], _MAY_BE_NOISE), MUTED, 1)
     return bool((table["weight"] != before).any())

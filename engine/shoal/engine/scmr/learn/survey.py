@@ -30,6 +30,7 @@ _TRAITS = [
     Field.NUMBER_DIFFERS,
     Field.GIVEN_NAME_CLASH,
     Field.NEAR_IN_UNITS,
+    Field.NEAR_IN_SPREAD,
 ]
 _ODDS_STEPS = np.array([-4, -2, 0, 2, 4, 6])
 _BINS = np.arange(SIMILARITY_BINS)

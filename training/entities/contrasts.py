@@ -11,8 +11,6 @@ from training.entities.language import digits, word
 from training.entities.worlds import Fields, Style, World
 
 _TRIES = 40  # for each pair of neighbours
-
-
 _DATE_FIELDS = {"born", "year", "month", "day"}
 
 
@@ -42,18 +40,24 @@ def contrasts(
     world: World, ours: list[Style], theirs: list[Style], count: int
 ) -> Iterator[tuple[Fields, Fields, bool]]:
     """Each pair, and whether it is one thing. `theirs` may have other fields than `ours`."""
-    rng = world.rng
+    rng, kept = world.rng, (*world.telling, "price")
     for _ in range(count if world.telling else 0):
         write, rewrite, are_one = rng.choice(ours), rng.choice(theirs), rng.random() < 0.35
         thing = rng.choice(world.family())
         if are_one:
-            pair = write(deepcopy(thing)), rewrite(world.changed(thing))
-        elif (ours is not theirs or rng.random() < 0.25) and (twin := world.twin(thing)):
-            pair = write(thing), rewrite(twin)
+            luck, left = rng.getstate(), write(deepcopy(thing))
+            changed = world.changed(thing)
+            if rng.random() < 0.5:
+                rng.setstate(luck)
+            pair = left, rewrite(changed)
+        elif rng.random() < (0.25 if ours is theirs else 0.7) and (twin := world.twin(thing)):
+            luck, left = rng.getstate(), write(thing)
+            rng.setstate(luck)
+            pair = left, rewrite(twin)
         elif not (pair := _neighbours(world, write)):
             continue
         # Gaps fall alike in both sorts of pair, or they would tell which sort it is.
-        for name in [n for n in pair[0] if n not in world.telling and rng.random() < 0.15]:
+        for name in [n for n in pair[0] if n not in kept and rng.random() < 0.15]:
             for side in rng.choice((pair, pair, pair[:1], pair[1:])):
                 side[name] = ""
         if rng.random() < 0.15:

@@ -18,10 +18,9 @@ from training.entities.harvest import Lesson
 Indexes = NDArray[np.integer]
 
 _BEATEN = 0.15  # the weight of a false pair that placing would not have chosen
-# Real duplicates differ in more ways than generated ones, so a true pair counts for more.
-_MISSED = 1.8
 _FEW = 60  # true pairs: a smaller problem counts for less than a whole one
-_CONTRAST = 0.005  # the weight of one, where a whole problem's true pairs have about 1
+_TINY = 20  # records
+_CONTRAST = 0.006  # the weight of one, where a whole problem's true pairs have about 1
 _KEPT = 3000  # pairs of a whole problem, if all were misjudged
 
 
@@ -63,17 +62,29 @@ def _cleanness(lesson: Lesson) -> float:
     return float(1 - is_reworded / (len(pairs) + 5)) ** 4
 
 
+def _missed(lesson: Lesson) -> Floats:
+    """The weight of each pair, if true. A few records cannot show that a source rewords things, and
+    a wrong match among them is glaring, so there the prior is to wait for more."""
+    found = lesson.candidates.pairs["whole"][:, Whole.MORE_NEAR_WORDS]
+    is_tiny = len(lesson.candidates.slots) < _TINY
+    return lesson.missed * found ** (2 * is_tiny)
+
+
 def examples_of(lesson: Lesson, prior: Prior, rounds: int, rng: np.random.Generator) -> Examples:
     """Mostly the pairs that the prior finds hard, with weights that make up for the others."""
     s, parts, odds = _state(), [], None
     prior.install(s)
     is_candidate, truth = lesson.candidates.pairs["rank"] != NAMED, lesson.are_one
     scale = 1 / (truth.sum() + 0.03 * len(truth) + _FEW)
-    usual = scale * is_candidate * np.where(truth, _MISSED, np.where(lesson.are_beaten, _BEATEN, 1))
+    usual = (
+        scale
+        * is_candidate
+        * np.where(truth, _missed(lesson), np.where(lesson.are_beaten, _BEATEN, 1))
+    )
     contrast = _CONTRAST * _cleanness(lesson)
     for round in range(rounds + 1):
         prior.adopt(s, survey := lesson.surveyor.survey(odds))
-        odds, share = lesson.candidates.verdicts(s)[:, 0], 1 if round == ROUNDS else 0.4
+        odds, share = lesson.candidates.odds(s), 1 if round == ROUNDS else 0.4
         weights = share * usual
         parts.append(_choose(lesson.candidates, survey, truth, odds, 0 * odds, weights, 0, rng))
         truth_of, contrasted = lesson.contrasts_are_one, lesson.contrasts.verdicts(s)[:, 0]

@@ -18,7 +18,7 @@ from shoal.engine.scmr.store.catalog import Entry
 from shoal.engine.scmr.store.memory import CHUNK, Memory
 from shoal.engine.stores import MemoryStore
 from shoal.schemas.settings.entities import EntitySettings, FieldKind
-from shoal.schemas.values.kinds import infer_kind
+from shoal.schemas.values.kinds import infer_kind, mailboxes_in
 from training.entities.problems import Problem
 from training.generated_records import Labelled
 
@@ -41,6 +41,7 @@ class Lesson(NamedTuple):
     vouchers: Slots  # that candidate's pair
     contrasts: Sample
     contrasts_are_one: Mask
+    missed: float  # see `World`
 
 
 def _kinds(problem: Problem) -> dict[str, FieldKind]:
@@ -48,7 +49,8 @@ def _kinds(problem: Problem) -> dict[str, FieldKind]:
     for record in problem.records[: 100 * problem.declares_kinds]:
         for name, value in record.fields.items():
             values[name].append(value)
-    return {name: infer_kind(values[name], name) for name in values}
+    mailboxes = mailboxes_in(values.values())
+    return {name: infer_kind(values[name], name, mailboxes) for name in values}
 
 
 def _write(memory: Memory, records: Sequence[Labelled]) -> None:
@@ -87,7 +89,17 @@ def lesson_of(problem: Problem) -> Lesson:
     lefts = np.arange(len(problem.contrasts)) * 2 + len(truth)
     contrasts = _gather(memory, lefts, 0, lefts + 1)
     agree = np.array([left.truth == right.truth for left, right in problem.contrasts], np.bool_)
-    return Lesson(surveyor, candidates, are_one, are_beaten, vouched, vouchers, contrasts, agree)
+    return Lesson(
+        surveyor,
+        candidates,
+        are_one,
+        are_beaten,
+        vouched,
+        vouchers,
+        contrasts,
+        agree,
+        problem.missed,
+    )
 
 
 def _are_beaten(s: State, pairs: Structs, truth: Slots, are_one: Mask) -> Mask:

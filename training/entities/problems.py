@@ -16,9 +16,9 @@ from training.entities.worlds.works import Films, Papers, Songs
 from training.generated_records import Labelled
 
 WORLDS: dict[type[World], float] = {
-    People: 28,
+    People: 32,
     Registers: 5,
-    Firms: 12,
+    Firms: 14,
     Institutions: 5,
     Products: 27,
     Catalogues: 6,
@@ -30,7 +30,7 @@ WORLDS: dict[type[World], float] = {
     Payments: 2,
     Tables: 9,
 }
-_STOCK = {"email": "noemail@noemail.com", "phone": "000-000-0000", "born": "1900-01-01"}
+_INSISTED_ON = {"email", "phone", "born", "vat"}  # by forms, so that clerks make values up
 
 
 class Problem(NamedTuple):
@@ -38,6 +38,7 @@ class Problem(NamedTuple):
     unique: set[str]
     contrasts: list[tuple[Labelled, ...]]
     declares_kinds: bool  # as `shoal init` does
+    missed: float  # see `World`
 
 
 class _Faults:
@@ -49,19 +50,13 @@ class _Faults:
         self._typos = rate(rng, 0.1, 0.02, 0.35) if is_typed else rate(rng, 0.4, 0.005, 0.1)
         self._gaps, self._wrong = rate(rng, 0.15, 0.02, 0.4), rate(rng, 0.7, 0.03, 0.25) * is_typed
         self._stock, self._misplaced = rate(rng, 0.6, 0.005, 0.1), rate(rng, 0.85, 0.02, 0.4)
-        self._blank_forms, self._slips_in_digits = (
-            rate(rng, 0.85, 0.003, 0.05),
-            rng.choice((0, 0.2, 1)),
-        )
-        self._slips_in_digits *= is_typed
+        self._blank_forms = rate(rng, 0.85, 0.003, 0.05)
         self.has_wrong_values = self._wrong > 0
-        self._stock_values, self._lead = dict(_STOCK), ""
+        self._stock_values, self._lead = dict[str, str](), ""
         # In some sets, each copy has one fault and the original none.
-        self.has_originals, self._is_one_each = (
-            rng.random() < 0.4,
-            rng.random() < is_typed * (0.6 if isinstance(world, Registers) else 0.2),
-        )
-        self._slips_in_digits = 1 if self._is_one_each else self._slips_in_digits
+        self.has_originals = rng.random() < 0.4
+        self._is_one_each = rng.random() < is_typed * (0.6 if isinstance(world, Registers) else 0.2)
+        self._slips_in_digits = 1 if self._is_one_each else is_typed * rng.choice((0, 0.2, 1))
         self._bookkeeping = [self._column() for _ in range(rng.choice((0,) * 9 + (1, 1, 2, 3, 5)))]
 
     def _column(self) -> Callable[[], str]:
@@ -83,7 +78,7 @@ class _Faults:
     def _rates_of(self, name: str) -> tuple[float, ...]:
         rng, self._lead = self._rng, self._lead or name
         gaps = self._gaps * (0.15 if name == self._lead else rng.choice((0, 0.5, 1, 1, 2)))
-        stock = self._stock * (name in _STOCK or rng.random() < 0.15)
+        stock = self._stock * (name in _INSISTED_ON or rng.random() < 0.15)
         rates = gaps, stock, self._wrong * rng.random(), self._typos * rng.uniform(0.3, 1.3)
         return self._rates.setdefault(name, rates)
 
@@ -98,9 +93,8 @@ class _Faults:
             other, self._seen[name] = self._seen.get(name, value), value
             typos = float(name == slipping) if slipping else typos
             if rng.random() < (0.7 if is_blank else stock):
-                value = self._stock_values.setdefault(
-                    name, word(rng) if value[0].isalpha() else value
-                )
+                is_worded = value[0].isalpha() and name not in _INSISTED_ON
+                value = self._stock_values.setdefault(name, word(rng) if is_worded else value)
             elif not is_original and rng.random() < wrong:
                 value = other
             elif not is_original:
@@ -130,10 +124,9 @@ def _holders(rng: Random, world: World, size: int) -> tuple[int, bool, Callable[
     elif world.has_two_sides:
         sources = rng.choices((1, 2, 3), (1, 10, 1))[0]
     else:
-        sources = rng.choices((1, 2, 3, 4, 5), (14, 4, 3, 1, 1.5))[0]
-    repeated = rng.choices((0, spread(rng, 0.01, 0.15), rng.uniform(0.15, 0.8), 1), (1, 3, 6, 2.5))[
-        0
-    ]
+        sources = rng.choices((1, 2, 3, 4, 5), (14, 4, 4, 1, 1.5))[0]
+    rare, common = spread(rng, 0.01, 0.15), rng.uniform(0.15, 0.8)
+    repeated = rng.choices((0, rare, common, 1), (1, 3, 6, 2.5))[0]
     more = rng.choice((0, 0.2, 0.4, 0.5, 0.6, 0.75))
     if world.has_large_groups or rng.random() < 0.06:
         repeated, more = rng.uniform(0.7, 1.2), rng.uniform(0.75, 0.93)
@@ -147,7 +140,7 @@ def _holders(rng: Random, world: World, size: int) -> tuple[int, bool, Callable[
         return copies
 
     shares = [spread(rng, 0.15, 1) for _ in range(sources)]
-    if sources == 1 or rng.random() < (0.05 if world.has_two_sides else 0.3):
+    if sources == 1 or rng.random() < (0.05 if world.has_two_sides else 0.4):
         return sources, False, lambda: rng.choices(range(sources), shares, k=copies())
     overlap = rng.choices((spread(rng, 0.02, 0.3), rng.uniform(0.3, 0.95), 1), (3, 5, 2))[0]
     is_subset = sources == 2 and rng.random() < 0.25
@@ -169,7 +162,7 @@ def make(seed: int, size: int, sort: type[World] | None = None) -> Problem:
     rng = Random(seed)
     world = (sort or rng.choices(list(WORLDS), list(WORLDS.values()))[0])(rng, size)
     faults, (sources, are_unique, holders) = _Faults(rng, world), _holders(rng, world, size)
-    own_fields = sources > 1 and rng.random() < 0.35
+    own_fields = sources > 1 and rng.random() < (0.65 if isinstance(world, People) else 0.35)
     habits = 1 if sources > 1 else rng.choice((1, 2, 4, 8))
     styles = [[world.style(own_fields) for _ in range(habits)] for _ in range(sources)]
     # Field names mostly say nothing, and some sources' fields are not aligned yet.
@@ -207,4 +200,4 @@ def make(seed: int, size: int, sort: type[World] | None = None) -> Problem:
             (sources - 1, faults.keep_books(right), truth - (not are_one)),
         )
         pairs.append(tuple(record(*side) for side in pair))
-    return Problem(records, unique, pairs, declares_kinds=rng.random() < 0.2)
+    return Problem(records, unique, pairs, rng.random() < 0.2, world.missed)

@@ -13,6 +13,9 @@ class World:
     has_large_groups = False  # whether a thing is mostly written down many times
     has_few_copies = False  # whether most things are written down once
     has_two_sides = False  # whether its records mostly come from two sources
+    # The weight of a true pair beside a false one. Real duplicates differ in more ways than
+    # generated ones, so it is over 1 unless a wrong match does the greater harm.
+    missed = 1.8
 
     telling: tuple[str, ...] = ()  # fields, in order, of which any can part two of a family
 

@@ -18,6 +18,7 @@ class Contacts:
         self.towns = zipf(rng, spread(rng, 2, 3000), rng.uniform(0.5, 1.2))
         self._numbers, self._ways = int(spread(rng, 60, 9999)), _WAYS[: rng.randint(2, len(_WAYS))]
         self._flats, self._directed = rate(rng, 0.3, 0.05, 0.6), rate(rng, 0.5, 0.1, 1)
+        self._doors = rate(rng, 0.5, 0.1, 0.5)
         self._known_ways = rng.random() < 0.85
         self._areas = zipf(rng, spread(rng, 2, 300), 0.8, lambda _: str(rng.randint(201, 989)))
         self._of_town: dict[str, tuple[str, str]] = {}
@@ -34,6 +35,7 @@ class Contacts:
             "street": self._streets() + (f" {word(rng)}" if rng.random() < 0.1 else ""),
             "way": rng.choice(self._ways) if self._known_ways else ("", ""),
             "flat": rng.randint(1, 40) if rng.random() < self._flats else None,
+            "door": letters(rng, 1) if rng.random() < self._doors else "",
             "town": town,
             "region": region,
             "postcode": start + end,
@@ -56,21 +58,27 @@ class Contacts:
         rng = self._rng
         long, careless = rng.choice((0, 0.5, 1)), rate(rng, 0.4, 0.02, 0.3)
         unit = rng.choice(("Apt ", "Flat ", "#", "Unit ", "Suite "))
+        has_region, extended = rng.random() < 0.5, rate(rng, 0.7, 0.05, 0.5)
 
         def write(address: Thing, layout: str) -> Fields:
             form = int(rng.random() < long)
             direction = address["direction"][form] + " " if address["direction"] else ""
             way = "" if rng.random() < careless else address["way"][form]
             flat = (
-                f" {unit}{address['flat']}" if address["flat"] and rng.random() > careless else ""
+                f" {unit}{address['flat']}{address['door']}"
+                if address["flat"] and rng.random() > careless
+                else ""
             )
             street = f"{direction}{address['street']} {way}{flat}".title()
             rest = {"town": address["town"].title(), "postcode": address["postcode"]}
+            if rest["postcode"].isdigit() and rng.random() < extended:
+                rest["postcode"] += f"-{digits(rng, 4)}"
             if layout == "number":
                 return {"number": str(address["number"]), "street": street, **rest}
             street = f"{address['number']} {street}"
             if layout == "line":
-                return {"address": ", ".join((street, *rest.values()))}
+                region = f"{address['region']} " * has_region
+                return {"address": f"{street}, {rest['town']}, {region}{rest['postcode']}"}
             return {"address": street} | (rest if layout == "parts" else {})
 
         return write

@@ -33,13 +33,14 @@ _NUMERALS = ("I", "II", "III", "IV", "V", "VI"), tuple("123456"), ("North", "Sou
 
 class Firms(World):
     telling = ("company",)
+    missed = 1.3
 
     def __init__(self, rng: Random, size: int) -> None:
         super().__init__(rng, size)
         self._names = zipf(rng, spread(rng, 500, 100_000), rng.uniform(0.3, 0.9))
         self._trades = zipf(rng, spread(rng, 15, 600), 0.9, lambda _: word(rng) + word(rng)[:4])
         self._contacts, self._kinds = Contacts(rng), zipf(rng, spread(rng, 3, 80), 1)
-        self._has = some(rng, address=0.8, phone=0.5, vat=0.4, site=0.25, kind=0.3, town=0.2)
+        self._has = some(rng, address=0.8, phone=0.5, vat=0.5, site=0.35, kind=0.3, town=0.2)
         self._layout, self._formal = address_layout(rng), rng.choice((0, 0.3, 0.9, 1, 1))
         self._groups, self._neighbours = rate(rng, 0, 0.02, 0.3), rate(rng, 0.3, 0.02, 0.3)
         # A chain's branches are things of their own, where nothing but a place can be meant.
@@ -63,8 +64,10 @@ class Firms(World):
             "address": self._contacts.address(),
             "phone": self._contacts.phone(),
             "vat": digits(rng, 9),
-            "site": "".join(own) + rng.choice((".com", ".org", "group.com")),
+            "site": "".join(own + trades * rng.randint(0, 1))
+            + rng.choice((".com", ".org", "group.com")),
             "kind": self._kinds(),
+            "is_sister": False,  # whose name is written with care, as it alone tells it apart
         } | known
 
     def family(self) -> list[Thing]:
@@ -76,8 +79,9 @@ class Firms(World):
 
         if rng.random() < self._groups:
             shared = same(
-                "own", "form", "kind", *(("address", "phone", "site") * rng.randint(0, 1))
+                "own", "form", "kind", *("address", "site", "phone")[: rng.choice((0, 1, 3, 3))]
             )
+            shared["is_sister"] = first["is_sister"] = rng.random() < 0.8
             if rng.random() < 0.5:
                 ranks, trades = rng.choice(_NUMERALS)[: count + 1], first["trades"]
                 return [self._firm(**shared, trades=[*trades, rank]) for rank in ranks]
@@ -98,7 +102,7 @@ class Firms(World):
 
     def style(self, own_fields: bool) -> Style:
         rng = self.rng
-        has = {name for name in self._has if not own_fields or rng.random() < 0.8}
+        has = {name for name in sorted(self._has) if not own_fields or rng.random() < 0.8}
         layout = address_layout(rng) if own_fields else self._layout
         address, phone = self._contacts.address_style(), self._contacts.phone_style()
         informal, brief = rng.choice((0, 0.1, 0.3, 0.8)), rate(rng, 0.4, 0.05, 0.6)
@@ -111,7 +115,7 @@ class Firms(World):
                 firm["phone"] = self._contacts.phone()
             trades = [shorten(rng, one) if rng.random() < brief else one for one in firm["trades"]]
             name = " ".join([*firm["own"], *trades])
-            if rng.random() < self._rewording:
+            if rng.random() < self._rewording and not firm["is_sister"]:
                 name = f"{firm['own'][0]} {reword(rng, name.split(), 0.5, self._trades)}"
                 name = " ".join(dict.fromkeys(name.split()))
             name = "The " * (rng.random() < 0.08) + name.replace(

@@ -11,6 +11,8 @@ from training.entities.language import date_format, day, digits, letters, rate, 
 from training.entities.worlds import Fields, Style, Thing, World
 from training.entities.worlds.contacts import Contacts, address_layout
 
+_CONTACTS = {"address", "phone", "email"}
+
 
 @cache
 def _homophones() -> list[list[str]]:
@@ -36,13 +38,15 @@ class People(World):
         self._given = zipf(rng, spread(rng, 60, 3000), rng.uniform(0.4, 1.1), lambda _: name(known))
         self._family = zipf(rng, spread(rng, 50, 50_000), rng.uniform(0.4, 1), lambda _: name(0.05))
         self._contacts, self._jobs = Contacts(rng), zipf(rng, spread(rng, 5, 500), 1)
-        self._domains = zipf(rng, spread(rng, 2, 2000), 1)
+        self._domains = zipf(rng, spread(rng, 2, rng.choice((12, 2000))), 1)
+        self._handles = rate(rng, 0.4, 0.05, 0.4)
         self._is_customer = is_customer = rng.random() < self._CUSTOMERS
+        self.missed = 0.8 if is_customer else World.missed
         reach = 0.7 if is_customer else 0.1
         self._has = some(
             rng, born=0.75, address=0.85 if is_customer else 0.35, phone=reach, email=reach, id=0.2
         )
-        self._has |= some(rng, middle=0.2, sex=0.25, job=0.15, town=0.3, balance=0.1, title=0.08)
+        self._has |= some(rng, middle=0.35, sex=0.25, job=0.15, town=0.3, balance=0.1, title=0.08)
         if not self._has & {"born", "address", "phone", "email", "id"}:
             self._has.add(rng.choice(("born", "email", "address")))
         if "address" in self._has and is_customer:
@@ -60,21 +64,21 @@ class People(World):
             self._moves = self._marriages = self._nicknames = 0
         self._aliases = rate(rng, 0.5, 0.02, 0.2) * (not is_customer) * (self._nicknames > 0)
         self.has_large_groups = rng.random() < (0.5 if self._aliases else 0.03)
+        self._ranked, self._has_middle_column = rng.uniform(0.4, 1), rng.random() < 0.5
         self._initials = rate(rng, 0.3, 0.01, 0.15)
 
     def _choose_layouts(self) -> tuple[str, str, str]:
         names = self.rng.choices(("whole", "parts", "both"), (5, 6, 0.6))[0]
-        born = self.rng.choices(("date", "parts", "year"), (10, 1 if self._is_customer else 6, 1))[
-            0
-        ]
+        in_parts = 1 if self._is_customer else 6
+        born = self.rng.choices(("date", "parts", "year"), (10, in_parts, 1))[0]
         return names, born, address_layout(self.rng)
 
     def _email(self, person: Thing) -> str:
         rng, given, family = self.rng, to_ascii(person["given"]), to_ascii(person["family"])
-        box = rng.choice(
-            (f"{given}.{family}", given[0] + family, given + family[0], family + given)
-        )
-        number = rng.choice(("", digits(rng, 2), digits(rng, 2), digits(rng, 3)))
+        boxes = f"{given}.{family}", f"{given}_{family}", given + family, family + given
+        box = rng.choice((*boxes, given[0] + family, given + family[0], family + given[0]))
+        box = language.word(rng) + language.word(rng) if rng.random() < self._handles else box
+        number = rng.choice(("", "", digits(rng, 2), digits(rng, 2), digits(rng, 3)))
         return f"{box}{number}@{self._domains()}.com".replace(" ", "")
 
     def _person(self, **known: object) -> Thing:
@@ -119,14 +123,13 @@ class People(World):
         return people
 
     def changed(self, person: Thing) -> Thing:
-        changes = {
-            "given": self.rng.choice(words.nicknames().get(person["given"], [person["given"]]))
-        }
+        given = person["given"]
+        changes = [{"given": self.rng.choice(words.nicknames().get(given, [given]))}]
         if len(self._has & {"born", "phone", "email", "id"}) > 1:
-            changes |= {"address": self._contacts.address(), "family": self._family()}
-            changes |= {"phone": self._contacts.phone(), "email": self._email(person)}
-        name = self.rng.choice(list(changes))
-        return person | {name: changes[name]}
+            changes += {"address": self._contacts.address()}, {"given": given[0]}
+            changes += {"phone": self._contacts.phone()}, {"email": self._email(person)}
+            changes += [{"family": self._family()}] * 2
+        return person | self.rng.choice(changes)
 
     def twin(self, person: Thing) -> Thing | None:
         given = self._given()
@@ -159,7 +162,7 @@ class People(World):
         elif rng.random() < self._initials:
             given = given[0]
         middle = rng.choice((person["middle"], person["middle"][:1], "")) * ("middle" in self._has)
-        rank = person["rank"] * (rng.random() < (0.8 if "born" in self._has else 1))
+        rank = person["rank"] * (rng.random() < (self._ranked if "born" in self._has else 1))
         title = {"M": "Mr", "F": "Mrs"}[person["sex"]] * ("title" in self._has) * rng.randint(0, 1)
         order = (family + ",", given, middle) if is_reversed else (title, given, middle, family)
         whole = {"full_name": " ".join(filter(None, (*order, rank))).title()}
@@ -168,25 +171,25 @@ class People(World):
             "middle_name": middle,
             "last_name": f"{family} {rank}".strip(),
         }
+        if not self._has_middle_column:
+            parts["first_name"] = f"{given} {parts.pop('middle_name')[:1]}".strip()
         return {"whole": whole, "parts": parts, "both": whole | parts}[layout]
 
     def style(self, own_fields: bool) -> Style:
         rng = self.rng
         names, born, home = self._choose_layouts() if own_fields else self._layouts
-        has = {
-            name for name in self._has if not own_fields or name == "born" or rng.random() < 0.85
-        }
+        # A feed such as a shop's or a help desk's knows only some things about a customer.
+        kept = rng.choice((0.9, 0.6)) if own_fields and self._is_customer else 0.85
+        needed = "born" if kept > 0.6 else rng.choice(sorted(self._has & _CONTACTS) or ["born"])
+        has = {n for n in sorted(self._has) if not own_fields or n == needed or rng.random() < kept}
         address, phone = self._contacts.address_style(), self._contacts.phone_style()
-        date, is_reversed, prefix = (
-            date_format(rng),
-            rng.random() < 0.25,
-            letters(Random(self.size), 2),
-        )
+        date, prefix = date_format(rng), letters(Random(self.size), 2)
+        reversing = rng.choice((0, 0, 0, 0.4, 1))
         id_form = ("{}{}{}", "{}-{}-{}", prefix + "{}{}{}")[self.size % 3]
 
         def write(person: Thing) -> Fields:
             person = self._later(person)
-            fields = self._names(person, names, is_reversed)
+            fields = self._names(person, names, rng.random() < reversing)
             if "born" in has and born == "date":
                 fields["born"] = date(person["born"])
             elif "born" in has:

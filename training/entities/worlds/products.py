@@ -125,9 +125,16 @@ class Products(World):
                 things.append(thing)
         return things
 
+    def twin(self, thing: Thing) -> Thing | None:
+        """An accessory, which bears the name of what it is for."""
+        if "price" not in self._has or "gtin" in self._has:
+            return None
+        price = thing["price"] / spread(self.rng, 5, 50)
+        return thing | {"sort": [*thing["sort"], self._words()], "price": price}
+
     def style(self, own_fields: bool) -> Style:
         rng, column = self.rng, self._column
-        has = {name for name in self._has if not own_fields or rng.random() < 0.75}
+        has = {n for n in sorted(self._has) if not own_fields or n == "price" or rng.random() < 0.7}
         pitch, rewording = (
             zipf(rng, spread(rng, 10, 2000), 1),
             self._rewording * rng.uniform(0.5, 1.3),

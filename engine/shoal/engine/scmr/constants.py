@@ -46,6 +46,21 @@ MUTED = 0.1  # the weight of such a field's words
 OVERTURNED = 0.006  # the share of matches that a fit may overturn, for each doubling of the wait
 GROWTH = 0.15, 0.5, 1.0  # of the changes between fits: least while cheap, least later, most
 NEWS = 0.02  # of the records: fewer changes since a fit would not repay another
+CHEAP_FITS = 3000  # changes, until which a fit has few records to place again
+EARLY_GROWTH = 0.7  # among `FEW_RECORDS`, where every fit overturns some
+NEW_SOURCE, NEW_SOURCE_GROWTH = 0.1, 1.5  # while it has had this share of the changes
+LONGEST_WAIT = 100_000  # changes, so that drift in an endless stream is followed
+SPARSE_STAYS = 1.5  # times `SPARSE`, so that a source near it does not go back and forth
+FEWEST_FOR_FLOOR = 100  # likely matches; the least of fewer says nothing
+
+# Placing again after a fit. A record is, if its margin is within the drift of the log-odds.
+CLOSE_CALL = 3  # log-odds; the drift is measured on pairs that are nearer than this to 0
+DRIFT_PERCENTILE, DRIFT_SLACK = 90, 0.5  # most of those move less
+FEWEST_FOR_DRIFT = 1000  # sampled pairs. With fewer, all records cost little to place
+EVERY_RECORD = 64  # a drift past any margin
+FEW_RECORDS = 500  # among which each new one moves the others' rarities, so all are placed in turn
+REVIEWS = 2  # records that are placed again with each change
+AT_ONCE = 3000  # and straight after a fit, or in one step of an idle worker
 
 # A stock value, which yields to another in a merged record, is held by at least
 STOCK_HOLDERS = 12  # other records, which is more than a household has

@@ -99,9 +99,11 @@ def _why_apart(
                 return f"They are alike, but {_name(memory, mate)} holds its source's place."
             if rule := _rule_between(memory, settings, rulings, slot, mate):
                 return f"They are alike, but {_name(memory, slot)} and {_name(memory, mate)} {rule}"
+    # A record that is alone would be the one to move.
+    movers = [pair for pair in ((a, b), (b, a)) if len(_members(memory, pair[0])) == 1]
     links = [
         link
-        for slot, other in ((a, b), (b, a))
+        for slot, other in movers or ((a, b), (b, a))
         for id, link, _ in likely_entities(memory, memory.catalog.get(slot), slot)
         if id % 2**32 == s.records["entity"][other] - 1
     ]
@@ -109,6 +111,6 @@ def _why_apart(
         return "They are alike, but were not compared: blocking did not bring them together."
     if max(links) <= 0:
         return "They are alike, but the other members of their entities are not."
-    if min(len(_members(memory, slot)) for slot in (a, b)) > 1:
+    if not movers:
         return "They are alike, but each fits its own entity, and the two do not match as wholes."
     return f"The evidence is above the threshold. {_WAITING}"

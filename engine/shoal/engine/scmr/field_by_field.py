@@ -4,13 +4,12 @@ The prior weighs fields together, so a field's evidence is found by trying the p
 agreeing field is left out of one record, and a differing one is made to agree.
 """
 
-import re
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from shoal.engine.scmr.compare.features import PARTLY, Field
-from shoal.engine.scmr.compare.folding import to_ascii
+from shoal.engine.scmr.compare.folding import words_in
 from shoal.engine.scmr.compare.profiles import COLUMN, FIELD_COUNT
 from shoal.engine.scmr.probes import compare
 from shoal.engine.scmr.store.catalog import Entry
@@ -20,7 +19,7 @@ from shoal.schemas.outputs.entities import FieldComparison
 from shoal.schemas.values.text import flat_text
 
 _FOUND = 0.5  # the share of an unpaired field's words that make it worth showing where they are
-_WORD = re.compile(r"[a-z]+|\d+")
+_READ_CHARACTERS = 1000
 
 
 class _Met(NamedTuple):
@@ -37,8 +36,8 @@ def log_odds(memory: Memory, slots: tuple[int, int], entries: list[Entry]) -> fl
         return compare(memory.s, *slots, *starts)
 
 
-def _words(value: object) -> set[str]:
-    return set(_WORD.findall(to_ascii(flat_text(value)[:1000]).lower()))
+def _words(value: object) -> set[bytes]:
+    return words_in(flat_text(value)[:_READ_CHARACTERS])
 
 
 def _counterparts(
@@ -66,6 +65,12 @@ def _counterparts(
     return odds, met
 
 
+def _with(entry: Entry, name: str, value: object) -> Entry:
+    fields = (entry.fields or {}) | {name: value}
+    embeddings = {n: vector for n, vector in (entry.embeddings or {}).items() if n != name}
+    return replace(entry, fields=fields, embeddings=embeddings)
+
+
 def compare_fields(memory: Memory, a: int, b: int) -> list[FieldComparison]:
     """Where one record lacks a field, its side shows the value that this one was compared with."""
     ontology, entries = memory.ontology, [memory.catalog.get(a), memory.catalog.get(b)]
@@ -84,13 +89,8 @@ def compare_fields(memory: Memory, a: int, b: int) -> list[FieldComparison]:
             if shown.similarity is None and (other := met[row].get(name)):
                 theirs = records[1 - row][other.name]
                 setattr(shown, ("right", "left")[row], theirs)
-                changed: dict[str, Any] = {n: v for n, v in records[row].items() if n != name}
                 tried = list(entries)
-                tried[row] = replace(
-                    entries[row],
-                    fields=changed if other.agrees else records[row] | {name: theirs},
-                    embeddings=None,
-                )
+                tried[row] = _with(entries[row], name, None if other.agrees else theirs)
                 gain = odds - log_odds(memory, (a, b), tried)
                 shown.similarity = min(round(other.similarity, 4), 1.0)
                 shown.evidence = max(gain, 0.0) if other.agrees else min(gain, 0.0)

@@ -140,11 +140,10 @@ SIDE = _struct(  # one field of a record under comparison
 )
 KEY = _struct(key="<i4", field="<i4", size="<i4", word="<i4", weight="<f4")
 SCORED = _struct(slot="<i4", score="<f4")
-VERDICT = _struct(slot="<i4", odds="<f4", vouched="<f4")  # see `network`
 OPTION = _struct(nearest="<i4", rival="<i4", odds="<f4", link="<f4")  # an entity to join
-TIE = _struct(
-    best="<f4", best_vouched="<f4", vouched="<f4", odds="<f4"
-)  # the pairs between two groups
+# Of the pairs between two groups: the best one's verdicts (see `network`), and their sums
+TIE = _struct(best="<f4", best_vouched="<f4", vouched="<f4", odds="<f4")
+VERDICT = _struct(slot="<i4", tie=TIE)
 WORK = _struct(
     # How much is in use of the arrays of these names
     arena="<i8",

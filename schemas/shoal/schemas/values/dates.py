@@ -11,6 +11,7 @@ from shoal.schemas.values.numbers import parse_number
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 MILLISECOND = timedelta(milliseconds=1)
+DAY_MS = 86_400_000
 EARLIEST_MS, LATEST_MS = -62_135_596_800_000, 253_402_300_799_999  # the years 1 to 9999
 # Numbers from these sizes up are ms, µs and ns. As seconds, the first would be the year 5138.
 EPOCH_UNIT_STARTS = (1e11, 1e14, 1e17)

@@ -1,7 +1,7 @@
 """The kind of a field, inferred from its values."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from typing import TypeVar
 
@@ -27,8 +27,11 @@ _STREETS = frozenset(word for group in words.STREETS for word in group)
 _STREET_ENDS = ("strasse", "str", "weg", "straat", "laan", "gatan", "vej", "platz")
 
 
-def infer_kind(samples: Iterable[object], name: str = "") -> FieldKind:
-    """Text and numbers are judged alike. The name only chooses among kinds that the values fit."""
+def infer_kind(samples: Iterable[object], name: str = "", mailboxes: str = "") -> FieldKind:
+    """Text and numbers are judged alike. The name only chooses among kinds that the values fit.
+
+    People are known in any language by the `mailboxes` of the same records: see `mailboxes_in`.
+    """
     values = [value for value in samples if not is_placeholder(value)]
     texts = [flat_text(value).strip() for value in values]
     if not texts:
@@ -50,7 +53,16 @@ def infer_kind(samples: Iterable[object], name: str = "") -> FieldKind:
     kind = _by_shape(texts)
     if numbers > _NUMBERS * len(texts) and kind != "identifier":
         return "number"
-    return _by_words(texts, name) or kind if kind in ("text", "name", "category") else kind
+    return (
+        _by_words(texts, name, mailboxes) or kind if kind in ("text", "name", "category") else kind
+    )
+
+
+def mailboxes_in(columns: Iterable[Sequence[object]]) -> str:
+    """What stands before the `@` of every e-mail."""
+    mailed = (column for column in columns if any("@" in str(value) for value in column[:5]))
+    found = (mailbox(str(value)) for column in mailed for value in column)
+    return " ".join(address.partition("@")[0] for address in found if address).lower()
 
 
 def _by_shape(texts: list[str]) -> FieldKind:
@@ -74,7 +86,7 @@ def _by_shape(texts: list[str]) -> FieldKind:
     return "text"
 
 
-def _by_words(texts: list[str], name: str) -> FieldKind | None:
+def _by_words(texts: list[str], name: str, mailboxes: str) -> FieldKind | None:
     split = [words.words_of(text[:200]) for text in texts]
     if not _holds(split, lambda found: 0 < len(found) <= _LONGEST_NAME, _NUMBERS):
         return None
@@ -87,9 +99,15 @@ def _by_words(texts: list[str], name: str) -> FieldKind | None:
     if hints.ORGANIZATION.fits(name) or _holds(split, _names_a_body, _TELLING):
         return "organization"
     is_brief = _holds(split, lambda found: len(found) <= _LONGEST_PERSON, _OTHERS)
-    if is_brief and (hints.PERSON.fits(name) or _holds(split, _has_a_given_name, _TELLING)):
-        return "person"
-    return None
+
+    def names_a_person(found: list[str]) -> bool:
+        return any(
+            (len(word) > 2 and word in words.given_names()) or (len(word) > 3 and word in mailboxes)
+            for word in found
+        )
+
+    is_person = is_brief and (hints.PERSON.fits(name) or _holds(split, names_a_person, _TELLING))
+    return "person" if is_person else None
 
 
 def _names_a_street(found: list[str]) -> bool:
@@ -103,10 +121,6 @@ def _legal_forms() -> frozenset[str]:
 
 def _names_a_body(found: list[str]) -> bool:
     return len(found) > 1 and (found[-1] in _legal_forms() or not words.BODIES.isdisjoint(found))
-
-
-def _has_a_given_name(found: list[str]) -> bool:
-    return any(len(word) > 2 and word in words.given_names() for word in found)
 
 
 def _is_code(text: str) -> bool:

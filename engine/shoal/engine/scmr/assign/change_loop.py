@@ -19,15 +19,14 @@ from shoal.engine.scmr.assign.member_rings import (
 from shoal.engine.scmr.assign.placing import COMBINE, DESCRIBE, PLACE, REGROUP, combine, place, plan
 from shoal.engine.scmr.assign.splitting import describe, regroup
 from shoal.engine.scmr.compare.profiles import SOURCE, count_tokens
-from shoal.engine.scmr.constants import MOVES
-from shoal.engine.scmr.state import DRIFT_MASK, Ints, State
+from shoal.engine.scmr.constants import EVERY_RECORD, FEW_RECORDS, MOVES, REVIEWS
+from shoal.engine.scmr.state import DRIFT_MASK, MARGIN_STEPS, Ints, State
 from shoal.engine.scmr.store import multimap
 
 # A change is `type, slot, argument`, and then the record's hashes for `agreed`. The argument is
 # the start of a new profile, another slot, or how many records a sweep may place.
 UPSERT, REPLACE, DELETE, JOIN, PART, FOLLOW, REVIEW, SWEEP, SWEEP_ON = range(9)
 JOURNAL_ROWS = 512  # the most that one step writes, besides a row for each member that it moves
-_REVIEWS = 2  # records that may be placed again with each change
 _SCANNED = 64  # slots for each record that may be placed again
 
 
@@ -57,7 +56,10 @@ def _write(s: State, change: NDArray[np.int64], joined: Ints) -> None:
             _remove(s, slot)
     s.profiles[slot].start = change[2]
     totals.changes += 1
-    totals.credit = max(totals.credit, _REVIEWS * _SCANNED)
+    totals.credit = max(totals.credit, REVIEWS * _SCANNED)
+    if totals.changes < FEW_RECORDS and not totals.unswept:
+        totals.unswept = totals.slots
+        totals.drift = totals.drift + MARGIN_STEPS * EVERY_RECORD & DRIFT_MASK
     if type == DELETE:
         return
     totals.records += 1

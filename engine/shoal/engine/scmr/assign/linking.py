@@ -2,12 +2,13 @@
 
 The best pair vouches for the link, so a record matches on any value that a member has. Each other
 pair then counts for or against by the prior's `vouched`, so that one stray pair chains no groups.
+A pair with nothing to compare counts neither way.
 """
 
 from shoal.engine.jit import lean_inline, lean_loop
 from shoal.engine.scmr.assign.blocking import mates_among
 from shoal.engine.scmr.assign.member_rings import entity_of
-from shoal.engine.scmr.compare.evidence import is_across, log_odds
+from shoal.engine.scmr.compare.evidence import are_incomparable, is_across, log_odds
 from shoal.engine.scmr.compare.similarity import similarity
 from shoal.engine.scmr.constants import (
     DOUBT,
@@ -23,30 +24,25 @@ NEVER = -1000.0
 
 @lean_loop
 def verdict_on(s: State, slot: int) -> Struct:
-    """The prior's verdict on a record and the one in focus."""
+    """The tie of one pair: a record, and the one in focus."""
     w, start = s.work[0], s.profiles[slot].start
     for verdict in w.verdicts[: w.verdict_count]:
         if verdict.slot == slot:
-            return verdict
+            return verdict.tie
     verdict = w.verdicts[w.verdict_count]
     verdict.slot, w.verdict_count = slot, w.verdict_count + 1
-    verdict.odds, verdict.vouched = log_odds(
-        s, start, s.records[slot].neighbourhood, similarity(s, start)
-    )
-    return verdict
+    odds, vouched = log_odds(s, start, s.records[slot].neighbourhood, similarity(s, start))
+    counted = max(odds, UNRELATED)
+    if odds < 0 and are_incomparable(s, start):
+        vouched = counted = 0.0
+    tie = verdict.tie
+    tie.best, tie.best_vouched, tie.vouched, tie.odds = odds, vouched, vouched, counted
+    return tie
 
 
 @lean_inline
 def untie(tie: Struct) -> None:
     tie.best, tie.best_vouched, tie.vouched, tie.odds = NEVER, 0, 0, 0
-
-
-@lean_inline
-def add_pair(s: State, tie: Struct, slot: int) -> None:
-    verdict = verdict_on(s, slot)
-    if verdict.odds > tie.best:
-        tie.best, tie.best_vouched = verdict.odds, verdict.vouched
-    tie.vouched, tie.odds = tie.vouched + verdict.vouched, tie.odds + max(verdict.odds, UNRELATED)
 
 
 @lean_inline
@@ -71,11 +67,11 @@ def link(s: State, entity: int, nearest: int, slot: int, without: int) -> float:
     untie(tie)
     for _ in range(min(s.entities[entity].size, REPRESENTATIVES)):
         if other != slot and other != without and other != nearest:
-            add_pair(s, tie, other)
+            add_tie(tie, verdict_on(s, other))
             pairs += 1
         other = s.records[other].next
     if nearest >= 0 and nearest != without:
-        add_pair(s, tie, nearest)
+        add_tie(tie, verdict_on(s, nearest))
         pairs += 1
     return linkage(tie, pairs, False)
 
@@ -90,7 +86,7 @@ def rank_options(s: State, count: int, own: int, limit: int, skip_unlike: bool) 
             continue
         floor = s.context[is_across(s, s.profiles[slot].start)].floor
         unlike = skip_unlike and w.candidates[i].score < floor
-        odds, at = UNRELATED if unlike else verdict_on(s, slot).odds, 0
+        odds, at = UNRELATED if unlike else verdict_on(s, slot).best, 0
         while at < size and entity_of(s, w.options[at].nearest) != entity:
             at += 1
         if at < size and w.options[at].odds >= odds:

@@ -8,7 +8,7 @@ go on the agenda, which is empty between changes.
 from shoal.engine.jit import lean_loop
 from shoal.engine.scmr.assign.linking import (
     NEVER,
-    add_pair,
+    add_tie,
     link,
     linkage,
     rank_options,
@@ -56,7 +56,7 @@ def _unlike_mate(s: State, slot: int, entity: int) -> int:
         min(s.entities[entity].size, REPRESENTATIVES) if s.sources[source].sparse else 0
     ):
         if other != slot and s.records[other].source == source:
-            if verdict_on(s, other).odds > 0:
+            if verdict_on(s, other).best > 0:
                 return NO_RIVAL
             rival = other if rival == NO_RIVAL and not s.records[other].pinned else BARRED
         other = s.records[other].next
@@ -206,8 +206,8 @@ def combine(s: State, slot: int, other: int) -> None:
         if _unlike_mate(s, left[i], b) != NO_RIVAL:
             return
         for j in range(columns):
-            add_pair(s, w.tie, right[j])
+            add_tie(w.tie, verdict_on(s, right[j]))
     look_at(s, slot)
-    w.tie.best = max(w.tie.best, verdict_on(s, other).odds)
+    w.tie.best = max(w.tie.best, verdict_on(s, other).best)
     if linkage(w.tie, rows * columns, min(rows, columns) > 1) > 0 and compatible(s, a, b):
         plan(s, DESCRIBE, merge(s, a, b), -1)

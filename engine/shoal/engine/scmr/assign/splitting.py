@@ -1,7 +1,7 @@
 """Steps on a whole entity: splitting it, and finding its centre. See `placing` for the rules."""
 
 from shoal.engine.jit import lean_loop
-from shoal.engine.scmr.assign.linking import NEVER, add_pair, add_tie, linkage, untie
+from shoal.engine.scmr.assign.linking import NEVER, add_tie, linkage, untie, verdict_on
 from shoal.engine.scmr.assign.member_rings import (
     id_of,
     members,
@@ -33,7 +33,7 @@ def regroup(s: State, entity: int) -> None:
         look_at(s, slots[i])
         for j in range(i):
             untie(ties[i, j])
-            add_pair(s, ties[i, j], slots[j])
+            add_tie(ties[i, j], verdict_on(s, slots[j]))
             if s.records[slots[i]].pinned and s.records[slots[j]].pinned:
                 ties[i, j].best = -NEVER
             ties[j, i] = ties[i, j]

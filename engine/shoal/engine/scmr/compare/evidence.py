@@ -10,6 +10,7 @@ from shoal.engine.scmr.compare.features import EQUAL, MAX_PAIRED_FIELDS, Whole
 from shoal.engine.scmr.compare.field_evidence import (
     HOLDERS_SCALE,
     pair_fields,
+    says_what_it_is,
     squash,
     weigh_field,
 )
@@ -19,7 +20,7 @@ from shoal.engine.scmr.compare.word_matching import (
     CODE_ROLE,
     EXACT,
     PROSE,
-    REGROUPED,
+    RESPACED,
     match_words,
 )
 from shoal.engine.scmr.constants import COPIES
@@ -78,7 +79,7 @@ def _sum_words(w: Struct, arena: Ints, row: int) -> tuple[float, float, float, f
         side = w.sides[row, word.field]
         is_code = word.role == CODE_ROLE or (word.role == lexicon.NUMERAL and word.length > 4)
         if is_code and word.length >= _SHORTEST_CODE and not arena[side.at + NUMBER_COUNT]:
-            if word.fate in (EXACT, REGROUPED):
+            if word.fate in (EXACT, RESPACED):
                 code = max(code, min(word.length / 8, 1) * word.weight / w.top_rarity)
             elif arena[side.at + GRAM_COUNT] <= PROSE:
                 own_code = max(own_code, float(word.credit))
@@ -178,3 +179,18 @@ def log_odds(s: State, start: int, neighbourhood: Struct, alike: float) -> tuple
     for field in w.paired[: w.paired_count]:
         are_copies &= field.level == EQUAL
     return (max(odds, COPIES), max(vouched, COPIES)) if are_copies else (odds, vouched)
+
+
+@lean_inline
+def are_incomparable(s: State, start: int) -> bool:
+    """After `gather_evidence`: whether no field has a counterpart, as of a name and a telephone.
+
+    Across sources, fields may only be waiting to be aligned, unless their kinds say what they are.
+    """
+    w, are_known = s.work[0], not is_across(s, start)
+    for row in range(0 if w.paired_count else 2):
+        known = True
+        for side in w.sides[row, : s.arena[(start if row else w.focus) + FIELD_COUNT]]:
+            known &= says_what_it_is(side.kind)
+        are_known |= known
+    return are_known and not w.paired_count

@@ -85,6 +85,9 @@ class Field(_Counted):
     KNOWN_TYPO = auto()  # likewise, of words that are spelled almost alike
     FIRST_WORD_CLASH = auto()
     LAST_WORD_CLASH = auto()
+    FIRST_WORD_DIFFERS = auto()  # in either
+    LAST_WORD_DIFFERS = auto()
+    GIVEN_NAME_DIFFERS = auto()
     GIVEN_NAME_CLASH = auto()
     LETTER_CLASH = auto()  # initials, sizes and directions
     FORM_CLASH = auto()  # legal forms, and kinds of street
@@ -98,6 +101,7 @@ class Field(_Counted):
     RAREST_SHARED = auto()
     WORD_COUNT = auto()
     MARK_DIFFERS = auto()
+    TYPO = auto()
     SHORTENED = auto()
     NICKNAME = auto()
     SOUNDS_ALIKE = auto()

@@ -37,6 +37,11 @@ def _are_equal(arena: Ints, a: int, b: int) -> bool:
     return bool(arena[a + SPELLING] == arena[b + SPELLING] or arena[a + BAG] == arena[b + BAG])
 
 
+@lean_inline
+def says_what_it_is(kind: int) -> bool:
+    return kind >= state.PERSON or kind == state.DATE
+
+
 @lean_loop
 def pair_fields(w: Struct, arena: Ints, left_count: int, right_count: int) -> None:
     """By their field; then those left over by equal values, and last by a kind that says what
@@ -59,7 +64,7 @@ def pair_fields(w: Struct, arena: Ints, left_count: int, right_count: int) -> No
             for j in range(right_count if ours[i].twin < 0 else 0):
                 a, b = ours[i], theirs[j]
                 if by_kind:
-                    fits = a.kind == b.kind and (a.kind >= state.PERSON or a.kind == state.DATE)
+                    fits = a.kind == b.kind and says_what_it_is(a.kind)
                 else:
                     fits = arena[a.at + GRAM_COUNT] > _LONG_NUMBER and _are_equal(arena, a.at, b.at)
                 if fits and a.twin < 0 and b.twin < 0:
@@ -123,6 +128,9 @@ def _note_differences(w: Struct, left: Struct, right: Struct, out: Floats) -> No
     out[Field.KNOWN_TYPO] = _holders(min(a.typo_holders, b.typo_holders))
     out[Field.FIRST_WORD_CLASH] = (a.fates & b.fates) >> fate.FIRST_IS_FOREIGN & 1
     out[Field.LAST_WORD_CLASH] = (a.fates & b.fates) >> fate.LAST_IS_FOREIGN & 1
+    out[Field.FIRST_WORD_DIFFERS] = (a.fates | b.fates) >> fate.FIRST_IS_FOREIGN & 1
+    out[Field.LAST_WORD_DIFFERS] = (a.fates | b.fates) >> fate.LAST_IS_FOREIGN & 1
+    out[Field.GIVEN_NAME_DIFFERS] = either >> lexicon.GIVEN_NAME & 1
     out[Field.GIVEN_NAME_CLASH] = out[Field.CLASH] * (
         ((either >> lexicon.GIVEN_NAME & 1) + (both >> lexicon.GIVEN_NAME & 1)) / 2
     )
@@ -133,6 +141,7 @@ def _note_differences(w: Struct, left: Struct, right: Struct, out: Floats) -> No
     out[Field.MARK_DIFFERS] = either >> lexicon.MARK & 1
     ours, theirs = _has_own_number(w, 0, left, right), _has_own_number(w, 1, right, left)
     out[Field.NUMBER_CLASH], out[Field.NUMBER_DIFFERS] = ours and theirs, ours or theirs
+    out[Field.TYPO] = (a.fates | b.fates) >> fate.TYPO & 1
     out[Field.SHORTENED] = (a.fates | b.fates) >> fate.SHORTENED & 1
     out[Field.NICKNAME] = (a.fates | b.fates) >> fate.NICKNAME & 1
     out[Field.SOUNDS_ALIKE] = (a.fates | b.fates) >> fate.SOUNDS_ALIKE & 1

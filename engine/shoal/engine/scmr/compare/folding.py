@@ -15,6 +15,7 @@ from anyascii import anyascii
 
 from shoal.schemas.values.contacts import grouped_digits, mailbox
 from shoal.schemas.values.dates import (
+    DAY_MS,
     EPOCH,
     YEAR_FIRST,
     format_time,
@@ -29,9 +30,11 @@ from shoal.schemas.values.text import flat_text
 
 Reading = tuple[str, tuple[int, ...]]  # the numbers are the bits of float32 values
 HINT = "\x01"  # starts a token that finds candidates but is not compared
-_DAY_MS = 86_400_000
 _FIRST_IDEOGRAPH = 0x2E80
 _EXPONENT = re.compile(r"\de[-+]?\d")  # `12e4` is more often a code
+_WORD = re.compile(rb"[a-z]+|\d+")
+_LINK = re.compile(r"(?:https?://(?:www\.)?|www\.)(\S+)", re.IGNORECASE)
+_FAMILY_FIRST = re.compile(r"([^\s\d,]{2,30}), ?([^\s\d,]{1,30}(?: [^\s\d,]{1,30})?)")
 
 
 class _Ascii(dict[int, str]):
@@ -67,12 +70,21 @@ def to_ascii(text: str) -> str:
     return text if text.isascii() and text.isprintable() else text.translate(_ASCII)
 
 
+def words_in(text: str) -> set[bytes]:
+    """Runs of letters and of digits, as a search finds them."""
+    return set(_WORD.findall(to_ascii(text).lower().encode()))
+
+
 def fold(text: str) -> str:
     """As `to_ascii`, but each Chinese character stands before its sound, in simplified form."""
     if "@" in text:
         text = mailbox(text.strip()) or text
     elif "&" in text and ";" in text:
         text = html.unescape(text)
+    elif link := _LINK.fullmatch(text):
+        text = link[1]
+    elif name := _FAMILY_FIRST.fullmatch(text):
+        text = f"{name[2]} {name[1]}"
     return text if text.isascii() and text.isprintable() else text.translate(_GLYPHS)
 
 
@@ -82,7 +94,7 @@ def bits(*numbers: float) -> tuple[int, ...]:
 
 def read_time(time_ms: int) -> Reading:
     # Both numbers of a date are the same, unless its spelling leaves day and month open.
-    return format_time(time_ms), () if time_ms % _DAY_MS else bits(*[time_ms / _DAY_MS] * 2)
+    return format_time(time_ms), () if time_ms % DAY_MS else bits(*[time_ms / DAY_MS] * 2)
 
 
 def _read_date(text: str) -> Reading | None:

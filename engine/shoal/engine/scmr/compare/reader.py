@@ -20,14 +20,17 @@ from shoal.engine.scmr.store.multimap import KEY_MASK
 from shoal.engine.scmr.store.ontology import MAX_SOURCES, Ontology
 from shoal.schemas.settings.entities import EntitySettings
 from shoal.schemas.values.dates import parse_time_ms
-from shoal.schemas.values.text import PLACEHOLDERS, flat_text, is_placeholder
+from shoal.schemas.values.text import flat_text, is_made_up, is_placeholder
 
 _SHORT = 40
 _READ_CHARACTERS = 2 * MAX_FIELD_CHARACTERS
 _REMEMBERED = 50_000
 _DIGITS = frozenset("0123456789")
-# Text that reading would leave as it is: no placeholder, number, e-mail or entity of HTML
-_PLAIN = re.compile(rf"[A-Za-z][ -%'-?A-~]{{6,{_READ_CHARACTERS - 2}}}[A-Za-z.)]").fullmatch
+# Text that reading would leave as it is: no placeholder, number, e-mail, link or entity of HTML,
+# and no comma after its first word
+_PLAIN = re.compile(
+    rf"(?=[A-Za-z]++(?: |$))[ -%'-?A-~]{{8,{_READ_CHARACTERS}}}+(?<=[A-Za-z.)])"
+).fullmatch
 _NOTHING = re.compile("(?!)").fullmatch
 _WHOLE_NUMBER = re.compile(r"^(-?\d+)\.0$")  # as a CSV file holds what JSON gives as 17
 
@@ -77,7 +80,7 @@ class Reader:
         if len(text) > _SHORT:
             return self._fold(text[:_READ_CHARACTERS]), ()
         reading: Reading | None = None
-        if text.strip().lower() in PLACEHOLDERS:
+        if is_made_up(text):
             reading = "", ()
         elif text[0] in _DIGITS or text[-1] in _DIGITS:
             reading = folding.read_short(text)

@@ -1,7 +1,8 @@
 """Finds what became of each word of two records in the other, and tallies that by field.
 
 A word may be anywhere in the other record, so fields that are packed, swapped or not aligned still
-agree. Only an initial or an abbreviation must be in a field that can hold the same thing.
+agree. Only an initial or an abbreviation must be in a field that can hold the same thing, and a
+name is not sought in an address or an e-mail, which a household shares.
 """
 
 import numpy as np
@@ -18,20 +19,28 @@ from shoal.engine.scmr.compare.profiles import (
     word_bucket,
     words_at,
 )
-from shoal.engine.scmr.compare.spelling import LONGEST_SPELLING, abbreviates, slips, symbol
+from shoal.engine.scmr.compare.spelling import (
+    LONGEST_SPELLING,
+    abbreviates,
+    slips,
+    starts_alike,
+    symbol,
+)
 from shoal.engine.scmr.compare.tokens import CODE, word_role, word_span, word_type
 from shoal.engine.scmr.state import (
     ADDRESS,
+    EMAIL,
     MAX_LOOSE_WORDS,
     MAX_WORDS,
     ORGANIZATION,
+    PERSON,
     Ints,
     State,
     Struct,
 )
 
-# The fates of a word. One that is regrouped has the same letters, with other spaces.
-FOREIGN, EXACT, REGROUPED, TYPO, SHORTENED, NICKNAME, SOUNDS_ALIKE = range(7)
+# The fates of a word. One that is respaced has the same letters, with other spaces.
+FOREIGN, EXACT, RESPACED, TYPO, SHORTENED, NICKNAME, SOUNDS_ALIKE = range(7)
 FIRST_IS_FOREIGN, LAST_IS_FOREIGN = 7, 8  # further bits of `fates`
 SHARES_A_NUMBER, SHARES_A_CODE, SHARES_A_GIVEN_NAME = range(9, 12)
 CODE_ROLE = 15
@@ -92,31 +101,68 @@ def _settle(word: Struct, fate: int) -> None:
     word.fate, word.credit = fate, max(word.credit, _CREDITS[fate])
 
 
+@lean_inline
+def _note_letters(arena: Ints, word: Struct) -> None:
+    word.letters = 0
+    for at in range(word.at, word.at + word.length):
+        word.letters |= 1 << symbol(arena, at)
+
+
+@lean_inline
+def _is_shared_by_households(kind: int) -> bool:
+    return kind in (EMAIL, ADDRESS)
+
+
+@lean_inline
+def _is_only_in_contacts(w: Struct, arena: Ints, row: int, word: Struct) -> bool:
+    """Whether the other record has names, and none of its other fields holds this one."""
+    has_names = False
+    for other in w.words[1 - row, 1 : w.word_counts[1 - row]]:
+        side = w.sides[1 - row, other.field]
+        if not _is_shared_by_households(side.kind):
+            has_names |= side.kind == PERSON
+            extra = other.length - word.length
+            if other.hash == word.hash or (
+                extra > 0
+                and word.length > 2
+                and (
+                    starts_alike(arena, word.at, other.at, word.length)
+                    or starts_alike(arena, word.at, other.at + extra, word.length)
+                )
+            ):
+                return False
+    return has_names
+
+
 @lean_loop
-def _find_whole_words(w: Struct, arena: Ints, row: int) -> int:
+def _find_whole_words(w: Struct, arena: Ints, row: int, other_fields: int) -> int:
     """Lists in `loose` those that may be spelled otherwise, and returns their count."""
-    count = 0
+    count, has_contacts = 0, False
+    for side in w.sides[1 - row, :other_fields]:
+        has_contacts |= _is_shared_by_households(side.kind)
     for index in range(1, w.word_counts[row]):
         word = w.words[row, index]
-        if word.first and w.words[0, word.first].seen == w.tick:
+        is_name = has_contacts and w.sides[row, word.field].kind == PERSON and word.role != GLYPH
+        if is_name and _is_only_in_contacts(w, arena, row, word):
+            found = inner = 0
+        elif word.first and w.words[0, word.first].seen == w.tick:
             word.fate, word.credit = EXACT, 1
             continue
-        found, inner = _trigrams_found(w, arena, row, word)
+        else:
+            found, inner = _trigrams_found(w, arena, row, word)
         is_wordy = word.length >= 4 and word.role != NUMERAL
         word.fate, word.credit = FOREIGN, inner / (word.length - 2) if is_wordy else 0
         if word.role == GLYPH and (found == word.length or 0 < inner == word.length - 2):
             word.fate, word.credit = SOUNDS_ALIKE, _CREDITS[SOUNDS_ALIKE]
         elif 0 < found == word.length:
-            _settle(word, REGROUPED)
+            _settle(word, RESPACED)
         elif (
             count < MAX_LOOSE_WORDS
             and word.role != CODE_ROLE
             and 0 < word.length <= LONGEST_SPELLING
             and arena[w.sides[row, word.field].at + GRAM_COUNT] <= PROSE
         ):
-            word.letters = 0
-            for at in range(word.at, word.at + word.length):
-                word.letters |= 1 << symbol(arena, at)
+            _note_letters(arena, word)
             w.loose[row, count] = index
             count += 1
     return count
@@ -132,6 +178,9 @@ def _at_most(bits: int, count: int) -> bool:
 @lean_inline
 def _relate(s: State, w: Struct, a: Struct, b: Struct) -> int:
     short, long = (a, b) if a.length <= b.length else (b, a)
+    ours, theirs = w.sides[0, a.field], w.sides[1, b.field]
+    if PERSON in (ours.kind, theirs.kind) and _is_shared_by_households(max(ours.kind, theirs.kind)):
+        return FOREIGN
     if a.role == b.role:
         if a.role == GLYPH and a.letters == b.letters and a.length == b.length:
             return SOUNDS_ALIKE
@@ -149,7 +198,6 @@ def _relate(s: State, w: Struct, a: Struct, b: Struct) -> int:
         return TYPO
     if short.letters & ~long.letters or long.role == NUMERAL or short.length == long.length:
         return FOREIGN
-    ours, theirs = w.sides[0, a.field], w.sides[1, b.field]
     related = ours.twin == b.field or ours.kind == theirs.kind or min(ours.twin, theirs.twin) < 0
     return SHORTENED if related and abbreviates(s.arena, short, long) else FOREIGN
 
@@ -228,7 +276,7 @@ def match_words(s: State, start: int) -> None:
     _lay_out(w, arena, s.counts, 1, fields[1])
     for word in w.words[1, 1 : w.word_counts[1]]:
         w.words[0, word.first].seen = w.tick
-    loose = _find_whole_words(w, arena, 0), _find_whole_words(w, arena, 1)
+    loose = _find_whole_words(w, arena, 0, fields[1]), _find_whole_words(w, arena, 1, fields[0])
     for i in w.loose[0, : loose[0]]:
         for j in w.loose[1, : loose[1]]:
             a, b = w.words[0, i], w.words[1, j]

@@ -13,6 +13,7 @@ from shoal.engine.scmr.compare.network import PLACES
 from shoal.engine.scmr.constants import MUTED, SELDOM
 from shoal.engine.scmr.learn.sample import Sample
 from shoal.engine.scmr.store.memory import Memory
+from shoal.schemas.values.kinds import mailboxes_in
 
 _RECORDS = 300
 _VALUES = 40  # of a field, to infer its kind from
@@ -70,8 +71,9 @@ def study(memory: Memory, slots: NDArray[np.int64]) -> None:
     values.pop(0, None)
     commonest = sorted(values, key=lambda field: (-len(values[field]), field))
     del commonest[state.MAX_COMPARED_FIELDS :]
+    mailboxes = mailboxes_in(values.values())
     for field in commonest:
-        ontology.infer(field, values[field][:_VALUES])
+        ontology.infer(field, values[field][:_VALUES], mailboxes)
     _set_entropy_weights(memory, slots, {f: Counter(map(str, values[f])) for f in commonest})
     # In a fixed order, so that a field keeps its place while the set of them is the same.
     places = np.zeros(len(table), np.int32)

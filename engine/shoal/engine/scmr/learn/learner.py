@@ -12,21 +12,10 @@ import msgspec
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from shoal.engine.scmr import state
+from shoal.engine.scmr import constants, state
 from shoal.engine.scmr.assign import member_rings
 from shoal.engine.scmr.assign.change_loop import SWEEP, SWEEP_ON
 from shoal.engine.scmr.compare.features import ACROSS, WITHIN, Whole
-from shoal.engine.scmr.constants import (
-    FLOOR_QUANTILE,
-    FLOOR_SLACK,
-    GROWTH,
-    HIGHEST_FLOOR,
-    LEAST_VOUCHER,
-    NEWS,
-    OVERTURNED,
-    SAMPLED_CANDIDATES,
-    SPARSE,
-)
 from shoal.engine.scmr.learn import fields
 from shoal.engine.scmr.learn.alignment import propose
 from shoal.engine.scmr.learn.prior import shipped
@@ -38,9 +27,6 @@ from shoal.engine.stores import Store
 from shoal.schemas.outputs.entities import EntityEvent
 
 _KEY = b"learned"
-_LONGEST_WAIT = 100_000
-_AT_ONCE = 3000  # records that are placed again straight after learning, or in an idle step
-_EVERY_RECORD = 64.0  # a drift past any margin
 _libraries = cache(ThreadpoolController)
 _limiting = threading.Lock()  # the limit is process-wide: two at once would restore it wrongly
 
@@ -61,6 +47,17 @@ def _one_thread() -> Iterator[None]:
     """These tables are too small to gain from BLAS's threads, which spin long after each use."""
     with _limiting, _libraries().limit(limits=1, user_api="blas"):
         yield
+
+
+def _wait(changes: int, age: int, overturned: float) -> int:
+    """The more placements a fit overturns, the sooner comes the next."""
+    least = constants.GROWTH[changes >= constants.CHEAP_FITS]
+    growth = min(max(constants.OVERTURNED / overturned, least), constants.GROWTH[-1])
+    if changes < constants.FEW_RECORDS:
+        growth = constants.EARLY_GROWTH
+    elif age < constants.NEW_SOURCE * changes:
+        growth = constants.NEW_SOURCE_GROWTH
+    return min(int(age * growth), constants.LONGEST_WAIT - 1)
 
 
 class Learner:
@@ -100,11 +97,11 @@ class Learner:
     def has_news(self) -> bool:
         """Whether enough has changed since the last fit for an idle model to fit again."""
         totals = self._memory.totals
-        return bool(totals["changes"] - self._learned.fitted > NEWS * totals["records"])
+        return bool(totals["changes"] - self._learned.fitted > constants.NEWS * totals["records"])
 
     def sweep_on(self) -> None:
         """Places again some more of the records that the last fit left in doubt."""
-        self._memory.command((SWEEP_ON, 0, _AT_ONCE))
+        self._memory.command((SWEEP_ON, 0, constants.AT_ONCE))
 
     def start_over(self) -> None:
         """A new source has begun, so learn often again."""
@@ -132,37 +129,41 @@ class Learner:
             fields.study(memory, slots)
         if events or fields.mute_noise(memory, sample):
             sample = self._gather(slots)
-        before = sample.verdicts(self._s)[:, 0]
+        before = sample.odds(self._s)
         overturned = self._note_drift(sample, before, self._fit(sample))
-        # The more placements this fit overturns, the sooner comes the next.
-        growth = min(max(OVERTURNED / overturned, GROWTH[changes >= 3000]), GROWTH[-1])
-        growth = 0.7 if changes < 500 else 1.5 if age < changes / 10 else growth
-        learned.due += min(int(age * growth), _LONGEST_WAIT - 1)
-        memory.command((SWEEP, 0, 2**40 if finishing else _AT_ONCE))
+        learned.due += _wait(changes, age, overturned)
+        memory.command((SWEEP, 0, 2**40 if finishing else constants.AT_ONCE))
         return events
 
     def _gather(self, slots: Slots) -> Sample:
-        return gather(self._memory, slots, SAMPLED_CANDIDATES, strangers(slots))
+        return gather(self._memory, slots, constants.SAMPLED_CANDIDATES, strangers(slots))
 
     def _fit(self, sample: Sample) -> Floats:
         s, pairs = self._s, sample.pairs
         odds = self._prior.fit(s, sample, Surveyor(s, sample, fields.by_place(self._memory)))
         for across in (WITHIN, ACROSS):
             alike = pairs["whole"][
-                (odds > LEAST_VOUCHER) & (pairs["across"] == across), Whole.SIMILARITY
+                (odds > constants.LEAST_VOUCHER) & (pairs["across"] == across), Whole.SIMILARITY
             ]
-            least = np.quantile(alike, FLOOR_QUANTILE) if len(alike) >= 100 else 0
-            s.context["floor"][across] = min(FLOOR_SLACK * least, HIGHEST_FLOOR)
+            least = (
+                np.quantile(alike, constants.FLOOR_QUANTILE)
+                if len(alike) >= constants.FEWEST_FOR_FLOOR
+                else 0
+            )
+            s.context["floor"][across] = min(constants.FLOOR_SLACK * least, constants.HIGHEST_FLOOR)
         return odds
 
     def _note_drift(self, sample: Sample, before: Floats, after: Floats) -> float:
         """Returns the share of the sample's matches that the new context places otherwise."""
         totals, learned = self._memory.totals, self._learned
-        moved = np.abs(after - before)[np.minimum(np.abs(after), np.abs(before)) < 3]
-        drift = float(np.percentile(moved, 90)) if len(moved) else 0.0
-        if self._find_sparse_sources(sample, after) or learned.outdated or len(after) < 1000:
-            drift, learned.outdated = _EVERY_RECORD, False
-        steps = min(int(state.MARGIN_STEPS * (drift + 0.5)), 256)
+        moved = np.abs(after - before)[
+            np.minimum(np.abs(after), np.abs(before)) < constants.CLOSE_CALL
+        ]
+        drift = float(np.percentile(moved, constants.DRIFT_PERCENTILE)) if len(moved) else 0.0
+        is_small = len(after) < constants.FEWEST_FOR_DRIFT
+        if self._find_sparse_sources(sample, after) or learned.outdated or is_small:
+            drift, learned.outdated = constants.EVERY_RECORD, False
+        steps = int(state.MARGIN_STEPS * min(drift + constants.DRIFT_SLACK, constants.EVERY_RECORD))
         totals["drift"] = (totals["drift"] + steps) & state.DRIFT_MASK
         overturned = np.count_nonzero((before > 0) != (after > 0))
         return float((overturned + 1) / (np.count_nonzero(after > 0) + 100))
@@ -177,7 +178,7 @@ class Learner:
         doubled = np.bincount(source_of[matched], minlength=count)
         sampled = np.bincount(source_of[sample.slots], minlength=count)
         before = sparse.copy()
-        few = doubled + 1 < np.where(before, 1.5, 1) * SPARSE * sampled  # slow to change back
+        few = doubled + 1 < np.where(before, constants.SPARSE_STAYS, 1) * constants.SPARSE * sampled
         sparse[:] = unique | np.where(sampled > 0, few, before)
         self._learned.sparse = np.flatnonzero(sparse & ~unique).tolist()
         return bool((sparse != before).any())

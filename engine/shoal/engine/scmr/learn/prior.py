@@ -50,8 +50,8 @@ class Prior:
         so that an early mistake is not inherited."""
         self.adopt(s, surveyor.survey(None))
         for _ in range(ROUNDS):
-            self.adopt(s, surveyor.survey(sample.verdicts(s)[:, 0]))
-        return sample.verdicts(s)[:, 0]
+            self.adopt(s, surveyor.survey(sample.odds(s)))
+        return sample.odds(s)
 
 
 @cache

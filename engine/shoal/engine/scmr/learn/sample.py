@@ -12,7 +12,7 @@ from shoal.engine.scmr.compare.evidence import gather_evidence, is_across
 from shoal.engine.scmr.compare.features import FIELD_EVIDENCE, MAX_PAIRED_FIELDS, WHOLE_FEATURES
 from shoal.engine.scmr.compare.network import judge
 from shoal.engine.scmr.compare.similarity import similarity
-from shoal.engine.scmr.constants import SAMPLE, SAMPLE_OF_EACH_SOURCE
+from shoal.engine.scmr.constants import SAMPLE, SAMPLE_OF_EACH_SOURCE, UNRELATED
 from shoal.engine.scmr.state import Floats, State, Structs
 from shoal.engine.scmr.store.memory import Memory
 
@@ -32,11 +32,15 @@ class Sample(NamedTuple):
     pairs: Structs  # those of one left record lie together, nearest first
     fields: Structs  # of a pair, from its `first` to its `end`
 
-    def verdicts(self, s: State) -> Floats:
+    def verdicts(self, s: State, least_rank: int = NAMED) -> Floats:
         """The prior's `odds` and `vouched` for each pair, in the state's context."""
-        out = np.empty((len(self.pairs), 2), np.float32)
-        _judge_all(s.network, s.context, s.work, self.pairs, self.fields, out)
+        out = np.full((len(self.pairs), 2), UNRELATED, np.float32)
+        _judge_all(s.network, s.context, s.work, self.pairs, self.fields, least_rank, out)
         return out
+
+    def odds(self, s: State) -> Floats:
+        """Strangers are not worth judging."""
+        return self.verdicts(s, 0)[:, 0]
 
 
 def draw(memory: Memory, window: Slots) -> Slots:
@@ -96,10 +100,18 @@ def _gather(
 
 @lean_kernel
 def _judge_all(
-    network: Structs, context: Structs, work: Structs, pairs: Structs, fields: Structs, out: Floats
+    network: Structs,
+    context: Structs,
+    work: Structs,
+    pairs: Structs,
+    fields: Structs,
+    least_rank: int,
+    out: Floats,
 ) -> None:
     for i in range(len(pairs)):
         pair = pairs[i]
+        if pair.rank < least_rank:
+            continue
         out[i, 0], out[i, 1] = judge(
             network[0],
             context[pair.across],

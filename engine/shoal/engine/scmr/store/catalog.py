@@ -13,10 +13,10 @@ import msgspec
 
 from shoal.engine.scmr.store.multimap import NameIndex
 from shoal.engine.stores import Store
+from shoal.schemas.values.dates import DAY_MS
 
 _RECENT = 30_000
 _PREFIX = b"r"
-_DAY_MS = 86_400_000
 SPELLING = 2  # the version of the way from values to blocks
 
 
@@ -127,7 +127,7 @@ class Catalog:
                 continue
             if slot in kept:
                 self.put(
-                    slot, msgspec.structs.replace(entry, deleted_ms=through_ms + _DAY_MS), entry
+                    slot, msgspec.structs.replace(entry, deleted_ms=through_ms + DAY_MS), entry
                 )
                 continue
             if entry.id is not None:

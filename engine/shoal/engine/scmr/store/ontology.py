@@ -129,11 +129,11 @@ class Ontology:
         self._note_names()
         return [int(column) for column in moved]
 
-    def infer(self, field: int, values: Sequence[object]) -> None:
+    def infer(self, field: int, values: Sequence[object], mailboxes: str) -> None:
         """Sets a field's kind, unless it is declared, and the spread of its numbers."""
         name = self.columns[field][1]
         numbers = sorted(n for value in values if (n := parse_amount(flat_text(value))) is not None)
-        kind = self.declared(name) or infer_kind(values, name)
+        kind = self.declared(name) or infer_kind(values, name, mailboxes)
         is_measured = sum(not number.is_integer() for number in numbers) > len(numbers) / 10
         if kind == "number" and not is_measured and not self.declared(name):
             kind = "category"  # whole numbers mostly name things: a near year is not alike

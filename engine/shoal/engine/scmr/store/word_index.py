@@ -4,7 +4,6 @@ The index holds a hash of each word of each record, solidified or not. It is nev
 brought up to date only for a search, so a model that nobody searches pays nothing for it.
 """
 
-import re
 from collections.abc import Iterator
 from itertools import chain
 from typing import NamedTuple
@@ -13,14 +12,13 @@ from zlib import crc32
 import numpy as np
 from numpy.typing import NDArray
 
-from shoal.engine.scmr.compare.folding import to_ascii
+from shoal.engine.scmr.compare.folding import to_ascii, words_in
 from shoal.engine.scmr.state import grow
 from shoal.engine.scmr.store.memory import Memory
 from shoal.schemas.values.text import flat_text
 
 Slots = NDArray[np.intp]
 
-_WORD = re.compile(rb"[a-z]+|\d+")
 _STEP_BYTES = 2_000_000  # of records: a few tenths of a second, for which a worker commits nothing
 _STEP_RECORDS = 20_000
 _SMALL_BYTES = 100_000  # a smaller segment is read again with the next, so that segments stay few
@@ -66,7 +64,7 @@ class WordIndex:
     def entities_with(self, text: str, without: list[int], skip: int) -> Iterator[int]:
         """The indexes of the entities that hold every word, those of shorter records first."""
         folded = to_ascii(text)
-        words = sorted(_words(self._synonyms.apply(folded) if self._synonyms else folded))
+        words = sorted(words_in(self._synonyms.apply(folded) if self._synonyms else folded))
         if not words:
             return
         while not self.catch_up():
@@ -108,8 +106,4 @@ class WordIndex:
     def _words_of(self, slot: int) -> set[bytes]:
         values = (self._memory.catalog.get(slot).fields or {}).values()
         text = to_ascii(" ".join([v if type(v) is str else flat_text(v) for v in values]))
-        return _words(f"{text} {self._synonyms.apply(text)}" if self._synonyms else text)
-
-
-def _words(text: str) -> set[bytes]:
-    return set(_WORD.findall(text.lower().encode()))
+        return words_in(f"{text} {self._synonyms.apply(text)}" if self._synonyms else text)

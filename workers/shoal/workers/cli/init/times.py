@@ -4,11 +4,10 @@ from collections.abc import Iterable
 from typing import Any
 
 from shoal.schemas.values import hints
-from shoal.schemas.values.dates import format_time, is_date, parse_time_ms
+from shoal.schemas.values.dates import DAY_MS, format_time, is_date, parse_time_ms
 from shoal.workers.cli.support.roles import columns_of
 from shoal.workers.files.guessing import FlatRecord
 
-_DAY_MS = 86_400_000
 _DAYS = range(-45_000, 45_000)  # since 1970: the years 1847 to 2093
 _SMALL = range(2200)  # days of a month, counts of days, and years
 _SHARED = 0.2  # of a column's values are another source's dates, which is past chance
@@ -26,7 +25,7 @@ def spell_dates(records: list[FlatRecord], days: set[str]) -> None:
         are_days = all(type(value) is int and value in _DAYS for value in values)
         if not are_days or all(value in _SMALL for value in values):
             continue
-        spelled = {value: format_time(value * _DAY_MS) for value in values}
+        spelled = {value: format_time(value * DAY_MS) for value in values}
         if hints.DAY.fits(path) or len(days & set(spelled.values())) > _SHARED * len(spelled):
             for record in records:
                 if path in record:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 
 from shoal.schemas.settings.source import FORMATS_BY_KEY
-from shoal.schemas.values.kinds import infer_kind
+from shoal.schemas.values.kinds import infer_kind, mailboxes_in
 from shoal.schemas.values.names import fold_name, snake_case
 from shoal.workers.cli.init.models import ModelSource, ProposedModel
 from shoal.workers.cli.support import roles
@@ -99,8 +99,9 @@ def _entities(members: list[ModelSource]) -> Iterator[str]:
     for member in members:
         for path, field in member.fields.items():
             values.setdefault(field, []).extend(member.columns[path][:100])
+    mailboxes = mailboxes_in(values.values())
     for field in values:
-        yield f"  {_quoted(field)}: {infer_kind(values[field], field)}"
+        yield f"  {_quoted(field)}: {infer_kind(values[field], field, mailboxes)}"
     for path in dict.fromkeys(path for member in members for path in member.audit_times):
         yield _line(f"  # {_quoted(snake_case(path))}: date", "tells of the row, not of the thing")
 

@@ -9,6 +9,7 @@ import random
 
 import msgspec
 
+from shoal.engine import EntityResolver
 from shoal.engine.stores import MemoryStore
 from shoal.schemas.loading import parse_pipeline
 from shoal.schemas.mapping import Mapper
@@ -69,6 +70,14 @@ def main() -> None:
         ask(step, left, right)
     step.finish()
     step.flush(0)
+    merge_contacts()
+
+
+def merge_contacts() -> None:
+    """A merged record asks how common two rival values are."""
+    resolver, ken = EntityResolver(fields={"phone": "phone"}), {"name": "Kenneth Wells"}
+    resolver.upsert_many(("crm", phone, ken | {"phone": phone}) for phone in ("5550153", "5550188"))
+    resolver.decide("must-link", ("crm", "5550153"), ("crm", "5550188"))
 
 
 def take(step: ModelStep, source: str, messages: list[PlainMessage]) -> None:

@@ -7,7 +7,8 @@ import pytest
 from shoal.engine import EntityResolver
 from shoal.schemas.values.kinds import infer_kind
 from tests.engine.scmr.crowds import crowd, firm, person, product
-from tests.engine.scmr.replica import groups
+from tests.engine.scmr.replica import Replica, groups
+from training.generated_records import vocabulary
 
 KEN = {"born": "1961-02-03", "phone": "(708) 555-0153"}
 
@@ -109,3 +110,30 @@ def test_products_that_differ_in_one_column_stay_apart_under_any_name(name, valu
     variants = [one | {name: value} for one in crowd(product, 0, 487) for value in values]
     resolver.upsert_many(("s", str(n), record) for n, record in enumerate(variants))
     assert resolver.metrics().entities == 1461
+
+
+@pytest.mark.parametrize(
+    ("left", "right"),
+    [("https://www.umbrel.example/", "umbrel.example"), ("Wells, Kenneth", "Kenneth Wells")],
+)
+def test_a_link_or_a_name_in_another_form_is_equal(left, right):
+    assert explained({"x": left}, {"x": right}).fields[0].similarity == 1
+
+
+def test_names_in_any_language_are_people_if_their_emails_hold_them():
+    rng, resolver = random.Random(0), EntityResolver()
+    for n in range(60):
+        given, family = (rng.choice(vocabulary(8000, 4)) for _ in range(2))
+        record = {"c1": f"{given} {family}".title(), "c2": f"{given}.{family}@example.com"}
+        resolver.upsert("s", str(n), record)
+    fields = resolver.explain(("s", "0"), ("s", "1")).fields
+    assert [field.kind for field in fields] == ["person", "email"]
+
+
+def test_a_street_is_not_aligned_with_the_whole_address():
+    resolver, replica = EntityResolver(), Replica()
+    for n, one in enumerate(crowd(person, 0, 300)):
+        street = one.pop("address")
+        rows = [("a", one | {"street": street.split(",")[0]}), ("b", one | {"home": street})]
+        replica.read(resolver.upsert_many((source, str(n), record) for source, record in rows))
+    assert (resolver.metrics().entities, replica.of_type("mapped")) == (300, [])

@@ -9,7 +9,15 @@ import numpy as np
 
 from shoal.engine.jit import lean_inline, lean_loop
 from shoal.engine.scmr.compare import lexicon
-from shoal.engine.scmr.compare.lexicon import FILLER, GIVEN_NAME, GLYPH, MARK, NUMERAL, PLAIN
+from shoal.engine.scmr.compare.lexicon import (
+    FILLER,
+    GIVEN_NAME,
+    GLYPH,
+    MARK,
+    NUMERAL,
+    PLAIN,
+    are_one_name,
+)
 from shoal.engine.scmr.compare.profiles import (
     FIELD_COUNT,
     FIELD_HEAD,
@@ -184,7 +192,7 @@ def _relate(s: State, w: Struct, a: Struct, b: Struct) -> int:
     if a.role == b.role:
         if a.role == GLYPH and a.letters == b.letters and a.length == b.length:
             return SOUNDS_ALIKE
-        if a.role == GIVEN_NAME and lexicon.are_one_name(s.lexicon, a.hash, b.hash):
+        if a.role == GIVEN_NAME and are_one_name(s.lexicon, a.hash, b.hash):
             return NICKNAME
         if a.role > GIVEN_NAME:  # `north` is no slip for `south`, nor `iii` for `ii`
             return FOREIGN

@@ -17,6 +17,7 @@ KEY_MASK = 2**31 - 1
 _MIXER = np.uint64(0x2545F4914F6CDD1D)
 _TAIL = 8192  # room past the last home
 _FULLEST = 0.8
+_LONGEST_RUN = 4  # of one name's slots; a longer one would slow its neighbours
 
 
 @lean_inline
@@ -107,15 +108,21 @@ def _nth(table: Multimap, key: int, position: int) -> int:
     return slot_at(table, seek(table, key) + position, key)
 
 
+@lean_kernel
+def _add_to_short_run(table: Multimap, key: int, slot: int) -> bool:
+    is_short = _nth(table, key, _LONGEST_RUN - 1) < 0
+    if is_short:
+        add(table, key, slot)
+    return is_short
+
+
 class NameIndex:
     """The slots that may go by a name. Hashes collide, so the caller checks each."""
-
-    _LONGEST_RUN = 4
 
     def __init__(self) -> None:
         self.table = new_table()
         self._count = self._room = 0
-        self._crowded: dict[int, set[int]] = {}  # a long run would slow its neighbours
+        self._crowded: dict[int, set[int]] = {}
 
     @staticmethod
     def key(source: str, name: str) -> int:
@@ -131,11 +138,10 @@ class NameIndex:
         if self._count >= self._room:
             reserve(self.table, self._count, 1024)
             self._room = self._count + 1024
-        if _nth(self.table, key, self._LONGEST_RUN - 1) >= 0:
-            self._crowded.setdefault(key, set()).add(slot)
-        else:
-            add(self.table, key, slot)
+        if _add_to_short_run(self.table, key, slot):
             self._count += 1
+        else:
+            self._crowded.setdefault(key, set()).add(slot)
 
     def remove(self, key: int, slot: int) -> None:
         if remove(self.table, key, slot):

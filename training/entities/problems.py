@@ -8,6 +8,7 @@ from training.entities.contrasts import contrasts
 from training.entities.language import day, digits, rate, spread, typo, word, zipf
 from training.entities.worlds import Fields, Thing, World
 from training.entities.worlds.firms import Firms, Institutions
+from training.entities.worlds.listings import Listings
 from training.entities.worlds.people import People, Registers
 from training.entities.worlds.places import Dwellings, Payments, Towns
 from training.entities.worlds.products import Catalogues, Products
@@ -20,8 +21,9 @@ WORLDS: dict[type[World], float] = {
     Registers: 5,
     Firms: 14,
     Institutions: 5,
-    Products: 27,
+    Products: 30,
     Catalogues: 6,
+    Listings: 4,
     Papers: 7,
     Songs: 8,
     Films: 4,

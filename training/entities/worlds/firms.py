@@ -154,14 +154,15 @@ class Institutions(World):
         self._subjects = zipf(rng, spread(rng, 20, 600), 1.1)
         self._towns = zipf(rng, spread(rng, 40, 3000), 0.7)
         self._lands, self._names = zipf(rng, 30, 1.5), zipf(rng, spread(rng, 2000, 50_000), 0.5)
-        self._systems = spread(rng, 0.03, 0.2)
+        self._systems = spread(rng, 0.04, 0.3)
         self._parts = rng.uniform(0.1, 0.7), rng.uniform(0.3, 0.9), rate(rng, 0.3, 0.05, 0.3)
 
     def family(self) -> list[Thing]:
         rng, town, land, system = self.rng, self._towns(), self._lands(), self._names()
-        things = []
+        things, is_a_city = [], rng.random() < 0.4  # whose bodies all bear its name
         for member in range(1 if rng.random() > self._systems else rng.randint(2, 5)):
-            town = self._towns() if member and rng.random() < 0.7 else town
+            town = self._towns() if member and not is_a_city and rng.random() < 0.7 else town
+            system = self._subjects() if member and is_a_city else system
             own = rng.choice(([system], [system, self._names()], [town], [system, town]))
             own = [system, town, *[self._subjects()] * rng.randint(0, 1)] if member else own
             name = rng.choice(([self._sorts(), "of", *own], [*own, self._sorts()]))

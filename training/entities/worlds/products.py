@@ -41,6 +41,9 @@ class Products(World):
         self._rewording = spread(rng, 0.15, 0.5) if self._is_free else self._rewording
         self._has |= some(rng, text=0.6, price=0.6) if self._is_free and self._has else set()
         self._text_length, self._markup = spread(rng, 8, 60), rate(rng, 0.15, 0.02, 0.35)
+        # Shops that word things freely also have sales, and list goods before they price them.
+        self._sales = self._is_free * rate(rng, 0.3, 0.03, 0.3)
+        self._unpriced = self._is_free * rate(rng, 0.6, 0.03, 0.25)
 
     def _size(self, unit: str) -> str:
         rng = self.rng
@@ -127,7 +130,7 @@ class Products(World):
 
     def twin(self, thing: Thing) -> Thing | None:
         """An accessory, which bears the name of what it is for."""
-        if "price" not in self._has or "gtin" in self._has:
+        if "price" not in self._has or "gtin" in self._has or self._sales:
             return None
         price = thing["price"] / spread(self.rng, 5, 50)
         return thing | {"sort": [*thing["sort"], self._words()], "price": price}
@@ -148,6 +151,7 @@ class Products(World):
         # Some shops name traits of their own choice, or put their own stock phrases around a title.
         traits, is_terse = self._is_free * rng.uniform(0, 0.6), self._is_free and rng.random() < 0.4
         framed, code_repeats = self._is_free * rate(rng, 0.4, 0.2, 0.9), rng.random() < 0.3
+        unpriced = self._unpriced * rng.randint(0, 2)
         frames = zipf(
             rng, spread(rng, 3, 60), 1, lambda _: f"{phrase(rng, pitch, 3)} {self._size('')}"
         )
@@ -181,8 +185,10 @@ class Products(World):
                     phrase(rng, other, self._text_length) if rng.random() < own_text / 2 else text
                 )
                 fields["text"] = f"{fields['title']} {text}" if repeats else text
+            markup = 0.7 if rng.random() < self._sales else self._markup
+            price = thing["price"] * rng.lognormvariate(0, markup) * (rng.random() >= unpriced)
             others = {
-                "price": f"{thing['price'] * rng.lognormvariate(0, self._markup):.2f}",
+                "price": f"{price:.2f}",
                 "sort": " ".join(thing["sort"])
                 if rng.random() > loose / 2
                 else phrase(rng, other, 2),
@@ -203,6 +209,7 @@ class Catalogues(Products):
     def __init__(self, rng: Random, size: int) -> None:
         super().__init__(rng, size)
         self.has_two_sides, self._variants, self._column = False, 0, None
+        self._sales = self._unpriced = 0
         self._is_free, self._rewording, self._markup = False, rate(rng, 0.7, 0.01, 0.05), 0
         self._has -= {"gtin", "code"}
         self._varied, count = rng.choice((0.5, 0.9, 1, 1)), rng.choice((2, 3, 3, 4, 6, 12))

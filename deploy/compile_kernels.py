@@ -96,6 +96,7 @@ def ask(step: ModelStep, left: Member, right: Member) -> None:
     songs.matches(songs.entity_of(left.source, left.id).record)
     songs.search("any words")
     songs.search("")
+    songs.review(1)
     step.models["wide"].predict("", [0.0] * len(WIDE))
     for model in step.models.values():
         model.metrics()

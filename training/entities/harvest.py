@@ -15,6 +15,7 @@ from shoal.engine.scmr.learn.sample import NAMED, Sample, Slots, draw, gather, s
 from shoal.engine.scmr.learn.survey import Surveyor
 from shoal.engine.scmr.state import State, Structs
 from shoal.engine.scmr.store.catalog import Entry
+from shoal.engine.scmr.store.edition import Edition
 from shoal.engine.scmr.store.memory import CHUNK, Memory
 from shoal.engine.stores import MemoryStore
 from shoal.schemas.settings.entities import EntitySettings, FieldKind
@@ -71,7 +72,9 @@ def _gather(memory: Memory, lefts: Slots, nearest: int, named: Slots) -> Sample:
 
 
 def lesson_of(problem: Problem) -> Lesson:
-    memory = Memory(EntitySettings(fields=_kinds(problem)), problem.unique, MemoryStore())
+    memory = Memory(
+        EntitySettings(fields=_kinds(problem)), problem.unique, MemoryStore(), Edition()
+    )
     memory.s.context["floor"] = _NOTHING_IS_WEIGHED
     for records in filter(None, (problem.records[:_FIRST], problem.records[_FIRST:])):
         _write(memory, records)

@@ -64,9 +64,16 @@ class ModelKind(ABC, Generic[SettingsT]):
     topics: ClassVar[dict[str, Topic]]  # all that it can have, by what follows NAME.MODEL.
     metrics: ClassVar[Contract]
     figures: ClassVar[dict[str, Figure]]  # by the field of its metrics
+    takes_rows_twice: ClassVar[bool] = False  # whether a redriven row that it has had does no harm
 
-    def __init__(self, pipeline: Pipeline, name: str) -> None:
+    def __init__(self, pipeline: Pipeline, name: str, first: ModelSettings | None = None) -> None:
+        """`first` are the settings that its state began with, if that outlasts this run."""
         self.pipeline, self.settings = pipeline, cast(SettingsT, pipeline.models[name])
+        self.name, self.first = name, cast(SettingsT | None, first)
+
+    def effect_of_change(self, key: str, before: SettingsT) -> str | None:
+        """What opening does about a setting that was otherwise. None if the state cannot follow."""
+        return None
 
     def uses(self, suffix: str) -> bool:
         """Whether these settings need one of `topics`."""

@@ -66,6 +66,7 @@ class Decision(msgspec.Struct, forbid_unknown_fields=True):
 
 class Decisions(MappedRows):
     rows: list[Decision]
+    offsets: list[int] = []  # of their messages, where they came in any
 
 
 Rows = Points | Records | Decisions

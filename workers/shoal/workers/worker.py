@@ -25,6 +25,7 @@ from shoal.schemas.outputs.topics import Partition, TopicNames
 from shoal.schemas.settings.pipeline import Pipeline
 from shoal.workers import metrics
 from shoal.workers.agents.faust_app import App
+from shoal.workers.agents.fill_agent import FillAgent, fill_agents
 from shoal.workers.agents.map_agent import MapAgent
 from shoal.workers.agents.model_agent import ModelAgent
 from shoal.workers.home import Home
@@ -33,6 +34,7 @@ from shoal.workers.kafka.probe import Probe
 from shoal.workers.kafka.settings import timing_ms
 from shoal.workers.kafka.topics import Topics
 from shoal.workers.kafka.transactions import CommitFailed, GroupMember, Transactions, Work
+from shoal.workers.steps.outgoing import Outgoing
 from shoal.workers.steps.routing import partition_of
 from shoal.workers.tables.ledger import Ledger
 from shoal.workers.tables.recovery import Recovery
@@ -87,11 +89,12 @@ class Worker:
         app.recovery = Recovery(app.state_table, broker, self._topics, self._home, self)
         self.map_agent = MapAgent(broker, self._topics)
         self.model_agent = ModelAgent(broker, app.state_table, self.map_agent.count_refused)
+        self._fill_agents: list[FillAgent] = []
         self._thread = ThreadPoolExecutor(1, "work")
         self._phase = CONNECTING
         self._assignment: tuple[GroupMember, set[Partition]] = GroupMember(pipeline.name), set()
         self._member = self._assignment[0]  # for which the state was recovered
-        self._fetched_at = 0.0
+        self._fetched_at, self._is_behind = 0.0, False
         self._failures: deque[tuple[GroupMember, float]] = deque(maxlen=_FAILURES)
 
     @property
@@ -111,6 +114,10 @@ class Worker:
             if index not in self.model_agent.held:
                 raise NotHere(self._app.owner_url(index))
             return await self._do(question, self.model_agent.held[index].step.models[model])
+
+    def publish(self, messages: list[Outgoing]) -> int:
+        """For a question to call, on the work thread. Returns the last message's offset."""
+        return max(self._transactions.commit([], last=messages).values())
 
     def urls(self) -> list[str]:
         """Where each worker of the group answers."""
@@ -133,6 +140,7 @@ class Worker:
             self._note("stopped")
             if self._app.started:
                 await self._app.stop()  # leaves the group, so that others take over at once
+            await self._do(self._close_fill_agents)
             await self._do(self.map_agent.close)
             await self._do(self.model_agent.close)
             self.watchdog.close()
@@ -153,7 +161,11 @@ class Worker:
     def _connect(self) -> None:
         self._topics.prepare()
         transactions = self._transactions = Transactions(self._broker, self._home.transactional_id)
-        Ledger(self.pipeline, self._topics).adopt(transactions)
+        plan = Ledger(self.pipeline, self._topics).adopt(transactions)
+        self.model_agent.first_settings, self._fills = (
+            plan.first_settings(),
+            bool(plan.manifest.fills),
+        )
         self._retention = Retention(self.pipeline, self._topics, transactions, self._home)
 
     async def _join(self, url: str) -> None:
@@ -190,7 +202,10 @@ class Worker:
     def _take_over(self, partitions: set[Partition]) -> None:
         self._app.recovery.recover(partitions, self.model_agent.consumer, self.model_agent)
         self.model_agent.resume()
+        self._close_fill_agents()
         self.map_agent.own(partitions)
+        if self._fills:
+            self._fill_agents = fill_agents(self._broker, self._topics, self.map_agent)
         log.info(
             "Working on %d source partitions and shuffle partitions %s",
             len(self.map_agent.positions),
@@ -217,15 +232,33 @@ class Worker:
             backlog = sum(len(batch.messages) for batch in batches) >= self.map_agent.most_a_fetch
             if self._fetched_at >= (started + _STEP_S if backlog else due):
                 break
+        if self._fill_agents:
+            await self._do(self._fill)
         while batches := await self._do(self.model_agent.fetch):  # 2. model
             for batch in batches:
                 await self._app.deliver(batch)
             if time.monotonic() >= self._fetched_at + _STEP_S:
                 break
+        self._is_behind = bool(batches)
         await self._do(self._commit)  # 3. commit both
 
+    def _fill(self) -> None:
+        """History waits for this worker's models, so that live rows do not queue behind it."""
+        for agent in list(self._fill_agents):
+            if agent.is_done:
+                agent.close()
+                self._fill_agents.remove(agent)
+            elif agent.positions and not self._is_behind:
+                for batch in agent.fetch(0):
+                    agent.take(batch)
+
+    def _close_fill_agents(self) -> None:
+        while self._fill_agents:
+            self._fill_agents.pop().close()
+
     def _commit(self) -> None:
-        agents, shuffle = (self.map_agent, self.model_agent), self._names.shuffle
+        agents: list[MapAgent | ModelAgent] = [*self._fill_agents, self.map_agent, self.model_agent]
+        shuffle = self._names.shuffle
         watched = [*self.map_agent.positions, *((shuffle, i) for i in self.model_agent.held)]
         if sighting := self._probe.look(watched):
             for agent in agents:

@@ -56,6 +56,22 @@ class Bucket:
         self.waiting += rows
         self.points += len(rows) // plan.row_bytes
 
+    def absorb(self, other: "Bucket", plan: Plan) -> None:
+        """Takes the points of a bucket that another plan filled."""
+        if theirs := other.counted:
+            ours = self.counted or Counted(b"", b"", theirs.levels, theirs.halvings, theirs.grain)
+            levels = np.maximum(*(np.frombuffer(c.levels, np.int64) for c in (ours, theirs)))
+            self.counted = Counted(
+                ours.cells + theirs.cells,
+                ours.counts + theirs.counts,
+                levels.tobytes(),
+                min(ours.halvings, theirs.halvings),
+                max(ours.grain, theirs.grain),
+            )
+            self.points += other.points - len(other.waiting) // plan.row_bytes
+            self.compact(plan, plan.bucket_bytes // 2)
+        self.add(memoryview(other.waiting), plan)
+
     def contents(self, plan: Plan) -> tuple[Floats, Ints]:
         """Rows, and how many points each stands for. Drop them before the next `add`."""
         rows = np.frombuffer(self.waiting).reshape(-1, plan.dimensions)

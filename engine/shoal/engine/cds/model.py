@@ -6,6 +6,7 @@
 
 import heapq
 from collections.abc import Iterator, Sequence
+from itertools import islice
 
 import msgspec
 import numpy as np
@@ -13,6 +14,7 @@ import numpy as np
 from shoal.engine.cds.arrays import Floats, Ints
 from shoal.engine.cds.groups import Group, grouped
 from shoal.engine.cds.plan import Plan
+from shoal.engine.cds.reshaping import Shape
 from shoal.engine.cds.saved import SavedStream, load_streams
 from shoal.engine.stores import Store
 from shoal.schemas.limits import MAX_ID_CHARS
@@ -29,6 +31,7 @@ from shoal.schemas.rows import Points, Reason, Refusal
 from shoal.schemas.settings.clusters import ClusterSettings
 
 _HISTORY_EVENTS = 30
+_RESHAPED_KEYS = 50  # in one step, after a change of settings, besides those that get points
 _NEVER = -(2**62)  # a bucket before any time
 _IDLE_TICKS = 16  # idleness is timed in these parts of its limit, so few batches need to note it
 
@@ -37,18 +40,30 @@ class _Totals(msgspec.Struct, array_like=True):
     points: int = 0
     late_points: int = 0
     closed: int | None = None
+    bucket_ms: int | None = None  # in which that counts; None is the model's first
 
 
 class ClusterModel:
-    def __init__(self, settings: ClusterSettings, store: Store) -> None:
+    def __init__(
+        self, settings: ClusterSettings, store: Store, first: ClusterSettings | None = None
+    ) -> None:
+        """`first` are the settings that the store began with, if they may have been others."""
+        first = first or settings
         self._settings, self._store, self._plan = settings, store, Plan(settings)
         self._bucket_ms, self._grace_ms = settings.window.bucket_ms, settings.window.grace_ms
         self._tick_ms = -(-settings.window.idle_ms // _IDLE_TICKS)
         self._expires_by_clock = settings.key is not None and not self._bucket_ms
         self._swept_tick: int | None = None
-        self._saved_totals = store.get(b"t") or msgspec.msgpack.encode(_Totals())
-        self._totals = msgspec.msgpack.decode(self._saved_totals, type=_Totals)
-        self._streams = load_streams(self._plan, store)
+        self._saved_totals = store.get(b"t") or msgspec.msgpack.encode(
+            _Totals(bucket_ms=self._bucket_ms)
+        )
+        totals = self._totals = msgspec.msgpack.decode(self._saved_totals, type=_Totals)
+        old_ms = first.window.bucket_ms if totals.bucket_ms is None else totals.bucket_ms
+        if totals.closed is not None:
+            totals.closed = totals.closed * old_ms // self._bucket_ms if self._bucket_ms else None
+        totals.bucket_ms, self._tick = self._bucket_ms, 0
+        self._streams = load_streams(self._plan, Shape.of(first), store)
+        self._outdated = {key: None for key, s in self._streams.items() if s.plan is not self._plan}
         self._changes: dict[bytes, bytes | None] = {}
         self._unsaved: dict[str, SavedStream] = {}
         self._unmeasured = set(self._streams)
@@ -56,31 +71,35 @@ class ClusterModel:
         self._outputs: list[Output] = []
 
     def process(self, rows: Points, now_ms: int) -> list[Refusal]:
+        self._tick = now_ms // self._tick_ms if self._expires_by_clock else 0
         indexes = None
-        if self._bucket_ms:
-            if rows.times_ms is None:
-                raise ValueError("a time window needs the time of each point")
+        if self._bucket_ms and rows.times_ms is not None:
             indexes = rows.times_ms // self._bucket_ms
         refused = dict(self._refusals(rows, indexes))
         points = self._plan.space.points_of(rows.values)
         order, groups = grouped(len(points), rows.keys, indexes, list(refused))
         points = points if order is None else points.take(order, axis=0)
-        labels = self._count(groups, points, now_ms) if groups else []
+        labels = self._count(groups, points) if groups else []
         self._totals.points += len(points)
         if labels:
             self._publish_labels(rows, order, labels)
         return [refused[row] for row in sorted(refused)]
 
     def advance(self, now_ms: int, watermark_ms: int | None) -> None:
+        tick = self._tick = now_ms // self._tick_ms if self._expires_by_clock else 0
+        for key in list(islice(self._outdated, _RESHAPED_KEYS)):
+            self._reshape(key)
         if self._bucket_ms and watermark_ms is not None:
             self._close_before((watermark_ms - self._grace_ms) // self._bucket_ms)
-        elif self._expires_by_clock and self._swept_tick != (tick := now_ms // self._tick_ms):
+        elif self._expires_by_clock and self._swept_tick != tick:
             self._swept_tick = tick
-            for key in sorted(self._streams):
+            for key in sorted(self._streams.keys() - self._outdated.keys()):
                 if self._streams[key].seen_tick < tick - _IDLE_TICKS:
                     self._expire(self._streams[key])
 
     def finish(self) -> None:
+        for key in list(self._outdated):
+            self._reshape(key)
         unclosed = [stream for _, stream in sorted(self._streams.items()) if stream.open]
         if self._bucket_ms and unclosed:
             self._close_before(max(max(stream.open) for stream in unclosed) + 1)
@@ -148,6 +167,9 @@ class ClusterModel:
     def _refusals(self, rows: Points, indexes: Ints | None) -> Iterator[tuple[int, Refusal]]:
         settings, closed = self._settings, self._totals.closed
         faults: dict[int, tuple[Reason, str | None, str]] = {}
+        if self._bucket_ms and indexes is None:
+            cause = "it was mapped for a window of points, and has no time"
+            faults = dict.fromkeys(range(len(rows.values)), ("field", settings.window.time, cause))
         if indexes is not None and closed is not None:
             for row in (indexes < closed).nonzero()[0].tolist():
                 faults[row] = "late", settings.window.time, "its time lies in a closed bucket"
@@ -170,12 +192,13 @@ class ClusterModel:
             offset = int(rows.offsets[row])
             yield row, Refusal(offset, reason, cause, field, row=msgspec.json.encode(mapped))
 
-    def _count(self, groups: list[Group], points: Floats, now_ms: int) -> list[tuple[Ints, Floats]]:
+    def _count(self, groups: list[Group], points: Floats) -> list[tuple[Ints, Floats]]:
         """Adds the rows of each group, and returns their labels if those are published."""
         raw, row_bytes = points.data.cast("B"), self._plan.row_bytes
-        tick = now_ms // self._tick_ms if self._expires_by_clock else 0
-        labels, labelling, timed = [], self._settings.labels, self._bucket_ms
+        labels, labelling, timed, tick = [], self._settings.labels, self._bucket_ms, self._tick
         for key, index, start, end in groups:
+            if key in self._outdated:
+                self._reshape(key)
             stream = self._unsaved[key] = self._streams.get(key) or self._open(key)
             if stream.seen_tick < tick:
                 stream.seen_tick, stream.changed = tick, True
@@ -202,23 +225,38 @@ class ClusterModel:
             stream.next_index = _NEVER if self._totals.closed is None else self._totals.closed
         return stream
 
+    def _reshape(self, key: str) -> None:
+        del self._outdated[key]
+        stream, closed = self._streams[key], self._totals.closed
+        stream.seen_tick = self._tick
+        if self._bucket_ms and not stream.plan.settings.window.bucket_ms:
+            stream.next_index = closed or 0
+        self._publish(stream, stream.take_plan(self._plan, self._changes))
+        if self._bucket_ms and closed is None:
+            stream.next_index = _NEVER
+        elif closed is not None:
+            self._catch_up(stream, closed)
+
     def _close_before(self, closed: int) -> None:
         if self._totals.closed is not None and closed <= self._totals.closed:
             return
         self._totals.closed = closed
-        for _, stream in sorted(self._streams.items()):
-            waiting = sorted(stream.open, reverse=True)
-            while stream.window.buckets or waiting:
-                # Nothing is published for the silence after a window has emptied.
-                index = stream.next_index if stream.window.buckets else waiting[-1]
-                if index >= closed:
-                    break
-                if waiting and waiting[-1] == index:
-                    waiting.pop()
-                stream.next_index = index
-                self._close(stream)
-            if not stream.window.buckets and not stream.open and self._settings.key:
-                self._retire(stream)
+        for key in sorted(self._streams.keys() - self._outdated.keys()):
+            self._catch_up(self._streams[key], closed)
+
+    def _catch_up(self, stream: SavedStream, closed: int) -> None:
+        waiting = sorted(stream.open, reverse=True)
+        while stream.window.buckets or waiting:
+            # Nothing is published for the silence after a window has emptied.
+            index = stream.next_index if stream.window.buckets else waiting[-1]
+            if index >= closed:
+                break
+            if waiting and waiting[-1] == index:
+                waiting.pop()
+            stream.next_index = index
+            self._close(stream)
+        if not stream.window.buckets and not stream.open and self._settings.key:
+            self._retire(stream)
 
     def _close(self, stream: SavedStream) -> None:
         self._publish(stream, stream.close())

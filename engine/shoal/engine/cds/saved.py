@@ -12,6 +12,8 @@ The tree and the density are not saved: loading works them out again from the bu
 
 import struct
 from collections import defaultdict
+from collections.abc import Callable
+from functools import cache
 from itertools import groupby
 
 import msgspec
@@ -20,8 +22,10 @@ import numpy as np
 from shoal.engine.cds.bucket import Bucket, Counted
 from shoal.engine.cds.clustering import cluster
 from shoal.engine.cds.plan import Plan
+from shoal.engine.cds.reshaping import Shape, reshape
 from shoal.engine.cds.resolution import Resolution
 from shoal.engine.cds.stream import Stream
+from shoal.engine.cds.window import Window
 from shoal.engine.stores import Store
 from shoal.schemas.outputs.clusters import ClusterEvent
 
@@ -29,6 +33,7 @@ _PAGE_BYTES = 500_000
 _SHORT_BYTES = 1024  # a run this short is written again with the next, so that entries stay few
 _PLACE = struct.Struct(">cqQ")  # kind, bucket, and page or offset
 _encode = msgspec.msgpack.Encoder().encode
+PlanOf = Callable[[Shape | None], Plan]
 
 
 class _Grid(msgspec.Struct, array_like=True):
@@ -52,6 +57,7 @@ class _Head(msgspec.Struct, array_like=True):
     seen_tick: int
     history: list[ClusterEvent]
     grid: _Grid | None
+    shape: Shape | None = None  # None is that which the model began with
 
 
 class _Written(msgspec.Struct, gc=False):
@@ -85,6 +91,21 @@ class SavedStream(Stream):
         if retired := unwritten.get(name) or store.get(name):
             self.points_seen, self.next_id = msgspec.msgpack.decode(retired)
 
+    def take_plan(self, plan: Plan, changes: dict[bytes, bytes | None]) -> list[ClusterEvent]:
+        for index, written in self._written.items():
+            self._erase_runs(changes, index, written)
+            self._write_pages(changes, b"c", index, b"", written.pages)
+        self._written = {}
+        events = reshape(self, plan)
+        self.touched = {*self.window.buckets, *self.open}
+        return events
+
+    def _erase_runs(
+        self, changes: dict[bytes, bytes | None], index: int, written: _Written
+    ) -> None:
+        for offset in written.offsets:
+            changes[self._prefix + _PLACE.pack(b"w", index, offset)] = None
+
     def retire(self, changes: dict[bytes, bytes | None]) -> None:
         """Leaves only the counters of a stream that is empty."""
         self.touched.update(self._written)
@@ -109,8 +130,7 @@ class SavedStream(Stream):
         bucket = self.open.get(index) or self.window.buckets.get(index)
         written, prefix = self._written.pop(index, None) or _Written(), self._prefix
         if bucket is None or bucket.counted is not written.counted:
-            for offset in written.offsets:
-                changes[prefix + _PLACE.pack(b"w", index, offset)] = None
+            self._erase_runs(changes, index, written)
             counted = bucket.counted if bucket else None
             value = _encode(counted) if counted else b""
             written = _Written(
@@ -154,15 +174,17 @@ class SavedStream(Stream):
                 list(self.sizes.items()),
             )
         counters = self.next_index, self.points_seen, self.next_id, self.seen_tick
-        return _Head(*counters, self.history, grid)
+        return _Head(*counters, self.history, grid, Shape.of(self.plan.settings))
 
-    def load(self, entries: list[tuple[bytes, bytes]]) -> None:
+    def load(self, entries: list[tuple[bytes, bytes]], plan_of: PlanOf) -> None:
         parts: dict[tuple[bytes, int], dict[int, bytes]] = defaultdict(dict)
         for name, value in entries:
             kind, index, place = _PLACE.unpack(name[-_PLACE.size :])
             parts[kind, index][place] = value
         pages = parts.pop((b"h", 0))
         head = msgspec.msgpack.decode(b"".join(pages.values()), type=_Head)
+        self.plan = plan_of(head.shape)
+        self.window = Window(self.plan)
         self.next_index, self.points_seen = head.next_index, head.points_seen
         self.next_id, self.seen_tick, self.history = head.next_id, head.seen_tick, head.history
         self._head_pages, self.changed = len(pages), False
@@ -204,10 +226,17 @@ class SavedStream(Stream):
         self.clustering, self.sizes = found._replace(labels=labels), dict(grid.sizes)
 
 
-def load_streams(plan: Plan, store: Store) -> dict[str, SavedStream]:
+def load_streams(plan: Plan, first: Shape, store: Store) -> dict[str, SavedStream]:
+    """Each has the plan that it was saved by, which is `plan` unless the settings have changed."""
+
+    @cache
+    def plan_of(shape: Shape | None) -> Plan:
+        shape = shape or first
+        return plan if shape == Shape.of(plan.settings) else shape.plan(plan.settings)
+
     streams = {}
     for prefix, entries in groupby(store.scan(b"k"), lambda entry: entry[0][: -_PLACE.size]):
         key = prefix[3:].decode()
         streams[key] = SavedStream(plan, key)
-        streams[key].load(list(entries))
+        streams[key].load(list(entries), plan_of)
     return streams

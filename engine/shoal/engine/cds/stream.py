@@ -96,7 +96,11 @@ class Stream:
         self.points_seen += bucket.points if bucket else 0
         if expired := window.slide(index, bucket):
             self.bucket_bytes -= expired.nbytes
-        before, tree = self.clustering, window.tree
+        return self.follow()
+
+    def follow(self) -> list[ClusterEvent]:
+        """Clusters the window as it now is, and passes on the ids."""
+        window, before, tree = self.window, self.clustering, self.window.tree
         if tree is None or window.resolution is None:
             return self.clear()
         if before and before.tree is tree:

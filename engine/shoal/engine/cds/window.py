@@ -44,8 +44,17 @@ class Window:
         if not self.buckets:
             self.grain, self.resolution, self.tree = 1, None, None
         elif bucket or expired:
-            self._fit_given_grid(index) if self.plan.fixed else self._fit_chosen_grid(index)
+            self._fit(index)
         return expired
+
+    def fit_anew(self) -> None:
+        """After its first buckets were put in all at once."""
+        self.points = sum(bucket.points for bucket in self.buckets.values())
+        if self.buckets:
+            self._fit(max(self.buckets))
+
+    def _fit(self, index: int) -> None:
+        self._fit_given_grid(index) if self.plan.fixed else self._fit_chosen_grid(index)
 
     def sample(self) -> Floats:
         """About `SAMPLE_ROWS` points, each bucket giving its share."""

@@ -20,8 +20,8 @@ def register(kind: type[ModelKind[Any]]) -> None:
     MODEL_TYPES.append(kind.settings_type)
 
 
-def kind_of(pipeline: Pipeline, model: str) -> ModelKind[Any]:
-    return KINDS[type(pipeline.models[model])](pipeline, model)
+def kind_of(pipeline: Pipeline, model: str, first: ModelSettings | None = None) -> ModelKind[Any]:
+    return KINDS[type(pipeline.models[model])](pipeline, model, first)
 
 
 def model_topics(pipeline: Pipeline, *models: str) -> dict[str, Topic]:

@@ -49,7 +49,14 @@ class ClusterKind(ModelKind[ClusterSettings]):
         geo = msgspec.to_builtins(self.settings.geo)
         return {"fields": self.settings.fields, "key": self.settings.key, "geo": geo}
 
+    def effect_of_change(self, key: str, before: ClusterSettings) -> str | None:
+        if key == "window" and self.settings.window.duration and not before.window.duration:
+            return "its counted points have no times, so its clusters end and start anew"
+        kept = "it keeps the counts that fit, and its clusters' ids"
+        effects = {"window": kept, "memory": kept, "threshold": kept}
+        return (effects | {"labels": "it applies to new points"}).get(key)
+
     def open(self, store: Store) -> Model[Any]:
         from shoal.engine.cds.model import ClusterModel
 
-        return ClusterModel(self.settings, store)
+        return ClusterModel(self.settings, store, self.first)

@@ -8,6 +8,14 @@ from shoal.schemas.outputs.contracts import CONTRACTS
 from shoal.schemas.outputs.topics import Topic
 from shoal.schemas.settings.entities import EntitySettings
 
+_REBUILT = "it rebuilds its entities from the stored records"
+_EFFECTS = {
+    "window": "it applies at once",
+    "threshold": "it decides its records again",
+    "priority": "it publishes the merged records that change",
+    "merge": "it publishes the merged records that change",
+}
+
 
 class EntityKind(ModelKind[EntitySettings]):
     settings_type = EntitySettings
@@ -17,6 +25,7 @@ class EntityKind(ModelKind[EntitySettings]):
         "events": Topic(CONTRACTS["entity-events"], "expiring"),
         "decisions": Topic(CONTRACTS["decisions"], "for ever", is_input=True),
     }
+    takes_rows_twice = True
     metrics = CONTRACTS["entity-metrics"]
     figures = {
         "records": Figure("records", "Records held, in memory and on disk."),
@@ -34,9 +43,32 @@ class EntityKind(ModelKind[EntitySettings]):
     def summary(self) -> dict[str, Any]:
         return {"fields": list(self.settings.fields)}
 
+    def effect_of_change(self, key: str, before: EntitySettings) -> str:
+        now = self.settings
+        added = [name for name in now.fields_read if name not in before.fields_read]
+        if key == "fields" and before.fields and (added or not now.fields):
+            lacking = ", ".join(added) or "the other fields"
+            if now.fill:
+                return f"{_REBUILT}, and reads its topics again for {lacking}"
+            return f"{_REBUILT}. Only with `fill: true` does it read its topics again for {lacking}"
+        return _EFFECTS.get(key, _REBUILT)
+
     def open(self, store: Store) -> Model[Any]:
         from shoal.engine.scmr.model import EntityModel
 
         pipeline = self.pipeline
         unique = {name for name, source in pipeline.sources.items() if source.unique}
-        return EntityModel(self.settings, unique, store, remember_deletes_ms=pipeline.erase_within)
+        paths = {
+            name: {field: rule.paths for field, rule in source.rules.items() if rule.paths}
+            for name, source in pipeline.sources.items()
+            if self.name in source.models
+        }
+        return EntityModel(
+            self.settings,
+            unique,
+            store,
+            remember_deletes_ms=pipeline.erase_within,
+            lasts=self.first is not None,
+            paths=paths,
+            audience="" if self.settings.was in (None, self.name) else self.name,
+        )

@@ -53,6 +53,17 @@ LONGEST_WAIT = 100_000  # changes, so that drift in an endless stream is followe
 SPARSE_STAYS = 1.5  # times `SPARSE`, so that a source near it does not go back and forth
 FEWEST_FOR_FLOOR = 100  # likely matches; the least of fewer says nothing
 
+# Teaching
+FEWEST_DECISIONS, NEW_DECISIONS = 5, 0.25  # between fits: a count, and a share of all rulings
+TAUGHT_PAIRS = 1000  # rulings that a fit reads, which is far past where more would help
+WRONG_ANSWERS = 0.03  # the share of decisions that are taken to be slips
+ANCHOR, SIDED = 0.02, 0.1
+SCALES = dict(bias=1.0, odds=0.1, units=0.1, whole=0.3, level=0.5, field=0.3)
+DIRECT = 1.0
+STAKE_POWER = 1.0
+OVERSURE = 1.5
+CLOSEST_CALLS = 300
+
 # Placing again after a fit. A record is, if its margin is within the drift of the log-odds.
 CLOSE_CALL = 3  # log-odds; the drift is measured on pairs that are nearer than this to 0
 DRIFT_PERCENTILE, DRIFT_SLACK = 90, 0.5  # most of those move less
@@ -66,3 +77,6 @@ AT_ONCE = 3000  # and straight after a fit, or in one step of an idle worker
 STOCK_HOLDERS = 12  # other records, which is more than a household has
 STOCK_SHARE = 0.001  # of all records, which is more than a postcode has
 STOCK_EXCESS = 8  # times as many as hold the other value
+
+# Publishing
+DOUBT_STEP = 10  # points of probability; a link that has moved less is not published again

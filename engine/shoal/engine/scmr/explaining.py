@@ -2,8 +2,6 @@
 
 import math
 
-import numpy as np
-
 from shoal.engine.scmr.assign.rulings import Rulings
 from shoal.engine.scmr.compare.features import Whole
 from shoal.engine.scmr.constants import LOYALTY
@@ -17,8 +15,9 @@ from shoal.schemas.settings.entities import EntitySettings
 _WAITING = "That changed after they were last decided, and they wait to be decided again."
 
 
-def probability(odds: float) -> float:
-    return 1 / (1 + math.exp(-max(odds, -50.0)))
+def probability(memory: Memory, odds: float) -> float:
+    """Of log-odds that are less the threshold."""
+    return 1 / (1 + math.exp(-max(odds + float(memory.s.lesson["threshold"][0]), -50.0)))
 
 
 def explain(
@@ -35,16 +34,15 @@ def explain(
         reason=_why_together(memory, rulings, a, b, odds)
         if matched
         else _why_apart(memory, settings, rulings, a, b, odds),
-        probability=probability(odds),
-        threshold=0.5,
+        probability=probability(memory, odds),
+        threshold=settings.threshold,
         similarity=similarity,
         fields=compare_fields(memory, a, b),
     )
 
 
 def _members(memory: Memory, slot: int) -> list[int]:
-    entities = memory.s.records["entity"]
-    return list(map(int, np.flatnonzero(entities == entities[slot])))
+    return memory.members(int(memory.s.records["entity"][slot]) - 1)
 
 
 def _name(memory: Memory, slot: int) -> str:

@@ -7,10 +7,13 @@ pause in the changes adds to that: the model then does, in steps, what `finish` 
 
 import msgspec
 
-from shoal.engine.scmr.assign.rulings import Rulings
+from shoal.engine.scmr.assign.rulings import RULINGS, Rulings
 from shoal.engine.scmr.learn.learner import Learner
 from shoal.engine.scmr.queries import Queries
-from shoal.engine.scmr.store.catalog import Entry
+from shoal.engine.scmr.rebuilding import Rebuild, stored_progress
+from shoal.engine.scmr.store.catalog import Entry, size_of, viewed
+from shoal.engine.scmr.store.edition import Paths, edition_of
+from shoal.engine.scmr.store.ids import Ids
 from shoal.engine.scmr.store.memory import CHUNK, Memory, Write
 from shoal.engine.scmr.store.publishing import Publisher
 from shoal.engine.stores import Store
@@ -21,7 +24,6 @@ from shoal.schemas.settings.entities import EntitySettings
 
 _WINDOW_STEPS = 16  # the window moves in steps of this share of its length
 _IDLE_MS = 2000  # longer than the gaps in a backlog, so that none is learned from twice
-_RULINGS = {"must-link": True, "cannot-link": False, "forget": None}
 _encode = msgspec.json.Encoder().encode
 
 
@@ -33,29 +35,38 @@ class EntityModel(Queries):
         store: Store,
         *,
         remember_deletes_ms: int = 7 * 86_400_000,
+        lasts: bool = False,
+        paths: Paths | None = None,
+        audience: str = "",
     ) -> None:
-        self._remember_ms = remember_deletes_ms
-        memory = Memory(settings, unique_sources, store)
-        super().__init__(
-            settings, memory, Publisher(memory, settings.priority), Rulings(memory, store)
-        )
+        """A store that `lasts` beyond this run has ids of its own. See `edition` for the rest."""
+        self._remember_ms, progress = remember_deletes_ms, stored_progress(store)
+        edition = edition_of(settings, unique_sources, paths, audience, progress.edition)
+        memory = Memory(settings, unique_sources, store, edition)
+        publisher = Publisher(memory, Ids(store, lasts and memory.is_new))
+        rebuild = Rebuild(memory, publisher, progress)
+        super().__init__(settings, memory, publisher, Rulings(memory, store), rebuild)
         self._store, self._catalog = store, memory.catalog
-        self._learner = Learner(memory, store)
+        self._learner = Learner(memory, self._rulings, store, rebuild.places_otherwise)
+        self._keeps_stamps = "latest" in settings.merge.values()
         self._window = settings.window.records or settings.window.duration or 1
         self._step = max(1, self._window // _WINDOW_STEPS)
         self._timed = settings.window.duration is not None
         self._writes: dict[int, Write] = {}
+        self._changes = int(memory.totals["changes"])
         self._room = self._changes_until_due()
         self._now_ms = 0
         self._busy_ms: int | None = None  # when rows last came, or else time first passed
+        self._opened_ms: int | None = None
         self._changed = False
+        self.decided_through = -1  # the offset of the last decision since the model was opened
         self.deleted = False  # whether a record was deleted since the model was opened
 
     def process(self, rows: Records | Decisions, now_ms: int) -> list[Refusal]:
         self._busy_ms = now_ms
-        self.advance(now_ms, None)
+        self._pass_time(now_ms)
         if isinstance(rows, Decisions):
-            refusals = [self.decide(decision) for decision in rows.rows]
+            refusals = list(map(self.decide, rows.rows, rows.offsets or [-1] * len(rows.rows)))
         else:
             refusals = [self.take(rows.source, r, rows.partition, rows.redriven) for r in rows.rows]
             self.apply()
@@ -80,13 +91,16 @@ class EntityModel(Queries):
         fields = {name: v for name, v in row.fields.items() if v is not None and v != ""}
         if row.unchanged and (old := self._catalog.find(source, id)[1]) and old.fields:
             fields = {n: v for n, v in old.fields.items() if n in row.unchanged} | fields
-        size = len(_encode(fields))
-        entry.fields, entry.size = fields, size + len(fields) * (len(source) + 4)
-        if size > MAX_RECORD_BYTES or len(fields) > MAX_FIELDS:
+        entry.fields, entry.size = fields, size_of(source, fields)
+        is_large = entry.size > MAX_RECORD_BYTES and len(_encode(fields)) > MAX_RECORD_BYTES
+        if is_large or len(fields) > MAX_FIELDS:
             limits = f"{MAX_RECORD_BYTES} bytes or {MAX_FIELDS} fields"
             return self._refuse(row, f"the record has more than {limits}")
         if redriven and self._is_outdated(entry):
             return None
+        if (read := self._memory.edition.read) and not fields.keys() <= read.keys():
+            entry = viewed(entry, self._memory.edition)  # it was mapped by earlier settings
+            entry.embeddings = None
         if source not in self._memory.ontology.sources:
             self.apply()
             self._memory.ontology.source(source)
@@ -131,7 +145,13 @@ class EntityModel(Queries):
             if old and old.fields is not None:
                 entry.blocks, entry.embeddings = old.blocks, old.embeddings
                 entry.fields, entry.spelling = old.fields, old.spelling
+                entry.stamp, entry.stamps = old.stamp_of(""), old.stamps
+                entry.embedder = old.embedder
             return
+        entry.stamp = entry.timestamp_ms, self._changes + len(self._writes)
+        if self._keeps_stamps and entry.fields and old and old.fields:
+            kept = (name for name, value in entry.fields.items() if old.fields.get(name) == value)
+            entry.stamps = {name: old.stamp_of(name) for name in kept}
         self._writes[slot] = slot, entry, old
         if ruled or len(self._writes) >= self._room:
             self.apply()
@@ -145,38 +165,49 @@ class EntityModel(Queries):
         memory.write(writes)
         if writes[-1][0] in self._rulings.of:
             self._rulings.enforce(writes[-1][0])
-        changes = int(memory.totals["changes"])
+        changes = self._changes = int(memory.totals["changes"])
         if changes >= self._learner.due:
             self._learn(finishing=False)
         if not self._timed and changes % self._step == 0 and changes > self._window:
-            memory.solidify(changes - self._window)
+            memory.solidify(self._solid_through)
         self._room = self._changes_until_due()
 
+    @property
+    def _solid_through(self) -> int:
+        """The time on the window's clock up to which entities are solid."""
+        clock = int(self._memory.totals["clock"])
+        return clock - clock % self._step - self._window - self._step * self._timed
+
     def _changes_until_due(self) -> int:
-        changes = int(self._memory.totals["changes"])
-        window = CHUNK if self._timed else self._step - changes % self._step
-        return min(CHUNK, self._learner.due - changes, window)
+        window = CHUNK if self._timed else self._step - self._changes % self._step
+        return min(CHUNK, self._learner.due - self._changes, window)
 
     def _learn(self, finishing: bool) -> None:
-        for event in self._learner.learn(finishing):
+        fit = self._learner.learn(finishing)
+        for event in fit.events:
             self._publisher.outputs.append(Output("events", f"{event.source}/{event.field}", event))
+        if fit.was_overruled and self._memory.totals["solid_records"]:
+            self._rebuild.spread_lesson()
+        self._room, self._changed = self._changes_until_due(), True
 
-    def decide(self, decision: Decision) -> Refusal | None:
+    def decide(self, decision: Decision, offset: int = -1) -> Refusal | None:
         """Takes an operator's ruling. It holds from now on, also for records yet to arrive."""
         self.apply()
-        self._changed = True
+        self._changed, self.decided_through = True, max(offset, self.decided_through)
         sides = decision.left, decision.right
         if decision.left == decision.right:
             cause = "the decision names one record twice"
         elif any(max(len(side.source), len(side.id)) > MAX_ID_CHARS for side in sides):
             cause = f"a source or id is over {MAX_ID_CHARS} characters"
         elif self._rulings.rule(
-            self._reserve(sides[0]), self._reserve(sides[1]), _RULINGS[decision.type]
+            self._reserve(sides[0]), self._reserve(sides[1]), RULINGS[decision.type]
         ):
+            if self._learner.count_decision():
+                self._learn(finishing=False)
             return None
         else:
             cause = "the decision contradicts earlier ones; forget one of those first"
-        return Refusal(0, "field", cause, row=_encode(decision)[:10_000])
+        return Refusal(offset, "field", cause, row=_encode(decision)[:10_000])
 
     def _reserve(self, member: Member) -> int:
         slot, entry = self._catalog.find(member.source, member.id, create=True)
@@ -186,26 +217,43 @@ class EntityModel(Queries):
         return slot
 
     def advance(self, now_ms: int, watermark_ms: int | None) -> None:
+        self._pass_time(now_ms)
+        self._opened_ms = now_ms if self._opened_ms is None else self._opened_ms
+        self._busy_ms = now_ms if self._busy_ms is None else self._busy_ms
+        if now_ms >= self._busy_ms + _IDLE_MS:
+            self._settle()
+        # In a rolling restart, a worker may hold the state for only a moment.
+        if now_ms >= self._opened_ms + _IDLE_MS:
+            self.rebuild_on()
+
+    @property
+    def has_changed(self) -> bool:
+        """Whether there is anything to publish."""
+        return bool(self._memory.journal)
+
+    def rebuild_on(self) -> None:
+        """Takes one step of a rebuild, if there is one."""
+        if self._rebuild.left:
+            self.apply()
+            self._rebuild.step(self._solid_through, lambda: self._learn(finishing=False))
+            self._changed = True
+
+    def _pass_time(self, now_ms: int) -> None:
         self._now_ms, totals = now_ms, self._memory.totals
         if self._timed and (clock := now_ms - now_ms % self._step) > totals["clock"]:
             totals["clock"] = clock
             if totals["records"] > totals["solid_records"]:
                 self._changed = True
-                self._memory.solidify(clock - self._window - self._step)
+                self._memory.solidify(self._solid_through)
         if self._catalog.has_graves(now_ms - self._remember_ms):
             self._changed = True
             self._publisher.collect()  # a link's tombstone needs the grave
             self._catalog.expire(now_ms - self._remember_ms, self._rulings.of)
         self._changed |= self._memory.is_migrating
-        if self._busy_ms is None:
-            self._busy_ms = now_ms
-        elif now_ms >= self._busy_ms + _IDLE_MS:
-            self._settle()
 
     def _settle(self) -> None:
         if self._learner.has_news:
             self._learn(finishing=False)
-            self._room, self._changed = self._changes_until_due(), True
         elif self._memory.totals["unswept"]:
             self._learner.sweep_on()
             self._changed = True
@@ -213,9 +261,9 @@ class EntityModel(Queries):
     def finish(self) -> None:
         """Learns from all that has arrived, and places every doubtful record again."""
         self.apply()
-        self._changed = True
         self._learn(finishing=True)
-        self._room = self._changes_until_due()
+        while self._rebuild.left:
+            self.rebuild_on()
 
     def flush(self) -> list[Output]:
         if not self._changed:
@@ -223,7 +271,9 @@ class EntityModel(Queries):
         self.apply()
         self._publisher.collect()
         saved = self._memory.save() | self._rulings.unsaved | self._learner.save()
+        saved |= self._ids.unsaved | self._rebuild.save()
         self._rulings.unsaved.clear()
+        self._ids.unsaved.clear()
         self._store.write(saved)
         outputs, self._publisher.outputs, self._changed = self._publisher.outputs, [], False
         return outputs

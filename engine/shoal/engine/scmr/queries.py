@@ -5,27 +5,43 @@ from typing import Any
 
 import numpy as np
 
-from shoal.engine.scmr.assign.rulings import Rulings
+from shoal.engine.scmr.assign.rulings import RULINGS, Rulings
 from shoal.engine.scmr.explaining import explain, probability
+from shoal.engine.scmr.field_by_field import compare_fields, log_odds
+from shoal.engine.scmr.learn.asking import best_questions
 from shoal.engine.scmr.learn.fields import entity_weights
 from shoal.engine.scmr.probes import likely_entities
+from shoal.engine.scmr.rebuilding import Rebuild
 from shoal.engine.scmr.state import WHOLE
 from shoal.engine.scmr.store.catalog import Entry
+from shoal.engine.scmr.store.ids import INDEX
 from shoal.engine.scmr.store.memory import Memory
-from shoal.engine.scmr.store.publishing import Publisher, id_text, parse_id
+from shoal.engine.scmr.store.publishing import Publisher
 from shoal.engine.scmr.store.word_index import WordIndex
-from shoal.schemas.outputs.entities import Entity, EntityMetrics, Explanation, Match, StoredRecord
-from shoal.schemas.rows import Member
+from shoal.schemas.outputs.entities import (
+    Entity,
+    EntityMetrics,
+    Explanation,
+    Match,
+    Question,
+    StoredRecord,
+)
+from shoal.schemas.rows import Decision, Member
 from shoal.schemas.settings.entities import EntitySettings
 
 
 class Queries:
     def __init__(
-        self, settings: EntitySettings, memory: Memory, publisher: Publisher, rulings: Rulings
+        self,
+        settings: EntitySettings,
+        memory: Memory,
+        publisher: Publisher,
+        rulings: Rulings,
+        rebuild: Rebuild,
     ) -> None:
         self._settings, self._memory = settings, memory
         self._publisher, self._rulings = publisher, rulings
-        self._words = WordIndex(memory)
+        self._rebuild, self._ids, self._words = rebuild, publisher.ids, WordIndex(memory)
 
     def metrics(self) -> EntityMetrics:
         s, totals, work = self._memory.s, self._memory.totals, self._memory.work
@@ -44,7 +60,7 @@ class Queries:
             largest_entity=int(work["largest"]),
             capped_blocks=count["capped_blocks"],
             state_bytes=sum(array.nbytes for array in (*s, *names)),
-            undecided=min(count["unswept"], count["records"]),
+            undecided=min(count["unswept"] + self._rebuild.left, count["records"]),
         )
 
     def _id_of(self, index: int) -> int:
@@ -55,19 +71,36 @@ class Queries:
 
     def entity_id(self, source: str, id: str) -> str | None:
         slot, entry = self._memory.catalog.find(source, id)
-        return id_text(self._id_at(slot)) if entry and entry.fields is not None else None
+        return self._ids.text(self._id_at(slot)) if entry and entry.fields is not None else None
 
     def entity(self, id: str) -> Entity | None:
-        number = parse_id(id)
-        if number is None or number % 2**32 >= self._memory.totals["indexes"]:
+        number = self._ids.parse(id)
+        return (
+            self._publisher.entities([number])[0]
+            if number is not None and self._lives(number)
+            else None
+        )
+
+    def _lives(self, id: int) -> bool:
+        index = id & INDEX
+        is_known = index < self._memory.totals["indexes"] and self._id_of(index) == id
+        return bool(is_known and self._memory.s.entities["size"][index])
+
+    def successor(self, id: str) -> str | None:
+        """The living entity that this one is, or has merged into."""
+        if (number := self._ids.parse(id)) is None:
             return None
-        return self._publisher.entities([number])[0]
+        last = self._ids.last_successor(number)
+        return self._ids.text(last) if self._lives(last) else None
+
+    def _index_of(self, id: str) -> int:
+        return (self._ids.parse(id) or 0) & INDEX
 
     def field_weights(self, id: str) -> dict[str, float] | None:
         """Each field's weight in an entity (Equation 6). They add up to 1."""
         if not self.entity(id):
             return None
-        weights = entity_weights(self._memory, (parse_id(id) or 0) % 2**32)
+        weights = entity_weights(self._memory, self._index_of(id))
         return {self._memory.ontology.field_name(field): w for field, w in weights.items()}
 
     def entity_of(self, source: str, id: str) -> Entity | None:
@@ -75,9 +108,11 @@ class Queries:
 
     def record(self, source: str, id: str) -> StoredRecord | None:
         slot, entry = self._memory.catalog.find(source, id)
-        if not entry or entry.fields is None:
-            return None
-        return StoredRecord(source, id, id_text(self._id_at(slot)), dict(entry.fields))
+        return self._record_at(slot) if entry and entry.fields is not None else None
+
+    def _record_at(self, slot: int) -> StoredRecord:
+        entry, entity = self._memory.catalog.get(slot), self._ids.text(self._id_at(slot))
+        return StoredRecord(entry.source, entry.id or "", entity, dict(entry.fields or {}))
 
     def search(self, text: str, limit: int = 20, offset: int = 0) -> list[Entity]:
         """A page of the entities that this text names, and then of those with all its words.
@@ -87,9 +122,9 @@ class Queries:
         limit, offset, sources = max(limit, 0), max(offset, 0), self._memory.ontology.sources
         if not (text := text.strip()):
             return self._entities(self._densest(offset + limit)[offset:])
-        ids = [text, *(self.entity_id(source, text) for source in sources)]
+        ids = [self.successor(text), *(self.entity_id(source, text) for source in sources)]
         ids += [self.entity_id(*text.split("/", 1))] if self._is_a_name(text) else []
-        named = [(parse_id(id) or 0) % 2**32 for id in dict.fromkeys(ids) if id and self.entity(id)]
+        named = [self._index_of(id) for id in dict.fromkeys(ids) if id]
         words, skip = "" if self._is_a_name(text) else text, max(0, offset - len(named))
         found = chain(named[offset:], self._words.entities_with(words, named, skip))
         return self._entities(list(islice(found, limit)))
@@ -127,9 +162,8 @@ class Queries:
             if entity:
                 theirs = memory.reader.agreed(entity.record)
                 allowed = all(a == b or not a or not b for a, b in zip(agreed, theirs, strict=True))
-                found.append(
-                    Match(entity, probability(odds), similarity / total, allowed and odds > 0)
-                )
+                chance = probability(memory, odds)
+                found.append(Match(entity, chance, similarity / total, allowed and odds > 0))
         return found
 
     def explain(self, left: Member, right: Member) -> Explanation | None:
@@ -138,3 +172,20 @@ class Queries:
         if not first or not second or first.fields is None or second.fields is None:
             return None
         return explain(self._memory, self._settings, self._rulings, a, b)
+
+    def review(self, limit: int = 5) -> list[Question]:
+        """The pairs on which a decision would help most."""
+        memory, questions = self._memory, []
+        for a, b in best_questions(memory, self._rulings, limit):
+            odds = log_odds(memory, (a, b), [memory.catalog.get(a), memory.catalog.get(b)])
+            left, right, chance = self._record_at(a), self._record_at(b), probability(memory, odds)
+            fields = compare_fields(memory, a, b)
+            questions.append(Question(left, right, chance, left.entity == right.entity, fields))
+        return questions
+
+    def holds(self, decision: Decision) -> bool:
+        """Whether this is the ruling on its two records."""
+        a, b = (
+            self._memory.catalog.find(m.source, m.id)[0] for m in (decision.left, decision.right)
+        )
+        return self._rulings.between(a, b) is RULINGS[decision.type]

@@ -8,7 +8,7 @@ import msgspec
 
 from shoal.engine.scmr.model import EntityModel
 from shoal.engine.stores import DiskStore, MemoryStore, Store
-from shoal.schemas.outputs.entities import Entity, EntityMetrics, Explanation, Match
+from shoal.schemas.outputs.entities import Entity, EntityMetrics, Explanation, Match, Question
 from shoal.schemas.outputs.output import Output
 from shoal.schemas.rows import Decision, Member, Record
 from shoal.schemas.settings.entities import EntitySettings, FieldKind
@@ -31,7 +31,8 @@ class EntityResolver:
 
     `unique_sources` hold no duplicates of their own. `window` is the number of records to keep in
     memory, and `settings` are those of a pipeline's model. With a `folder` or a `store`, solidified
-    entities live there, and a resolver opened on it later goes on where this one stopped.
+    entities live there, and a resolver opened on it later goes on where this one stopped. If
+    its settings differ, each change also does a step of the rebuild, and `finish` the rest.
 
     Methods that change something return the messages that the worker would publish.
     """
@@ -54,7 +55,13 @@ class EntityResolver:
             raise ValueError("give a folder or a store, not both")
         self._disk = None if folder is None else DiskStore(Path(folder))
         unique = {unique_sources} if isinstance(unique_sources, str) else set(unique_sources)
-        self._model = EntityModel(checked, unique, store or self._disk or MemoryStore())
+        lasting = store or self._disk
+        self._model = EntityModel(checked, unique, lasting or MemoryStore(), lasts=bool(lasting))
+
+    def _flush(self) -> list[Output]:
+        if self._model.has_changed:
+            self._model.rebuild_on()
+        return self._model.flush()
 
     def upsert(self, source: str, id: str, record: Mapping[str, Any]) -> list[Output]:
         return self.upsert_many([(source, id, record)])
@@ -69,12 +76,12 @@ class EntityResolver:
                     raise ValueError(f"{source}/{id!s:.100}: {refusal.cause}")
         finally:
             self._model.apply()
-        return self._model.flush()
+        return self._flush()
 
     def delete(self, source: str, id: str) -> list[Output]:
         if self._model.record(source, str(id)):
             self._model.take(source, Record(str(id), None))
-        return self._model.flush()
+        return self._flush()
 
     def decide(
         self, type: Literal["must-link", "cannot-link", "forget"], left: Name, right: Name
@@ -84,10 +91,14 @@ class EntityResolver:
             raise ValueError(f"{type!r} is not must-link, cannot-link or forget")
         if refusal := self._model.decide(Decision(type, _member(left), _member(right))):
             raise ValueError(refusal.cause)
-        return self._model.flush()
+        return self._flush()
+
+    def review(self, limit: int = 5) -> list[Question]:
+        """The pairs on which a decision would help most. None has been ruled on."""
+        return self._model.review(limit)
 
     def finish(self) -> list[Output]:
-        """Learns from all the records so far, without waiting for more. Others may follow."""
+        """Learns from all the records and decisions so far, without waiting. Others may follow."""
         self._model.finish()
         return self._model.flush()
 
@@ -96,6 +107,10 @@ class EntityResolver:
 
     def entity(self, id: str) -> Entity | None:
         return self._model.entity(id)
+
+    def successor(self, id: str) -> str | None:
+        """The id of the living entity that this one is, or has merged into."""
+        return self._model.successor(id)
 
     def field_weights(self, id: str) -> dict[str, float] | None:
         """How much each field counts in an entity, by the members that have it."""

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shoal.engine.scmr.compare.features import FIELD_EVIDENCE, MAX_PAIRED_FIELDS, WHOLE_FEATURES
+from shoal.engine.scmr.compare.lesson import LESSON, MOST_TERMS, TERM
 from shoal.engine.scmr.compare.network import CONTEXT, LAYERS, NETWORK
 from shoal.engine.scmr.constants import REGROUPED
 from shoal.engine.scmr.store.multimap import Multimap, new_table
@@ -60,6 +61,7 @@ RECORD = np.dtype(
         ("margin", "u1"),  # how far that placement was from going another way
         ("pinned", "u1"),  # by a must-link
         ("neighbourhood", NEIGHBOURHOOD),
+        ("doubt", "u1"),  # in per cent, that it belongs to its entity: as its link last said
     ]
 )
 ENTITY = np.dtype(
@@ -153,6 +155,9 @@ WORK = _struct(
     largest="<i8",  # the size of an entity
     largest_entity="<i8",
     moves="<i8",  # that the present change may still set off
+    cause="<i8",  # of the present change, and its record; see `member_rings`
+    trigger="<i8",
+    is_rebuilding="?",
     # Comparing: row 0 is of the record in focus, and row 1 of the other
     focus="<i8",
     neighbourhood=NEIGHBOURHOOD,
@@ -173,6 +178,7 @@ WORK = _struct(
     paired_count="<i8",
     paired=(FIELD_EVIDENCE, MAX_PAIRED_FIELDS),
     layers=LAYERS,
+    terms=(TERM, MOST_TERMS),
     # Finding candidates
     keys=(KEY, 128),
     crowded=("<i4", 16),
@@ -209,6 +215,7 @@ class State(NamedTuple):
     lexicon: Structs
     network: Structs
     context: Structs
+    lesson: Structs
     work: Structs
     journal: NDArray[np.int64]
     agenda: NDArray[np.int64]
@@ -232,6 +239,7 @@ def new_state(agreed_fields: int, lexicon: Structs) -> State:
         lexicon=lexicon,
         network=np.zeros(1, NETWORK),
         context=np.zeros(2, CONTEXT),
+        lesson=np.zeros(1, LESSON),
         work=np.zeros(1, WORK),
         journal=np.zeros((8192, 3), np.int64),
         agenda=np.zeros((1024, 3), np.int64),

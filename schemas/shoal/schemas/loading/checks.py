@@ -72,13 +72,14 @@ def _model_faults(pipeline: Pipeline) -> Problems:
         twins = [other for other in pipeline.models if other.lower() == name.lower()]
         if len(twins) > 1:  # brokers keep topics in folders, which may ignore case
             yield f"models.{name}", f"its topics would collide with those of {twins[1]}; rename one"
-        if fields := model.fields_read:
-            for field in model.aliases:
+        if model.was is not None and not _NAME.fullmatch(model.was):
+            yield f"models.{name}.was", "is no model's name"
+        if model.was and [m.was or n for n, m in pipeline.models.items()].count(model.was) > 1:
+            yield f"models.{name}.was", "names the state of another of these models"
+        for key, named in model.fields_named.items():
+            for field in named if (fields := model.fields_read) else ():
                 if field not in fields:
-                    yield (
-                        f"models.{name}.aliases.{field}",
-                        f"no such field; {suggest(field, fields)}",
-                    )
+                    yield f"models.{name}.{key}.{field}", f"no such field; {suggest(field, fields)}"
 
 
 def _routing_faults(pipeline: Pipeline, source: Source) -> Problems:

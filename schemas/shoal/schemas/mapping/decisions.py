@@ -30,8 +30,9 @@ class DecisionMapping:
                     "right that each have a source and an id; to withdraw one, send a forget",
                     "field",
                 )
-        rows = list(filter(None, take(decisions, batch.rows_left(faults, left_out))))
-        mapped = Decisions(rows, source=self._source_name, partition=batch.partition or 0)
+        left = batch.rows_left(faults, left_out)
+        rows, offsets = list(filter(None, take(decisions, left))), take(batch.offsets, left)
+        mapped = Decisions(rows, offsets, source=self._source_name, partition=batch.partition or 0)
         return mapped if rows else None, faults
 
 

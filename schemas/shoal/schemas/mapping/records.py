@@ -32,7 +32,7 @@ class RecordMapping:
         if self._takes_all:  # a name that the pipeline spells anywhere keeps that spelling
             feeding = [other for other in pipeline.sources.values() if model_name in other.models]
             names = [name for other in feeding for name in other.fields]
-            names += [*model.aliases, *model.must_agree, *filter(None, [model.scope])]
+            names += [*model.aliases, *model.merge, *model.must_agree, *filter(None, [model.scope])]
         self._fields = [
             Field(name, self._source, model.aliases.get(name, ())) for name in dict.fromkeys(names)
         ]

@@ -10,9 +10,10 @@ from shoal.schemas.rows import Member
 class Entity(msgspec.Struct, gc=False):
     """One real thing: its records, and one record merged from them.
 
-    `sources` names the source of each merged value. `density` is the mean similarity of the
-    members to `center`, from 0 to 1. `size` counts every member: an entity too large for one
-    message lists only the first of them, and the links topic has them all.
+    `origins` names the record that gave each merged value, as SOURCE/ID, and `sources` its source.
+    A field that keeps all its values has a list of origins, one for each. `density` is the mean
+    similarity of the members to `center`, from 0 to 1. `size` counts every member: an entity too
+    large for one message lists only the first of them, and the links topic has them all.
     """
 
     id: str
@@ -23,14 +24,16 @@ class Entity(msgspec.Struct, gc=False):
     sources: dict[str, str]
     density: float
     center: Member
+    origins: dict[str, str | list[str]] = {}
 
 
 class Link(msgspec.Struct, gc=False):
-    """The entity that one record belongs to."""
+    """The entity that one record belongs to, and how sure that is: 1 for a record on its own."""
 
     source: str
     id: str
     entity: str
+    probability: float = 1.0
 
 
 class EntityEvent(msgspec.Struct, gc=False, omit_defaults=True):
@@ -39,6 +42,9 @@ class EntityEvent(msgspec.Struct, gc=False, omit_defaults=True):
     `merged`: the entities in `others` ended, and `entity` survives with their records.
     `split`: `entity` keeps its id, and the entities in `others` are new parts of it.
     `mapped`: `field` of `source` was found to hold what other sources call `to`.
+
+    A merge or a split moves `moved` records, of which `records` lists the first hundred. Its
+    `reason` is what set it off, and `cause` the record that was written, deleted or ruled on.
     """
 
     type: Literal["born", "merged", "split", "ended", "solidified", "mapped"]
@@ -47,6 +53,10 @@ class EntityEvent(msgspec.Struct, gc=False, omit_defaults=True):
     source: str | None = None
     field: str | None = None
     to: str | None = None
+    moved: int = 0
+    records: list[Member] = []
+    reason: Literal["upsert", "delete", "decision", "learning", "settings"] | None = None
+    cause: Member | None = None
 
 
 class EntityMetrics(msgspec.Struct):
@@ -54,7 +64,7 @@ class EntityMetrics(msgspec.Struct):
 
     `purity` is the mean density of the entities with several records. `capped_blocks` counts the
     times that a block was too large to compare in full. `state_bytes` is the size of the arrays
-    in memory. `undecided` counts the records that wait to be decided again.
+    in memory. `undecided` counts the records that wait to be decided again, or for a rebuild.
     """
 
     records: int
@@ -104,6 +114,16 @@ class FieldComparison(msgspec.Struct):
     right: Any
     similarity: float | None
     evidence: float
+
+
+class Question(msgspec.Struct):
+    """Two records that are worth a decision. `matched` says whether they now share an entity."""
+
+    left: StoredRecord
+    right: StoredRecord
+    probability: float
+    matched: bool
+    fields: list[FieldComparison]
 
 
 class Explanation(msgspec.Struct):

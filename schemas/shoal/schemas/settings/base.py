@@ -22,6 +22,11 @@ class Quantity(int):
             raise ValueError(f"{written!r} is not a number with a unit ({', '.join(cls.units)})")
         return cls(round(float(found[1]) * cls.units[found[2]]))
 
+    def written(self) -> str:
+        """In the largest unit that leaves a whole number."""
+        unit = next(unit for unit, size in reversed(self.units.items()) if self % size == 0)
+        return f"{self // self.units[unit]}{unit.upper() if unit.endswith('b') else unit}"
+
 
 class Duration(Quantity):
     """Milliseconds."""

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from shoal.schemas.mapping.batch import RowMapping
     from shoal.schemas.settings.pipeline import Pipeline
 
+EMBEDDING_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 FieldKind = Literal[
     "text",
     "name",
@@ -26,6 +27,7 @@ FieldKind = Literal[
     "email",
     "phone",
 ]  # stored by position, so a new one goes last
+MergeRule = Literal["priority", "latest", "commonest", "longest", "all"]
 
 
 class EntityWindow(Settings, frozen=True, kw_only=True):
@@ -54,7 +56,9 @@ class EntitySettings(ModelSettings, frozen=True, kw_only=True, tag="entities"):
     synonyms: dict[str, list[str]] = {}  # a word or phrase, and the others that mean the same
     must_agree: list[str] = []  # records that differ in one of these fields never share an entity
     priority: list[str] = []  # the sources whose values the merged record prefers, best first
-    embedding_model: str = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+    merge: dict[str, MergeRule] = {}  # how the merged record chooses a field's value
+    threshold: float = 0.5  # the probability above which records match
+    embedding_model: str = EMBEDDING_MODEL
 
     def __post_init__(self) -> None:
         meanings: dict[str, str] = {}
@@ -66,11 +70,17 @@ class EntitySettings(ModelSettings, frozen=True, kw_only=True, tag="entities"):
                     raise ValueError(f"the synonym {phrase!r} is given two meanings")
         if len(set(self.priority)) < len(self.priority):
             raise ValueError("`priority` names a source twice")
+        if not 0 < self.threshold < 1:
+            raise ValueError("`threshold` is a probability: above 0, and below 1")
 
     @property
     def fields_read(self) -> list[str]:
         others = filter(None, (self.scope, *self.must_agree))
         return list(dict.fromkeys([*self.fields, *others])) if self.fields else []
+
+    @property
+    def fields_named(self) -> dict[str, list[str]]:
+        return super().fields_named | {"merge": list(self.merge)}
 
     def mapping(self, pipeline: "Pipeline", source: str, model: str) -> "RowMapping":
         from shoal.schemas.mapping.records import RecordMapping

@@ -16,6 +16,8 @@ class ModelSettings(Settings, frozen=True, kw_only=True, tag_field="type"):
     takes_decisions: ClassVar[bool] = False  # from the topic NAME.MODEL.decisions
 
     aliases: dict[str, list[str]] = {}
+    was: str | None = None  # its first name, under which its state is stored
+    fill: bool = False  # whether it reads what its topics held before it began
 
     @classmethod
     def type_name(cls) -> str:
@@ -25,6 +27,11 @@ class ModelSettings(Settings, frozen=True, kw_only=True, tag_field="type"):
     def fields_read(self) -> list[str]:
         """Empty if the model takes whatever its sources hold."""
         raise NotImplementedError
+
+    @property
+    def fields_named(self) -> dict[str, list[str]]:
+        """By setting, the fields that it speaks of, which the model must read."""
+        return {"aliases": list(self.aliases)}
 
     def default_problem(self, field: str, default: Scalar) -> str | None:
         """What is wrong with a source's `default` for a field, if anything."""

@@ -47,36 +47,44 @@ class MapAgent:
             name: deque(maxlen=20) for name in self._inputs
         }
         self.paused: dict[str, str] = {}  # why, by source
-        self.release()
+        self._forget()
 
     def release(self) -> None:
         """Forgets every partition, and all work not yet committed."""
         self._consumer.unassign()
+        self._forget()
+        self.paused.clear()
+        metrics.SOURCE_PAUSED.clear()
+        metrics.SOURCE_LAG.clear()
+
+    def _forget(self) -> None:
+        self.behind: dict[Partition, set[str]] = defaultdict(set)  # models that are being filled
         self.positions: dict[Partition, int] = {}
+        self._committed: dict[Partition, int] = {}
         self._reading: set[Partition] = set()
         self._held: dict[Partition, tuple[str, float]] = {}  # the cause, and until when
         self._ends: dict[Partition, tuple[int, int]] = {}  # an end to reach, and the quiet then
         self._lead = Lead(self._pipeline)
         self._step = MapStep(self._pipeline)
         self._letters: list[Outgoing] = []
-        self._acted: set[Partition] = set()
+        self.acted: set[Partition] = set()
         self._counts: list[Callable[[], None]] = []
-        self.paused.clear()
-        metrics.SOURCE_PAUSED.clear()
-        metrics.SOURCE_LAG.clear()
 
     def own(self, assigned: set[Partition]) -> None:
         self.release()
         mine = [partition for partition in assigned if partition[0] in self._readers]
-        self._partition_counts = self._topics.partition_counts()
-        self._topic_ids = {topic: self._topics.identity(topic) for topic in {p[0] for p in mine}}
+        self._describe(mine)
         offsets = stable_offsets(self._broker, self._consumer, mine)
         positions = {partition: offset.offset for partition, offset in offsets.items()}
-        self._committed = dict(positions)
+        self._committed |= positions
         if missing := [partition for partition in mine if partition not in offsets]:
             ledger = Ledger(self._pipeline, self._topics)
             positions |= {p: ledger.position(p, self._topic_ids[p[0]]) for p in missing}
         self.positions = positions
+
+    def _describe(self, partitions: list[Partition]) -> None:
+        self._partition_counts = self._topics.partition_counts()
+        self._topic_ids = {t: self._topics.identity(t) for t in {topic for topic, _ in partitions}}
 
     def fetch(self, timeout_s: float) -> list[Fetched]:
         now = time.monotonic()
@@ -101,17 +109,20 @@ class MapAgent:
             if results is None:
                 return
             for source, mapped in results.items():
-                self._accept(source, batch, mapped)
+                self._accept(source, batch, self._share_of(mapped, source, batch.partition))
             self._resume(batch.partition)
         self.positions[batch.partition] = max(batch.next_offset, self.positions[batch.partition])
         if self.positions[batch.partition] != self._committed.get(batch.partition):
-            self._acted.add(batch.partition)
+            self.acted.add(batch.partition)
 
-    def see(self, sighting: Sighting) -> None:
+    def _follow_watermarks(self) -> None:
         if self._lead.needs_news:
             # Not through the admin client, whose group calls can abort the process in an outage.
             notes = read_notes(self._broker, self._consumer, range(self._pipeline.partitions))
             self._lead.catch_up(note.watermarks_ms for note in notes.values())
+
+    def see(self, sighting: Sighting) -> None:
+        self._follow_watermarks()
         lag: Counter[str] = Counter()
         for partition in sighting.ends.keys() & self.positions.keys():
             end = sighting.ends[partition]
@@ -122,17 +133,20 @@ class MapAgent:
 
     def add_to(self, work: Work) -> None:
         self._mark_quiet()
-        work.messages += self._step.messages()
-        for partition in self._acted:
+        self._hand_over(work)
+        for partition in self.acted:
             position = self.positions[partition]
             work.offsets[partition] = TopicPartition(*partition, position)
             if position != self._committed.get(partition):
                 topic_id = self._topic_ids[partition[0]]
                 work.messages.append(position_entry(self._pipeline, partition, topic_id, position))
                 self._committed[partition] = position
-        work.messages += self._letters
+        self.acted = set()
+
+    def _hand_over(self, work: Work) -> None:
+        work.messages += self._step.messages() + self._letters
         work.when_committed += self._counts
-        self._letters, self._acted, self._counts = [], set(), []
+        self._letters, self._counts = [], []
 
     def close(self) -> None:
         self._consumer.close()
@@ -161,6 +175,14 @@ class MapAgent:
                 return None
         self._tallies |= tallies
         return results
+
+    def _share_of(self, mapped: Mapped, source: str, partition: Partition) -> Mapped:
+        """Without what a model that is behind will get from its own reader."""
+        if not (behind := self.behind.get(partition)):
+            return mapped
+        rows = {model: rows for model, rows in mapped.rows.items() if model not in behind}
+        is_mine = len(models := self._inputs[source].models) > 1 or models[0] not in behind
+        return Mapped(rows, [r for r in mapped.refusals if is_mine and r.model not in behind])
 
     def _accept(self, source: str, batch: Fetched, mapped: Mapped) -> None:
         topic, index = batch.partition
@@ -191,8 +213,10 @@ class MapAgent:
                 topic, index = partition
                 for source in timed_sources.intersection(self._readers[topic]):
                     count = self._partition_counts[topic]
-                    self._step.mark(Mark(source, index, count, quiet_ms=quiet_ms))
-                    self._acted.add(partition)
+                    self._step.mark(
+                        Mark(source, index, count, quiet_ms=quiet_ms), self.behind[partition]
+                    )
+                    self.acted.add(partition)
 
     def _read(self, wanted: set[Partition]) -> None:
         """Dropping a partition also drops what was fetched ahead for it."""

@@ -10,6 +10,7 @@ from faust.types import TP
 
 from shoal.schemas.outputs.topics import Partition, TopicNames
 from shoal.schemas.rows import Refusal
+from shoal.schemas.settings.model import ModelSettings
 from shoal.workers import metrics
 from shoal.workers.kafka.broker import Broker
 from shoal.workers.kafka.probe import Sighting
@@ -47,16 +48,18 @@ class ModelAgent:
         self._pipeline, self._names = broker.pipeline, TopicNames(broker.pipeline)
         self.consumer = broker.consumer()
         self.held: dict[int, Held] = {}
+        self.first_settings: dict[str, ModelSettings] = {}  # from the ledger
         self._counts: list[Callable[[], None]] = []
         self._reported_at = 0.0
 
     def open(self, index: int) -> None:
         """Opens the models of a partition that the Table has recovered."""
         shard, head = Shard(self._table, index), self._table.data.replicas[index].head
-        held = Held(shard, ModelStep(self._pipeline, shard, index), head.position)
+        step = ModelStep(self._pipeline, shard, index, self.first_settings)
+        held = Held(shard, step, head.position)
         self.held[index] = held
-        for model in held.step.models:
-            for parcel in unpark(shard, model):
+        for home in step.names_by_home:
+            for parcel in unpark(shard, home):
                 self._apply(held, parcel)
 
     def forget(self, index: int) -> None:
@@ -88,7 +91,7 @@ class ModelAgent:
             parcel = unpack(message.value())
             if predates_reset(held.shard, parcel.model, message.offset()):
                 continue
-            if parcel.model in held.step.models:
+            if parcel.model in held.step.names_by_home:
                 self._apply(held, parcel)
             else:
                 self._broker.complain(f"Keeping rows for {parcel.model}, which this pipeline lacks")
@@ -143,7 +146,8 @@ class ModelAgent:
         if refusals and not isinstance(rows, Marks):
             self._counts.append(partial(self._count_refused, rows.source, rows.partition, refusals))
         if parcel.sent_ms > 0:
-            self._counts.append(partial(_time_end_to_end, parcel.model, parcel.sent_ms))
+            name = held.step.names_by_home[parcel.model]
+            self._counts.append(partial(_time_end_to_end, name, parcel.sent_ms))
 
 
 def _time_end_to_end(model: str, sent_ms: int) -> None:

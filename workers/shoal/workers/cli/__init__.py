@@ -17,6 +17,8 @@ COMMANDS = {
     "replay": "run a pipeline on files, with no broker",
     "resolve": "find the records in files that describe the same thing",
     "explain": "say why two records did or did not match",
+    "review": "answer the questions that teach an entity model most",
+    "evaluate": "score entities against true groups or labelled pairs",
     "cluster": "cluster the rows of a file",
     "map": "propose which fields of two files correspond",
     "redrive": "send dead letters through the pipeline again",

@@ -1,6 +1,6 @@
 """`shoal check`: validates a pipeline, and shows what sample messages become.
 
-It exits 2 for a bad pipeline or a missing topic, and 1 if a sample message is refused.
+It exits 2 for what `shoal run` would refuse or wait for, and 1 if a sample message is refused.
 """
 
 import argparse
@@ -28,7 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("pipeline", type=Path, help="the pipeline file")
     parser.add_argument("files", nargs="*", metavar="SOURCE=FILE", help="sample messages")
     parser.add_argument(
-        "--connect", action="store_true", help="check the broker and topics, and sample each source"
+        "--connect", action="store_true", help="say what a run would do, and sample each source"
     )
     parser.add_argument(
         "--sample",
@@ -69,6 +69,7 @@ def run(args: argparse.Namespace) -> int:
 def _check_kafka(pipeline: Pipeline, sample: int) -> int:
     from shoal.workers.kafka.sampler import TopicSampler
     from shoal.workers.kafka.topics import own_topics
+    from shoal.workers.tables.ledger import Ledger
 
     sampler, names = TopicSampler(pipeline), TopicNames(pipeline)
     counts = sampler.partition_counts
@@ -80,11 +81,9 @@ def _check_kafka(pipeline: Pipeline, sample: int) -> int:
                 f"sources.{name}.topic: {source.topic} is missing, or hidden by ACLs"
                 + (f"; {suggest(source.topic, known)}" if known else "")
             )
-    for topic in (names.shuffle, names.changelog):
-        if counts.get(topic, pipeline.partitions) != pipeline.partitions:
-            raise UsageError(
-                f"partitions: is {pipeline.partitions}, but {topic} has {counts[topic]}"
-            )
+    sampler.topics.check(counts)
+    for note in Ledger(pipeline, sampler.topics).plan().notes if names.ledger in counts else ():
+        _say(f"  {note}")
     if missing := [topic for topic in own_topics(pipeline) if topic not in counts]:
         _say(f"  the worker will create {', '.join(missing)}")
     refused = 0
@@ -135,7 +134,7 @@ def _rows(pipeline: Pipeline, mapped: Mapped, model: str) -> Iterator[tuple[int,
             point += "" if rows.times_ms is None else f" at {format_time(int(rows.times_ms[at]))}"
             yield offset, point
     else:
-        yield from ((-1, _json(decision)) for decision in rows.rows)  # rulings keep no offsets
+        yield from zip(rows.offsets, map(_json, rows.rows), strict=True)
 
 
 def _show_paths(mapper: Mapper, has_messages: bool) -> None:

@@ -48,7 +48,7 @@ def _redrive(broker: Broker) -> Counter[str]:
     # One id for every run, so that of two at once only the later commits.
     transactions = Transactions(broker, f"{pipeline.name}.redrive")
     ledger, topic_id = Ledger(pipeline, topics), topics.identity(topic)
-    ledger.check()
+    ledger.plan()
     starts = {p[1]: max(first, ledger.position(p, topic_id)) for p, (first, _) in spans.items()}
     mappers = {name: Mapper(pipeline, name) for name in pipeline.inputs}
     counts: Counter[str] = Counter()

@@ -60,7 +60,12 @@ class _Reset:
             )
         self.workers = self._count_workers()
         self._ledger = Ledger(self._pipeline, self._catalog)
-        self._stored = self._ledger.manifest.fingerprints
+        self._manifest = manifest = self._ledger.manifest
+        self._homes = {
+            name: home
+            for home in manifest.fingerprints
+            for name in manifest.names.get(home, [home])
+        }
 
     def everything(self) -> Iterator[Step]:
         """Operators' decisions are input, so they stay and are applied again."""
@@ -71,7 +76,7 @@ class _Reset:
                 f"the consumer group {group}",
                 lambda: self._ask(lambda: delete([group])[group].result()),
             )
-        for model in sorted(self._stored):
+        for model in sorted(self._homes):
             yield from self._topics(*self._topics_of(model, with_inputs=False))
         # The ledger goes last: it names the removed models, should this have to run again.
         yield from self._topics(
@@ -83,10 +88,14 @@ class _Reset:
     def one_model(self, model: str) -> Iterator[Step]:
         if model in self._pipeline.models:
             raise UsageError(f"--model: remove {model} from the pipeline file first")
-        if model not in self._stored:
+        if not (home := self._homes.get(model)):
             raise UsageError(f"--model: there is no state of a model {model}")
-        yield from self._topics(*self._topics_of(model, with_inputs=True))
-        yield f"the state of {model} in {self._names.changelog}", partial(self._erase, model)
+        if model != self._manifest.name_of(home):  # it lives on under another name
+            yield from self._topics(*self._topics_of(model, with_inputs=True))
+            return
+        for name in self._manifest.names.get(home, [home]):
+            yield from self._topics(*self._topics_of(name, with_inputs=True))
+        yield f"the state of {model} in {self._names.changelog}", partial(self._erase, home)
 
     def _topics_of(self, model: str, with_inputs: bool) -> list[str]:
         """Those of any kind, since a removed model is known only by its name."""
@@ -100,8 +109,8 @@ class _Reset:
 
         return ((f"the topic {t}", partial(delete, t)) for t in topics if t in self._existing)
 
-    def _erase(self, model: str) -> None:
-        topic, prefix = self._names.changelog, state_prefix(model)
+    def _erase(self, home: str) -> None:
+        topic, prefix = self._names.changelog, state_prefix(home)
         indexes = [*range(self._existing[topic])]
         keys = {
             (batch.partition[1], key)
@@ -111,11 +120,11 @@ class _Reset:
         }
         changes = [Outgoing(topic, key, None, index) for index, key in keys]
         for index, end in self._catalog.ends(self._names.shuffle, indexes).items():
-            changes.append(Outgoing(topic, reset_key(model), b"%d" % end, index))
+            changes.append(Outgoing(topic, reset_key(home), b"%d" % end, index))
         transactions = Transactions(self._broker, f"{self._pipeline.name}.reset")
         for start in range(0, len(changes), _CHANGES_A_COMMIT):
             transactions.commit(changes[start : start + _CHANGES_A_COMMIT])
-        self._ledger.write(transactions, self._ledger.manifest.without(model))
+        self._ledger.write(transactions, self._manifest.without(home))
 
     def _count_workers(self) -> int | None:
         """None if there is no such group."""

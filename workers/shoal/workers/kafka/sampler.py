@@ -13,13 +13,13 @@ _MAX_SAMPLE_BYTES = 64 * 2**20
 class TopicSampler:
     def __init__(self, pipeline: Pipeline) -> None:
         self._broker = Broker(pipeline, giving_up(_PATIENCE_S))
-        self._topics = Topics(self._broker)
+        self.topics = Topics(self._broker)
         self.address = self._broker.address
-        self.partition_counts = self._topics.partition_counts()
+        self.partition_counts = self.topics.partition_counts()
 
     def first_messages(self, topic: str, most: int) -> dict[int, list[Message]]:
         """By partition, with an even share from each that holds any."""
-        spans = {at: span for at, span in self._topics.spans(topic).items() if span[0] < span[1]}
+        spans = {at: span for at, span in self.topics.spans(topic).items() if span[0] < span[1]}
         found: dict[int, list[Message]] = {}
         for place, (start, end) in sorted(spans.items()):
             messages = found[place[1]] = []

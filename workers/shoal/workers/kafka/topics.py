@@ -83,6 +83,16 @@ class Topics:
         """Waits for the sources, then creates Shoal's topics or corrects their settings."""
         self._wait_for({source.topic for source in self._pipeline.sources.values()})
         wanted, counts = own_topics(self._pipeline), self.partition_counts()
+        self.check(counts)
+        for topic, config in wanted.items():
+            if topic in counts:
+                self._correct(topic, config)
+            else:
+                self._create(topic, config)
+        self.wait_for_own()
+
+    def check(self, counts: dict[str, int]) -> None:
+        """Refuses topics of Shoal's own names that a worker could not use."""
         for topic in (self._names.shuffle, self._names.changelog):
             if counts.get(topic, self._pipeline.partitions) != self._pipeline.partitions:
                 raise UsageError(
@@ -90,13 +100,9 @@ class Topics:
                     "and its state cannot move. Set it back, or start over with `shoal reset`."
                 )
         if self._names.ledger not in counts:
-            self._refuse_strangers({topic: counts[topic] for topic in wanted if topic in counts})
-        for topic, config in wanted.items():
-            if topic in counts:
-                self._correct(topic, config)
-            else:
-                self._create(topic, config)
-        self.wait_for_own()
+            self._refuse_strangers(
+                {t: counts[t] for t in own_topics(self._pipeline) if t in counts}
+            )
 
     def wait_for_own(self) -> None:
         self._wait_for(set(own_topics(self._pipeline)))

@@ -1,7 +1,7 @@
 """The end of the map step: routes mapped rows, and each partition's progress, to their models."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from shoal.schemas.settings.pipeline import Pipeline
 from shoal.workers.steps.clock import timed_models
 from shoal.workers.steps.outgoing import Outgoing
 from shoal.workers.steps.parcels import Mark, Marks, Parcel, pack, select
-from shoal.workers.steps.routing import partition_of, partitions_of
+from shoal.workers.steps.routing import home_of, partition_of, partitions_of
 
 
 class MapStep:
@@ -23,8 +23,9 @@ class MapStep:
 
     def take(self, mapped: Mapped, source_partitions: int, now_ms: int, sent_ms: int = 0) -> None:
         for model, rows in mapped.rows.items():
+            home = home_of(self._pipeline, model)
             for partition, part in self._route(model, rows):
-                self._parcels.append((partition, Parcel(model, part, sent_ms)))
+                self._parcels.append((partition, Parcel(home, part, sent_ms)))
             if isinstance(rows, Points) and rows.times_ms is not None and not rows.redriven:
                 # One sender's fast clock must not make the others' points late.
                 latest_ms = min(int(rows.times_ms.max()), now_ms)
@@ -32,17 +33,17 @@ class MapStep:
                     Mark(rows.source, rows.partition, source_partitions, latest_ms)
                 )
 
-    def mark(self, mark: Mark) -> None:
+    def mark(self, mark: Mark, without: Container[str] = ()) -> None:
         """Tells the time windows that a source feeds of a quiet or ended partition."""
         for model, sources in self._timed.items():
-            if mark.source in sources:
+            if mark.source in sources and model not in without:
                 self._marks[model].append(mark)
 
     def parcels(self) -> list[tuple[int, Parcel]]:
         """Hands over each parcel with its shuffle partition. Marks follow the rows they cover."""
         parcels, self._parcels = self._parcels, []
         for model, marks in self._marks.items():
-            parcel = Parcel(model, Marks(marks))
+            parcel = Parcel(home_of(self._pipeline, model), Marks(marks))
             parcels += [(partition, parcel) for partition in partitions_of(self._pipeline, model)]
         self._marks.clear()
         return parcels

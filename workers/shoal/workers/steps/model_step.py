@@ -1,6 +1,6 @@
 """The model step: gives parcels to the models of one partition, and collects what they say."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import msgspec
 
@@ -8,6 +8,7 @@ from shoal.engine.kinds import kind_of
 from shoal.engine.stores import Changes, Store
 from shoal.schemas.outputs.topics import TopicNames
 from shoal.schemas.rows import Refusal
+from shoal.schemas.settings.model import ModelSettings
 from shoal.schemas.settings.pipeline import Pipeline
 from shoal.workers.steps.clock import Clock, timed_models
 from shoal.workers.steps.outgoing import (
@@ -17,13 +18,13 @@ from shoal.workers.steps.outgoing import (
     oversized_letter,
 )
 from shoal.workers.steps.parcels import Marks, Parcel
-from shoal.workers.steps.routing import partitions_of
+from shoal.workers.steps.routing import home_of, partitions_of
 
 _encode = msgspec.json.Encoder().encode
 
 
-def state_prefix(model: str) -> bytes:
-    return f"{model}/".encode()
+def state_prefix(home: str) -> bytes:
+    return f"{home}/".encode()
 
 
 class _Section:
@@ -44,30 +45,44 @@ class _Section:
 
 
 class ModelStep:
-    def __init__(self, pipeline: Pipeline, store: Store, partition: int = 0) -> None:
+    def __init__(
+        self,
+        pipeline: Pipeline,
+        store: Store,
+        partition: int = 0,
+        first: Mapping[str, ModelSettings] | None = None,
+    ) -> None:
+        """`first` has the settings that each model's state began with, if the store lasts."""
         self._pipeline, self._store, self._partition = pipeline, store, partition
         self._names = TopicNames(pipeline)
         self._timed = timed_models(pipeline)
-        self.models = {
-            name: kind_of(pipeline, name).open(_Section(store, state_prefix(name) + b"m"))
+        self.names_by_home = {
+            home_of(pipeline, name): name
             for name in pipeline.models
             if partition in partitions_of(pipeline, name)
+        }
+        self.models = {
+            name: kind_of(pipeline, name, first[name] if first else None).open(
+                _Section(store, state_prefix(home) + b"m")
+            )
+            for home, name in self.names_by_home.items()
         }
         self._clocks = {name: self._load_clock(name) for name in self.models if name in self._timed}
         self._moved_clocks: set[str] = set()
         self._letters: list[Outgoing] = []
 
     def take(self, parcel: Parcel, now_ms: int) -> list[Refusal]:
-        model, content = self.models[parcel.model], parcel.content
+        name = self.names_by_home[parcel.model]
+        model, content = self.models[name], parcel.content
         if isinstance(content, Marks):
-            clock = self._clocks[parcel.model]
-            clock.take(content.marks, self._timed[parcel.model])
-            self._moved_clocks.add(parcel.model)
-            model.advance(now_ms, clock.watermark_ms)
+            if clock := self._clocks.get(name):  # else its window is no longer one of time
+                clock.take(content.marks, self._timed[name])
+                self._moved_clocks.add(name)
+                model.advance(now_ms, clock.watermark_ms)
             return []
         refusals = model.process(content, now_ms)
         for refusal in refusals:
-            refusal.model = parcel.model
+            refusal.model = name
         self._letters += dead_letters(self._pipeline, content.source, content.partition, refusals)
         return refusals
 
@@ -89,7 +104,7 @@ class ModelStep:
                 fits = len(key or b"") + len(value or b"") <= MAX_LETTER_BYTES
                 messages.append(message if fits else oversized_letter(self._pipeline, message))
         for name in self._moved_clocks:
-            self._store.write({_clock_key(name): msgspec.msgpack.encode(self._clocks[name])})
+            self._store.write({self._clock_key(name): msgspec.msgpack.encode(self._clocks[name])})
         self._moved_clocks.clear()
         return messages
 
@@ -101,9 +116,8 @@ class ModelStep:
         return Outgoing(self._names.metrics, model.encode(), _encode(value))
 
     def _load_clock(self, model: str) -> Clock:
-        saved = self._store.get(_clock_key(model))
+        saved = self._store.get(self._clock_key(model))
         return msgspec.msgpack.decode(saved, type=Clock) if saved else Clock()
 
-
-def _clock_key(model: str) -> bytes:
-    return state_prefix(model) + b"clock"
+    def _clock_key(self, model: str) -> bytes:
+        return state_prefix(home_of(self._pipeline, model)) + b"clock"

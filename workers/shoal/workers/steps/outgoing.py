@@ -1,13 +1,13 @@
 """Messages on their way out, dead letters among them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import msgspec
 
 from shoal.schemas.messages import headers_of
 from shoal.schemas.outputs.dead_letters import CONNECT, SHOAL
 from shoal.schemas.outputs.topics import TopicNames
-from shoal.schemas.rows import Message, Refusal
+from shoal.schemas.rows import Decision, Message, Refusal
 from shoal.schemas.settings.pipeline import Pipeline
 
 Headers = list[tuple[str, bytes | None]]
@@ -24,6 +24,13 @@ class Outgoing(msgspec.Struct, gc=False):
     value: bytes | None
     partition: int = -1  # by key
     headers: Headers | None = None
+
+
+def decision_messages(
+    pipeline: Pipeline, model: str, decisions: Iterable[Decision]
+) -> list[Outgoing]:
+    topic = TopicNames(pipeline).of_model(model, "decisions")
+    return [Outgoing(topic, None, msgspec.json.encode(decision), 0) for decision in decisions]
 
 
 def dead_letters(

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from shoal.schemas.errors import UsageError
 from shoal.schemas.outputs.output import MAX_VALUE_BYTES
-from shoal.schemas.rows import Points, Rows
+from shoal.schemas.rows import Decisions, Points, Rows
 
 FORMAT = 1  # of the shuffle topic, the changelog, the ledger and the local store
 _MAX_RECORDS = 1000  # a parcel is never split between commits, so its work must be short
@@ -32,7 +32,7 @@ class Marks(msgspec.Struct, tag=True):
 
 
 class Parcel(msgspec.Struct):
-    model: str
+    model: str  # its home; see `routing`
     content: Rows | Marks
     sent_ms: int = 0  # the Kafka timestamp of its first message, to measure end-to-end time
 
@@ -86,6 +86,8 @@ def _part(content: Rows | Marks, rows: slice) -> Rows | Marks:
         return Marks(content.marks[rows])
     if isinstance(content, Points):
         return select(content, np.arange(*rows.indices(len(content.values))))
+    if isinstance(content, Decisions):
+        return replace(content, rows=content.rows[rows], offsets=content.offsets[rows])
     return replace(content, rows=content.rows[rows])
 
 

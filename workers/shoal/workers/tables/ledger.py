@@ -5,39 +5,24 @@ read again into state that has counted it.
 """
 
 import logging
-from typing import Any
+from collections.abc import Iterator, Sequence
 
 import msgspec
 from confluent_kafka import OFFSET_BEGINNING
 
-from shoal.schemas.errors import UsageError
+from shoal.schemas.mapping import Mapper
 from shoal.schemas.outputs.topics import Partition, TopicNames
-from shoal.schemas.settings.model import ModelSettings
+from shoal.schemas.rows import Decision, Decisions
 from shoal.schemas.settings.pipeline import Pipeline
 from shoal.workers.kafka.topics import Topics
 from shoal.workers.kafka.transactions import Transactions
-from shoal.workers.steps.outgoing import Outgoing
-from shoal.workers.steps.parcels import FORMAT, check_format
+from shoal.workers.steps.clock import wall_ms
+from shoal.workers.steps.outgoing import Outgoing, decision_messages
+from shoal.workers.steps.parcels import check_format
+from shoal.workers.tables.manifest import Manifest, Plan
 
 log = logging.getLogger("shoal")
 _MANIFEST = b"\0manifest"
-_FREE_TO_CHANGE = {"aliases", "labels", "priority"}
-
-
-class Manifest(msgspec.Struct):
-    format: int = FORMAT
-    fingerprints: dict[str, dict[str, Any]] = {}  # of each model that has state, removed or not
-    routes: dict[str, list[str]] = {}  # each current model's topics
-
-    def without(self, model: str) -> "Manifest":
-        fingerprints = {name: found for name, found in self.fingerprints.items() if name != model}
-        routes = {name: topics for name, topics in self.routes.items() if name != model}
-        return Manifest(self.format, fingerprints, routes)
-
-
-def _fingerprint(settings: ModelSettings) -> dict[str, Any]:
-    plain = msgspec.json.decode(msgspec.json.encode(settings, enc_hook=int))
-    return {key: value for key, value in plain.items() if key not in _FREE_TO_CHANGE}
 
 
 def position_entry(
@@ -52,7 +37,7 @@ class Ledger:
 
     def __init__(self, pipeline: Pipeline, topics: Topics) -> None:
         self._pipeline, self._topic = pipeline, TopicNames(pipeline).ledger
-        self._entries: dict[bytes, bytes] = {}
+        self._topics, self._entries = topics, dict[bytes, bytes]()
         for batch in topics.read_to_end(self._topic, {0: OFFSET_BEGINNING}):
             self._entries |= {message.key(): message.value() for message in batch.messages}
         self.manifest = msgspec.json.decode(self._entries.pop(_MANIFEST, b"{}"), type=Manifest)
@@ -66,39 +51,50 @@ class Ledger:
             log.warning("%s[%d] was made anew, so it is read from its start", *partition)
         return OFFSET_BEGINNING
 
-    def check(self) -> None:
-        """Refuses a pipeline whose settings do not fit the stored state."""
+    def plan(self) -> Plan:
+        """Refuses a pipeline that the stored state cannot follow. Else it also gives a renamed
+        model its `was`, by which rows are routed."""
         check_format(self.manifest.format, self._topic)
-        for name, settings in self._pipeline.models.items():
-            now = _fingerprint(settings)
-            for key, before in self.manifest.fingerprints.get(name, {}).items():
-                if now.get(key) != before:
-                    raise UsageError(
-                        f"models.{name}.{key}: differs from what the stored state was built with "
-                        f"({msgspec.json.encode(before).decode()}). Set it back, give the model a "
-                        "new name, or start over with `shoal reset`."
-                    )
-
-    def adopt(self, transactions: Transactions) -> None:
-        """Checks this pipeline, and records it as the current one."""
-        self.check()
-        models, sources = self._pipeline.models, self._pipeline.sources.values()
-        routes = {name: sorted({s.topic for s in sources if name in s.models}) for name in models}
-        read = {key.decode().partition("/")[0] for key in self._entries}
-        for name, topics in routes.items():
-            for topic in sorted(read.intersection(topics) - {*self.manifest.routes.get(name, ())}):
-                log.warning(
-                    "Model %s takes %s from here on: its start is already read", name, topic
-                )
-        for name in self.manifest.fingerprints.keys() - models.keys():
-            log.warning("Removed model %s still has state. `shoal reset --model` deletes it", name)
-        fingerprints = {name: _fingerprint(settings) for name, settings in models.items()}
-        self.write(
-            transactions, Manifest(FORMAT, self.manifest.fingerprints | fingerprints, routes)
+        read, models = (
+            {key.decode().partition("/")[0] for key in self._entries},
+            self._pipeline.models,
         )
+        plan = Plan(self._pipeline, self.manifest, read, wall_ms())
+        for name, home in plan.homes.items():
+            if home != (models[name].was or name):
+                models[name] = msgspec.structs.replace(models[name], was=home)
+        return plan
 
-    def write(self, transactions: Transactions, manifest: Manifest) -> None:
+    def adopt(self, transactions: Transactions) -> Plan:
+        """Records this pipeline as the current one."""
+        plan = self.plan()
+        for note in plan.notes:
+            log.warning("%s", note)
+        renamed = plan.former_names.items()
+        self.write(
+            transactions, plan.manifest, [m for pair in renamed for m in self._rulings(*pair)]
+        )
+        return plan
+
+    def _rulings(self, name: str, former: str) -> Iterator[Outgoing]:
+        """Each pair's last one, for the new name's topic, from which a reset would read them."""
+        pipeline, latest = self._pipeline, dict[frozenset[object], Decision]()
+        topic = TopicNames(pipeline).of_model(former, "decisions")
+        count = self._topics.partition_counts().get(topic, 0)
+        for batch in (
+            self._topics.read_to_end(topic, dict.fromkeys(range(count), OFFSET_BEGINNING))
+            if count
+            else ()
+        ):
+            rows = Mapper(pipeline, f"{name}.decisions").map(batch.messages, 0, 0).rows.get(name)
+            for decision in rows.rows if isinstance(rows, Decisions) else ():
+                latest.pop(pair := frozenset((decision.left, decision.right)), None)
+                latest[pair] = decision
+        yield from decision_messages(pipeline, name, latest.values())
+
+    def write(
+        self, transactions: Transactions, manifest: Manifest, others: Sequence[Outgoing] = ()
+    ) -> None:
         if manifest != self.manifest:
-            transactions.commit(
-                [Outgoing(self._topic, _MANIFEST, msgspec.json.encode(manifest), 0)]
-            )
+            entry = Outgoing(self._topic, _MANIFEST, msgspec.json.encode(manifest), 0)
+            transactions.commit([*others, entry])

@@ -35,6 +35,17 @@ def is_closed(pipeline: Pipeline) -> bool:
     return not pipeline.http_token and not _is_loopback(pipeline.http)
 
 
+def refuse_other_sites(request: web.Request) -> None:
+    """For a request that changes something. A page of another site can make a browser send one,
+    with its saved token; but not as JSON, and not without saying where it comes from."""
+    site, origin = request.headers.get("Sec-Fetch-Site"), request.headers.get("Origin")
+    is_own = origin is None or origin.partition("://")[2] == request.headers.get("Host")
+    if not (site in ("same-origin", "none") if site else is_own):
+        raise Problem(403, "A page of another site may not send this")
+    if request.content_type not in ("application/json", "application/x-ndjson"):
+        raise Problem(415, "Send the header `Content-Type: application/json`")
+
+
 def guard(pipeline: Pipeline) -> Middleware:
     @web.middleware
     async def check(request: web.Request, handler: Handler) -> web.StreamResponse:

@@ -41,8 +41,8 @@ class EntityRoutes:
         id, most = request.match_info["id"], limit(request, 20)
         return await self._answer(
             request,
-            lambda model: _with_records(model, model.entity(id), most),
-            "There is no such entity. It may have merged into another",
+            lambda model: _with_records(model, model.entity(model.successor(id) or ""), most),
+            "There is no such entity, and none that it merged into",
         )
 
     async def entity_of(self, request: web.Request) -> web.Response:

@@ -25,7 +25,7 @@ NOT_YET = object()  # the answer of a question that did some of its work, and is
 class WorkerGroup:
     def __init__(self, worker: Worker, session: aiohttp.ClientSession) -> None:
         self.worker, self.pipeline, self._session = worker, worker.pipeline, session
-        self._headers = {_FORWARDED: self.pipeline.name}
+        self._headers = {_FORWARDED: self.pipeline.name, "Content-Type": "application/json"}
         if token := self.pipeline.http_token:
             self._headers["Authorization"] = f"Basic {b64encode(b':' + token.encode()).decode()}"
 

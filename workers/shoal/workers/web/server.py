@@ -17,6 +17,7 @@ from shoal.schemas.errors import UsageError
 from shoal.workers import logs, metrics
 from shoal.workers.web import access
 from shoal.workers.web.clusters import ClusterRoutes
+from shoal.workers.web.decisions import DecisionRoutes
 from shoal.workers.web.entities import EntityRoutes
 from shoal.workers.web.group import WorkerGroup
 from shoal.workers.web.replies import errors_as_json
@@ -80,7 +81,8 @@ def _application(group: WorkerGroup, status: StatusRoutes) -> web.Application:
     app.on_response_prepare.append(access.add_headers)
     app.add_routes(map(web.get, access.OPEN_PATHS, (scrape, healthz, readyz)))
     app.add_routes([web.get("/", index), web.static("/page", _PAGE)])
-    app.add_routes([*status.routes, *ClusterRoutes(group).routes, *EntityRoutes(group).routes])
+    for part in (status, ClusterRoutes(group), EntityRoutes(group), DecisionRoutes(group)):
+        app.add_routes(part.routes)
     return app
 
 

@@ -6,12 +6,21 @@ from numpy.typing import NDArray
 from shoal.engine.jit import lean_kernel, lean_loop
 from shoal.engine.scmr.assign.blocking import join_blocks, leave_blocks
 from shoal.engine.scmr.assign.member_rings import (
+    BY_DECISION,
+    BY_DELETE,
+    BY_LEARNING,
+    BY_UPSERT,
+    ENDED,
+    MOVED,
+    SURE,
     compatible,
     end,
     entity_of,
     id_of,
     merge,
     move,
+    note,
+    rate,
     split_off,
     touch,
     want,
@@ -24,8 +33,9 @@ from shoal.engine.scmr.state import DRIFT_MASK, MARGIN_STEPS, Ints, State
 from shoal.engine.scmr.store import multimap
 
 # A change is `type, slot, argument`, and then the record's hashes for `agreed`. The argument is
-# the start of a new profile, another slot, or how many records a sweep may place.
-UPSERT, REPLACE, DELETE, JOIN, PART, FOLLOW, REVIEW, SWEEP, SWEEP_ON = range(9)
+# the start of a new profile, another slot, or how many records a sweep may place. To `REREAD` a
+# record is to take a new profile of it, and to place nothing.
+UPSERT, REPLACE, DELETE, REREAD, JOIN, PART, FOLLOW, REVIEW, RECONSIDER, SWEEP, SWEEP_ON = range(11)
 JOURNAL_ROWS = 512  # the most that one step writes, besides a row for each member that it moves
 _SCANNED = 64  # slots for each record that may be placed again
 
@@ -34,10 +44,11 @@ _SCANNED = 64  # slots for each record that may be placed again
 def _remove(s: State, slot: int) -> None:
     entity = entity_of(s, slot)
     touch(s, entity)
-    move(s, slot, -1)
+    move(s, slot, -1, MOVED)
     s.records[slot].neighbourhood.source = 0
     if not s.entities[entity].size:
-        end(s, entity, -1)
+        note(s, ENDED, id_of(s, entity), -1)
+        end(s, entity)
         return
     if s.entities[entity].size == 1:
         plan(s, PLACE, s.entities[entity].first, -1)
@@ -52,10 +63,10 @@ def _write(s: State, change: NDArray[np.int64], joined: Ints) -> None:
         count_tokens(s, slot, -1)
         leave_blocks(s, slot, joined)
         totals.records -= 1
-        if type != UPSERT:
+        if type in (REPLACE, DELETE):
             _remove(s, slot)
     s.profiles[slot].start = change[2]
-    totals.changes += 1
+    totals.changes += type != REREAD
     totals.credit = max(totals.credit, REVIEWS * _SCANNED)
     if totals.changes < FEW_RECORDS and not totals.unswept:
         totals.unswept = totals.slots
@@ -68,6 +79,8 @@ def _write(s: State, change: NDArray[np.int64], joined: Ints) -> None:
         s.agreed[slot, i] = change[3 + i]
     count_tokens(s, slot, 1)
     join_blocks(s, slot, joined)
+    if type == REREAD:
+        return
     entity = entity_of(s, slot)
     if entity >= 0:
         touch(s, entity)
@@ -81,6 +94,8 @@ def _obey(s: State, type: int, slot: int, other: int) -> None:
     """`JOIN` merges two records' entities if the rules allow, `PART` leaves a record on its own,
     and `FOLLOW` moves it to the other's entity whatever the rules."""
     entity, target = entity_of(s, slot), entity_of(s, other)
+    rate(s, slot, SURE)
+    rate(s, other, SURE)
     if type == JOIN:
         if entity != target and compatible(s, entity, target):
             plan(s, DESCRIBE, merge(s, entity, target), -1)
@@ -96,6 +111,14 @@ def _obey(s: State, type: int, slot: int, other: int) -> None:
 
 
 @lean_loop
+def _reconsider(s: State, slot: int) -> None:
+    entity = entity_of(s, slot)
+    if s.entities[entity].first == slot and s.entities[entity].size > 3:
+        plan(s, REGROUP, entity, -1)
+    plan(s, PLACE, slot, -1)
+
+
+@lean_loop
 def _sweep(s: State) -> bool:
     """Plans to place again the next record that newer weights may change, if there is credit."""
     totals = s.totals[0]
@@ -106,9 +129,7 @@ def _sweep(s: State) -> bool:
         drift = (totals.drift - record.drift) & DRIFT_MASK
         if entity >= 0 and record.margin < drift and not s.entities[entity].solid:
             totals.credit -= _SCANNED - 1
-            if s.entities[entity].first == slot and s.entities[entity].size > 3:
-                plan(s, REGROUP, entity, -1)
-            plan(s, PLACE, slot, -1)
+            _reconsider(s, slot)
             return True
     return False
 
@@ -143,21 +164,28 @@ def apply(s: State, changes: NDArray[np.int64], joined: Ints, done: int, by_coun
                 return done
             continue
         work.moves = MOVES
-        if done and _sweep(s):
+        if done and not work.is_rebuilding and _sweep(s):
+            work.cause, work.trigger = BY_LEARNING, -1
             continue
         if done == len(changes):
             return done + 1
         change = changes[done]
-        if change[0] <= DELETE:
+        if not work.is_rebuilding:  # else the rebuild has set the cause
+            work.cause = BY_DELETE if change[0] == DELETE else BY_UPSERT
+            work.cause = work.cause if change[0] <= DELETE else BY_DECISION
+            work.trigger = change[1]
+        if change[0] <= REREAD:
             if entity_of(s, change[1]) >= 0:
                 want(s, change[1])
             if work.wanted:
                 return done
             totals.slots = max(totals.slots, change[1] + 1)
-            totals.clock = totals.changes + 1 if by_count else totals.clock
+            totals.clock = totals.changes + (change[0] != REREAD) if by_count else totals.clock
             _write(s, change, joined[done])
         elif change[0] == REVIEW:
             plan(s, PLACE, change[1], -1)
+        elif change[0] == RECONSIDER:
+            _reconsider(s, change[1])
         elif change[0] == SWEEP:
             totals.unswept, totals.credit = totals.slots, change[2] * _SCANNED
         elif change[0] == SWEEP_ON:

@@ -4,12 +4,18 @@ Every live record is in exactly one entity between changes. An entity's members 
 order of joining, except that those of unique sources lead. Its first few represent it.
 """
 
+import math
+
 from shoal.engine.jit import lean_kernel, lean_loop
+from shoal.engine.scmr.constants import DOUBT_STEP
 from shoal.engine.scmr.state import PAGE_ROWS, WHOLE, Ints, State
 from shoal.engine.scmr.store import multimap
 from shoal.engine.scmr.store.multimap import mix
 
-BORN, MERGED, SPLIT, ENDED, SOLIDIFIED, CHANGED, MOVED = range(7)  # rows of the journal
+# Rows of the journal. A merge or a split is followed by its cause, and the records that it carries.
+BORN, MERGED, SPLIT, ENDED, SOLIDIFIED, CHANGED, MOVED, CARRIED, RATED, CAUSE = range(10)
+BY_UPSERT, BY_DELETE, BY_DECISION, BY_LEARNING, BY_SETTINGS = range(5)  # causes
+SURE = 50.0  # log-odds
 NO_RIVAL, BARRED = -1, -2
 _LONGEST_WALK = 256
 
@@ -33,6 +39,12 @@ def note(s: State, type: int, first: int, second: int) -> None:
 
 
 @lean_loop
+def _note_with_cause(s: State, type: int, first: int, second: int) -> None:
+    note(s, type, first, second)
+    note(s, CAUSE, s.work[0].cause, s.work[0].trigger)
+
+
+@lean_loop
 def save_record(s: State, slot: int) -> None:
     s.unsaved[slot // PAGE_ROWS * 2] = True
 
@@ -44,12 +56,29 @@ def _save_entity(s: State, entity: int) -> None:
 
 @lean_kernel
 def touch(s: State, entity: int) -> None:
-    """Marks an entity as changed, which brings it back into the window."""
+    """Marks an entity as changed, which brings it back into the window. A rebuild may change them
+    all, so it does that only for its own step."""
     row = s.entities[entity]
     s.totals[0].solid_records -= row.size * row.solid
-    row.touched, row.solid, row.version = s.totals[0].clock, 0, row.version + 1
+    if not (s.work[0].is_rebuilding and row.size):
+        row.touched = s.totals[0].clock
+    row.solid, row.version = 0, row.version + 1
     _save_entity(s, entity)
     note(s, CHANGED, id_of(s, entity), 0)
+
+
+@lean_loop
+def doubt_of(s: State, odds: float) -> int:
+    return int(0.5 + 100 / (1 + math.exp(min(odds + s.lesson[0].threshold, SURE))))
+
+
+@lean_loop
+def rate(s: State, slot: int, odds: float) -> None:
+    """Notes how well a record that stays fits its entity, if that is news."""
+    if abs(doubt_of(s, odds) - s.records[slot].doubt) >= DOUBT_STEP:
+        s.records[slot].doubt = doubt_of(s, odds)
+        save_record(s, slot)
+        note(s, RATED, slot, -1)
 
 
 @lean_loop
@@ -75,14 +104,9 @@ def create(s: State) -> int:
 
 
 @lean_loop
-def end(s: State, entity: int, survivor: int) -> None:
-    """Ends an entity that has no members left. They went to `survivor`, unless that is -1."""
+def end(s: State, entity: int) -> None:
+    """Frees the index of an entity that has no members left."""
     row, totals = s.entities[entity], s.totals[0]
-    if survivor >= 0:
-        totals.merges += 1
-        note(s, MERGED, id_of(s, survivor), id_of(s, entity))
-    else:
-        note(s, ENDED, id_of(s, entity), -1)
     set_density(s, entity, 0)
     row.generation += 1
     row.first, totals.free_index, totals.entities = (
@@ -93,10 +117,10 @@ def end(s: State, entity: int, survivor: int) -> None:
 
 
 @lean_loop
-def move(s: State, slot: int, target: int) -> None:
+def move(s: State, slot: int, target: int, noted_as: int) -> None:
     """Takes a record out of its entity, if any, and puts it in `target`, unless that is -1."""
     records, record, entity = s.records, s.records[slot], entity_of(s, slot)
-    note(s, MOVED, slot, id_of(s, entity))
+    note(s, noted_as, slot, id_of(s, entity))
     save_record(s, slot)
     if entity >= 0:
         row = s.entities[entity]
@@ -210,12 +234,19 @@ def merge(s: State, a: int, b: int) -> int:
     """Returns the survivor: the larger entity, or else the one with the lower index."""
     first = (s.entities[a].size, b) > (s.entities[b].size, a)
     survivor, other = (a, b) if first else (b, a)
+    absorb(s, survivor, other)
+    return survivor
+
+
+@lean_loop
+def absorb(s: State, survivor: int, other: int) -> None:
     touch(s, survivor)
     touch(s, other)
+    s.totals[0].merges += 1
+    _note_with_cause(s, MERGED, id_of(s, survivor), id_of(s, other))
     for _ in range(s.entities[other].size):
-        move(s, s.entities[other].first, survivor)
-    end(s, other, survivor)
-    return survivor
+        move(s, s.entities[other].first, survivor, CARRIED)
+    end(s, other)
 
 
 @lean_loop
@@ -223,12 +254,12 @@ def split_off(s: State, slot: int, origin: int) -> int:
     """Gives a record an entity of its own. It comes from the entity with id `origin`, or -1."""
     entity = create(s)
     touch(s, entity)
-    move(s, slot, entity)
     if origin >= 0:
         s.totals[0].splits += 1
-        note(s, SPLIT, origin, id_of(s, entity))
+        _note_with_cause(s, SPLIT, origin, id_of(s, entity))
     else:
         note(s, BORN, id_of(s, entity), -1)
+    move(s, slot, entity, CARRIED if origin >= 0 else MOVED)
     return entity
 
 

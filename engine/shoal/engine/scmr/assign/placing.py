@@ -17,13 +17,17 @@ from shoal.engine.scmr.assign.linking import (
 )
 from shoal.engine.scmr.assign.member_rings import (
     BARRED,
+    MOVED,
     NO_RIVAL,
+    absorb,
     compatible,
+    doubt_of,
     entity_of,
     id_of,
     members,
     merge,
     move,
+    rate,
     rival_in,
     save_record,
     split_off,
@@ -33,7 +37,7 @@ from shoal.engine.scmr.assign.member_rings import (
 )
 from shoal.engine.scmr.assign.neighbours import introduce, look_around, look_at
 from shoal.engine.scmr.constants import LEAST_VOUCHER, LOYALTY, OPTIONS, REPRESENTATIVES
-from shoal.engine.scmr.state import MARGIN_STEPS, State
+from shoal.engine.scmr.state import MARGIN_STEPS, State, Struct
 
 PLACE, COMBINE, REGROUP, DESCRIBE = range(4)
 _COMBINED = 4  # members of each entity
@@ -157,6 +161,7 @@ def place(s: State, slot: int, origin: int) -> None:
             if stay == NEVER and w.moves > 0:  # it may have the better claim to the place
                 w.moves -= 1
                 plan(s, PLACE, slot, -1)
+        record.doubt = 0
         split_off(s, slot, id_of(s, own) if own >= 0 else origin)
         return
     for i in range(count):
@@ -165,24 +170,36 @@ def place(s: State, slot: int, origin: int) -> None:
     if chosen >= 0:
         if stay > LOYALTY and options[chosen].rival == NO_RIVAL:
             plan(s, COMBINE, slot, record.next)
-        _join(s, slot, entity_of(s, options[chosen].nearest), options[chosen].rival)
+        _join(s, slot, origin, options[chosen])
+    elif not alone:
+        rate(s, slot, stay - LOYALTY)
 
 
 @lean_loop
-def _join(s: State, slot: int, target: int, rival: int) -> None:
-    own = entity_of(s, slot)
+def _join(s: State, slot: int, origin: int, option: Struct) -> None:
+    """A record that goes from one entity to another does so by a split and a merge, so that the
+    events account for it."""
+    own, target = entity_of(s, slot), entity_of(s, option.nearest)
     s.work[0].moves -= 1
-    s.records[slot].similarity = 0
     touch(s, target)
-    if rival >= 0:
-        move(s, rival, -1)
-        plan(s, PLACE, rival, id_of(s, target))
+    if option.rival >= 0:
+        move(s, option.rival, -1, MOVED)
+        plan(s, PLACE, option.rival, id_of(s, target))
+    if s.entities[target].size == 1:
+        rate(s, s.entities[target].first, option.link)
     if own >= 0 and s.entities[own].size == 1:
         target = merge(s, own, target)
-    else:
+    elif own >= 0 or origin >= 0:
         if own >= 0:
             _leave(s, slot, own)
-        move(s, slot, target)
+        absorb(s, target, split_off(s, slot, id_of(s, own) if own >= 0 else origin))
+    else:
+        move(s, slot, target, MOVED)
+    if target == own:  # it was the other that moved
+        rate(s, slot, option.link)
+    else:
+        s.records[slot].doubt = doubt_of(s, option.link)
+    s.records[slot].similarity = 0
     plan(s, DESCRIBE, target, -1)
 
 
@@ -209,5 +226,9 @@ def combine(s: State, slot: int, other: int) -> None:
             add_tie(w.tie, verdict_on(s, right[j]))
     look_at(s, slot)
     w.tie.best = max(w.tie.best, verdict_on(s, other).best)
-    if linkage(w.tie, rows * columns, min(rows, columns) > 1) > 0 and compatible(s, a, b):
+    odds = linkage(w.tie, rows * columns, min(rows, columns) > 1)
+    if odds > 0 and compatible(s, a, b):
+        for lone, count in ((left[0], rows), (right[0], columns)):
+            if count == 1:
+                rate(s, lone, odds)
         plan(s, DESCRIBE, merge(s, a, b), -1)

@@ -11,6 +11,7 @@ from shoal.engine.scmr.store import multimap
 from shoal.engine.scmr.store.memory import Memory
 from shoal.engine.stores import Store
 
+RULINGS = {"must-link": True, "cannot-link": False, "forget": None}
 _PREFIX = b"d"
 _MUST, _CANNOT = b"must", b"cannot"
 
@@ -20,7 +21,7 @@ class Rulings:
         self._memory = memory
         self.of: dict[int, dict[int, bool]] = {}  # by both slots: True is a must-link
         self.unsaved: dict[bytes, bytes | None] = {}
-        self._apart = 0
+        self._apart = self.count = 0
         for key, value in store.scan(_PREFIX):
             self._set(int.from_bytes(key[1:5]), int.from_bytes(key[5:]), value == _MUST)
 
@@ -29,6 +30,7 @@ class Rulings:
 
     def _set(self, a: int, b: int, must: bool | None) -> None:
         table = self._memory.s.apart
+        self.count += (must is not None) - (self.between(a, b) is not None)
         for slot, other in ((a, b), (b, a)):
             rulings = self.of.setdefault(slot, {})
             if rulings.pop(other, None) is False:
@@ -51,6 +53,14 @@ class Rulings:
             waiting += (other for other in linked if other not in found)
             found.update(linked)
         return found
+
+    def settled(self, pairs: list[list[int]]) -> list[bool]:
+        """For each pair, whether the rulings, alone or in a chain, say if its records are one."""
+        heads: dict[int, int] = {}
+        for slot in self.of:
+            heads |= {} if slot in heads else dict.fromkeys(self.bound(slot), slot)
+        known = {(heads[a], heads[b]) for a, others in self.of.items() for b in others}
+        return [(heads.get(a), heads.get(b)) in known for a, b in pairs]
 
     def rule(self, a: int, b: int, must: bool | None) -> bool:
         """Replaces any ruling on two records. Returns False if this one contradicts others."""

@@ -3,9 +3,12 @@
 from shoal.engine.jit import lean_loop
 from shoal.engine.scmr.assign.linking import NEVER, add_tie, linkage, untie, verdict_on
 from shoal.engine.scmr.assign.member_rings import (
+    CARRIED,
+    SURE,
     id_of,
     members,
     move,
+    rate,
     save_record,
     set_density,
     split_off,
@@ -62,10 +65,11 @@ def regroup(s: State, entity: int) -> None:
     plan(s, DESCRIBE, entity, -1)
     for i in range(count):
         if size[i] and i != kept:
+            s.records[slots[i]].doubt *= size[i] > 1
             new = split_off(s, slots[i], id_of(s, entity))
             for j in range(i + 1, count):
                 if part[j] == i:
-                    move(s, slots[j], new)
+                    move(s, slots[j], new, CARRIED)
             plan(s, DESCRIBE, new, -1)
 
 
@@ -83,6 +87,8 @@ def describe(s: State, entity: int) -> None:
             look_at(s, slots[i])
         for j in range(i):
             alike[i, j] = alike[j, i] = similarity(s, s.profiles[slots[j]].start)
+    if count == 1:
+        rate(s, slots[0], SURE)
     center, radius = 0, -1.0
     for i in range(count):  # the member that has all the others within the smallest radius
         least = 1.0

@@ -14,6 +14,7 @@ from shoal.engine.scmr.compare.field_evidence import (
     squash,
     weigh_field,
 )
+from shoal.engine.scmr.compare.lesson import correction
 from shoal.engine.scmr.compare.network import ODDS_SCALE, judge
 from shoal.engine.scmr.compare.profiles import FIELD_COUNT, GRAM_COUNT, NUMBER_COUNT, SOURCE
 from shoal.engine.scmr.compare.word_matching import (
@@ -23,7 +24,7 @@ from shoal.engine.scmr.compare.word_matching import (
     RESPACED,
     match_words,
 )
-from shoal.engine.scmr.constants import COPIES
+from shoal.engine.scmr.constants import COPIES, VOUCHER_SHARE
 from shoal.engine.scmr.state import EMBEDDING, NEIGHBOURS, PERSON, Floats, Ints, State, Struct
 
 _SHORTEST_CODE = 4  # symbols
@@ -171,14 +172,20 @@ def gather_evidence(s: State, start: int, neighbourhood: Struct, alike: float) -
 
 @lean_loop
 def log_odds(s: State, start: int, neighbourhood: Struct, alike: float) -> tuple[float, float]:
-    """As `gather_evidence`, and returns the prior's `odds` and `vouched`."""
+    """As `gather_evidence`. Returns `odds` and `vouched` as taught, and less the threshold: so
+    from here on, whatever is above 0 matches."""
     gather_evidence(s, start, neighbourhood, alike)
-    w, context = s.work[0], s.context[is_across(s, start)]
-    odds, vouched = judge(s.network[0], context, w.whole, w.paired[: w.paired_count], w.layers)
+    w, across, lesson = s.work[0], is_across(s, start), s.lesson[0]
+    paired = w.paired[: w.paired_count]
+    odds, vouched = judge(s.network[0], s.context[across], w.whole, paired, w.layers)
+    taught = correction(lesson, w, across, w.whole, paired)
+    odds, vouched = odds + taught, vouched + (1 - VOUCHER_SHARE) * taught
     are_copies = w.paired_count > 0 and w.whole[Whole.MORE_UNPAIRED] == 0
-    for field in w.paired[: w.paired_count]:
+    for field in paired:
         are_copies &= field.level == EQUAL
-    return (max(odds, COPIES), max(vouched, COPIES)) if are_copies else (odds, vouched)
+    if are_copies:
+        odds, vouched = max(odds, COPIES), max(vouched, COPIES)
+    return odds - lesson.threshold, vouched - (1 - VOUCHER_SHARE) * lesson.threshold
 
 
 @lean_inline

@@ -15,7 +15,7 @@ from shoal.engine.scmr.compare.embeddings import Embedder, read_embedding
 from shoal.engine.scmr.compare.folding import Reading, to_ascii
 from shoal.engine.scmr.compare.profiles import arena_cells, holders_of, write_profiles
 from shoal.engine.scmr.state import MAX_FIELD_CHARACTERS, State, grow
-from shoal.engine.scmr.store.catalog import Entry
+from shoal.engine.scmr.store.catalog import NOT_EMBEDDED, Entry
 from shoal.engine.scmr.store.multimap import KEY_MASK
 from shoal.engine.scmr.store.ontology import MAX_SOURCES, Ontology
 from shoal.schemas.settings.entities import EntitySettings
@@ -102,7 +102,8 @@ class Reader:
             entry.embeddings = entry.embeddings or {}
             if name not in entry.embeddings:
                 entry.embeddings[name] = self.embedder.embed(text)
-            reading = read_embedding(text[:_READ_CHARACTERS], entry.embeddings[name])
+            if (vector := entry.embeddings[name]) != NOT_EMBEDDED:
+                reading = read_embedding(text[:_READ_CHARACTERS], vector)
         elif kind == "location":
             reading = folding.read_place(text)
         elif kind == "duration":

@@ -3,32 +3,29 @@
 The sample is drawn afresh from the live records each time, so nothing learned keeps a value.
 """
 
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import cache
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from shoal.engine.scmr import constants, state
 from shoal.engine.scmr.assign import member_rings
 from shoal.engine.scmr.assign.change_loop import SWEEP, SWEEP_ON
+from shoal.engine.scmr.assign.rulings import Rulings
 from shoal.engine.scmr.compare.features import ACROSS, WITHIN, Whole
 from shoal.engine.scmr.learn import fields
 from shoal.engine.scmr.learn.alignment import propose
 from shoal.engine.scmr.learn.prior import shipped
 from shoal.engine.scmr.learn.sample import Sample, Slots, draw, gather, strangers
 from shoal.engine.scmr.learn.survey import Surveyor
+from shoal.engine.scmr.learn.teaching import install, teach
+from shoal.engine.scmr.learn.threads import one_thread
 from shoal.engine.scmr.state import Floats
 from shoal.engine.scmr.store.memory import Memory
 from shoal.engine.stores import Store
 from shoal.schemas.outputs.entities import EntityEvent
 
 _KEY = b"learned"
-_libraries = cache(ThreadpoolController)
-_limiting = threading.Lock()  # the limit is process-wide: two at once would restore it wrongly
 
 
 class _Learned(msgspec.Struct):
@@ -40,13 +37,13 @@ class _Learned(msgspec.Struct):
     prior: str = ""  # the digest of the one that made the context
     contexts: list[bytes] = []  # without their unused places
     outdated: bool = False  # whether another prior made the placements
+    lesson: bytes = b""  # its weights, likewise
+    decisions: int = 0  # since the last fit
 
 
-@contextmanager
-def _one_thread() -> Iterator[None]:
-    """These tables are too small to gain from BLAS's threads, which spin long after each use."""
-    with _limiting, _libraries().limit(limits=1, user_api="blas"):
-        yield
+class Fit(NamedTuple):
+    events: list[EntityEvent]
+    was_overruled: bool = False  # whether new decisions overturned any of the sample
 
 
 def _wait(changes: int, age: int, overturned: float) -> int:
@@ -61,19 +58,25 @@ def _wait(changes: int, age: int, overturned: float) -> int:
 
 
 class Learner:
-    def __init__(self, memory: Memory, store: Store) -> None:
+    def __init__(self, memory: Memory, rulings: Rulings, store: Store, afresh: bool) -> None:
+        """It fits `afresh` where what was learned belongs to other settings."""
         self._memory, self._s, self._prior, self._unsaved = memory, memory.s, shipped(), False
+        self._rulings = rulings
         stored = store.get(_KEY)
         self._learned = msgspec.msgpack.decode(stored, type=_Learned) if stored else _Learned()
         self._s.sources["sparse"][self._learned.sparse] = True
         self._prior.install(self._s)
-        if self._learned.prior == self._prior.digest:
+        is_same_prior = self._learned.prior == self._prior.digest
+        if is_same_prior and not afresh:
             for row, saved in zip(self._context_bytes, self._learned.contexts, strict=True):
                 row[: len(saved)] = np.frombuffer(saved, np.uint8)
+            install(self._s, np.frombuffer(self._learned.lesson, np.float32))
             return
-        self._learned.prior, self._learned.outdated = self._prior.digest, bool(stored)
-        self._learned.fitted, self._unsaved, memory.ontology.unsaved = 0, True, True
-        with _one_thread():
+        if not is_same_prior:
+            self._learned.prior, self._learned.outdated = self._prior.digest, bool(stored)
+            self._learned.fitted = 0
+        self._unsaved = memory.ontology.unsaved = True
+        with one_thread():
             slots = draw(memory, memory.window_slots())
             fields.study(memory, slots)
             self._fit(self._gather(slots))
@@ -90,14 +93,22 @@ class Learner:
         if not self._unsaved:
             return {}
         self._learned.contexts = [row.tobytes().rstrip(b"\0") for row in self._context_bytes]
+        self._learned.lesson = np.trim_zeros(self._s.lesson["weights"][0], "b").tobytes()
         self._unsaved = False
         return {_KEY: msgspec.msgpack.encode(self._learned)}
 
     @property
     def has_news(self) -> bool:
         """Whether enough has changed since the last fit for an idle model to fit again."""
-        totals = self._memory.totals
-        return bool(totals["changes"] - self._learned.fitted > constants.NEWS * totals["records"])
+        totals, learned = self._memory.totals, self._learned
+        are_many = totals["changes"] - learned.fitted > constants.NEWS * totals["records"]
+        return bool(are_many or learned.decisions)
+
+    def count_decision(self) -> bool:
+        """Returns whether enough have come to fit again."""
+        self._learned.decisions, self._unsaved = self._learned.decisions + 1, True
+        due = max(constants.FEWEST_DECISIONS, constants.NEW_DECISIONS * self._rulings.count)
+        return self._learned.decisions >= due
 
     def sweep_on(self) -> None:
         """Places again some more of the records that the last fit left in doubt."""
@@ -109,16 +120,17 @@ class Learner:
         learned.since, learned.inferred = int(self._memory.totals["changes"]), (0, 0)
         learned.due = min(learned.due, learned.since + 1 + min(learned.since // 20, 100))
 
-    @_one_thread()
-    def learn(self, finishing: bool) -> list[EntityEvent]:
+    @one_thread()
+    def learn(self, finishing: bool) -> Fit:
         memory, learned = self._memory, self._learned
         changes = int(memory.totals["changes"])
         age = changes - learned.since
-        learned.due, learned.fitted = changes + 1, changes
+        has_decisions = learned.decisions > 0
+        learned.due, learned.fitted, learned.decisions = changes + 1, changes, 0
         self._unsaved = memory.ontology.unsaved = True
         window = memory.window_slots()
         if not len(window):
-            return []
+            return Fit([])
         slots, columns = draw(memory, window), len(memory.ontology.columns)
         if age >= 2 * learned.inferred[0] or columns > learned.inferred[1]:
             learned.inferred = age, columns
@@ -129,18 +141,24 @@ class Learner:
             fields.study(memory, slots)
         if events or fields.mute_noise(memory, sample):
             sample = self._gather(slots)
-        before = sample.odds(self._s)
-        overturned = self._note_drift(sample, before, self._fit(sample))
+        before = sample.taught_odds(self._s) - self._s.lesson["threshold"]
+        after = self._fit(sample)
+        overruled = np.abs(after - before)[((before > 0) != (after > 0)) & has_decisions]
+        overturned = self._note_drift(sample, before, after, overruled.max(initial=0))
         learned.due += _wait(changes, age, overturned)
         memory.command((SWEEP, 0, 2**40 if finishing else constants.AT_ONCE))
-        return events
+        return Fit(events, len(overruled) > 0)
 
     def _gather(self, slots: Slots) -> Sample:
         return gather(self._memory, slots, constants.SAMPLED_CANDIDATES, strangers(slots))
 
     def _fit(self, sample: Sample) -> Floats:
+        """Returns the sample's log-odds, less the threshold."""
         s, pairs = self._s, sample.pairs
         odds = self._prior.fit(s, sample, Surveyor(s, sample, fields.by_place(self._memory)))
+        teach(self._memory, self._rulings, sample)
+        odds = sample.taught_odds(s) if s.lesson["is_taught"] else odds
+        odds -= s.lesson["threshold"]
         for across in (WITHIN, ACROSS):
             alike = pairs["whole"][
                 (odds > constants.LEAST_VOUCHER) & (pairs["across"] == across), Whole.SIMILARITY
@@ -153,13 +171,14 @@ class Learner:
             s.context["floor"][across] = min(constants.FLOOR_SLACK * least, constants.HIGHEST_FLOOR)
         return odds
 
-    def _note_drift(self, sample: Sample, before: Floats, after: Floats) -> float:
+    def _note_drift(self, sample: Sample, before: Floats, after: Floats, least: float) -> float:
         """Returns the share of the sample's matches that the new context places otherwise."""
         totals, learned = self._memory.totals, self._learned
         moved = np.abs(after - before)[
             np.minimum(np.abs(after), np.abs(before)) < constants.CLOSE_CALL
         ]
         drift = float(np.percentile(moved, constants.DRIFT_PERCENTILE)) if len(moved) else 0.0
+        drift = max(drift, least)
         is_small = len(after) < constants.FEWEST_FOR_DRIFT
         if self._find_sparse_sources(sample, after) or learned.outdated or is_small:
             drift, learned.outdated = constants.EVERY_RECORD, False

@@ -10,6 +10,7 @@ from shoal.engine.scmr.assign.member_rings import want
 from shoal.engine.scmr.assign.neighbours import look_around
 from shoal.engine.scmr.compare.evidence import gather_evidence, is_across
 from shoal.engine.scmr.compare.features import FIELD_EVIDENCE, MAX_PAIRED_FIELDS, WHOLE_FEATURES
+from shoal.engine.scmr.compare.lesson import FIELD_TERMS, TERMS_A_FIELD, correction, list_terms
 from shoal.engine.scmr.compare.network import judge
 from shoal.engine.scmr.compare.similarity import similarity
 from shoal.engine.scmr.constants import SAMPLE, SAMPLE_OF_EACH_SOURCE, UNRELATED
@@ -33,19 +34,34 @@ class Sample(NamedTuple):
     fields: Structs  # of a pair, from its `first` to its `end`
 
     def verdicts(self, s: State, least_rank: int = NAMED) -> Floats:
-        """The prior's `odds` and `vouched` for each pair, in the state's context."""
-        out = np.full((len(self.pairs), 2), UNRELATED, np.float32)
-        _judge_all(s.network, s.context, s.work, self.pairs, self.fields, least_rank, out)
+        """For each pair: the prior's `odds` and `vouched`, and the first as taught."""
+        out = np.full((len(self.pairs), 3), UNRELATED, np.float32)
+        _judge_all(s, self.pairs, self.fields, least_rank, out, np.zeros((0, 0), np.float32))
         return out
+
+    def terms(self, s: State) -> Floats:
+        """Those of a lesson, a row for each pair, for as many places as are in use."""
+        width = FIELD_TERMS + (s.columns["place"].max() + 1) * TERMS_A_FIELD
+        out, terms = (np.zeros((len(self.pairs), size), np.float32) for size in (3, width))
+        _judge_all(s, self.pairs, self.fields, NAMED, out, terms)
+        return terms
 
     def odds(self, s: State) -> Floats:
         """Strangers are not worth judging."""
         return self.verdicts(s, 0)[:, 0]
 
+    def taught_odds(self, s: State) -> Floats:
+        return self.verdicts(s, 0)[:, 2]
+
+
+def scattered(slots: Slots) -> Slots:
+    """In an order that is always the same, and that follows no other."""
+    return slots[np.argsort(slots * 0x9E3779B1 & 0xFFFFFFFF)]
+
 
 def draw(memory: Memory, window: Slots) -> Slots:
     """Spread evenly over the window, but with some of every source."""
-    slots = window[np.argsort(window * 0x9E3779B1 & 0xFFFFFFFF)]
+    slots = scattered(window)
     sources = memory.s.records["source"][slots]
     order = np.argsort(sources, kind="stable")
     late = np.zeros(len(slots), np.bool_)
@@ -100,22 +116,15 @@ def _gather(
 
 @lean_kernel
 def _judge_all(
-    network: Structs,
-    context: Structs,
-    work: Structs,
-    pairs: Structs,
-    fields: Structs,
-    least_rank: int,
-    out: Floats,
+    s: State, pairs: Structs, fields: Structs, least_rank: int, out: Floats, terms: Floats
 ) -> None:
+    w = s.work[0]
     for i in range(len(pairs)):
-        pair = pairs[i]
+        pair, paired = pairs[i], fields[pairs[i].first : pairs[i].end]
         if pair.rank < least_rank:
             continue
-        out[i, 0], out[i, 1] = judge(
-            network[0],
-            context[pair.across],
-            pair.whole,
-            fields[pair.first : pair.end],
-            work[0].layers,
-        )
+        context = s.context[pair.across]
+        out[i, 0], out[i, 1] = judge(s.network[0], context, pair.whole, paired, w.layers)
+        out[i, 2] = out[i, 0] + correction(s.lesson[0], w, pair.across, pair.whole, paired)
+        for term in w.terms[: list_terms(w, pair.across, pair.whole, paired) if len(terms) else 0]:
+            terms[i, term.at] += term.value

@@ -11,13 +11,15 @@ from typing import Any
 
 import msgspec
 
+from shoal.engine.scmr.store.edition import Edition
 from shoal.engine.scmr.store.multimap import NameIndex
 from shoal.engine.stores import Store
 from shoal.schemas.values.dates import DAY_MS
 
 _RECENT = 30_000
 _PREFIX = b"r"
-SPELLING = 2  # the version of the way from values to blocks
+NOT_EMBEDDED = b""  # a field that is read as text until a rebuild has come to it
+Stamp = tuple[int, int]  # a message's time, and the count of changes before it
 
 
 class Entry(msgspec.Struct, array_like=True, gc=False):
@@ -28,11 +30,18 @@ class Entry(msgspec.Struct, array_like=True, gc=False):
     offset: int
     timestamp_ms: int
     fields: dict[str, Any] | None  # None for a grave
-    size: int = 0  # of the fields as JSON
+    size: int = 0  # see `size_of`
     deleted_ms: int = 0
     blocks: bytes = b""
     embeddings: dict[str, bytes] | None = None
-    spelling: int = 1  # that gave its blocks
+    spelling: int = 1  # that gave its blocks; see `edition`
+    embedder: int = 0
+    stamp: Stamp | None = None  # of its last change
+    stamps: dict[str, Stamp] | None = None  # of the fields that are older than that
+    received: dict[str, Any] | None = None  # its fields, if other settings have since read them
+
+    def stamp_of(self, field: str) -> Stamp:
+        return (self.stamps or {}).get(field) or self.stamp or (self.timestamp_ms, 0)
 
     def is_after(self, other: "Entry") -> bool:
         if self.partition == other.partition:
@@ -44,9 +53,30 @@ _encode = msgspec.json.Encoder().encode
 _decode = msgspec.json.Decoder(Entry).decode
 
 
+def size_of(source: str, fields: dict[str, Any]) -> int:
+    """What a record may add to an entity's message."""
+    return len(_encode(fields)) + len(fields) * (len(source) + 4)
+
+
+def viewed(entry: Entry, edition: Edition) -> Entry:
+    """Nothing is dropped, so a field that is declared again comes back."""
+    received = entry.received or entry.fields or {}
+    fields = edition.view(entry.source, received)
+    vectors = (entry.embedder == edition.embedder and entry.embeddings) or {}
+    return msgspec.structs.replace(
+        entry,
+        fields=fields,
+        received=None if fields == received else received,
+        size=size_of(entry.source, fields),
+        embeddings={n: vectors.get(n, NOT_EMBEDDED) for n in edition.embedded if n in fields}
+        or None,
+        embedder=edition.embedder,
+    )
+
+
 class Catalog:
-    def __init__(self, store: Store) -> None:
-        self._store = store
+    def __init__(self, store: Store, edition: Edition) -> None:
+        self._store, self._edition = store, edition
         self._recent: dict[int, Entry | None] = {}  # a cache of the store
         self.unsaved: dict[int, Entry | None] = {}
         self.slots = 0
@@ -57,7 +87,7 @@ class Catalog:
     def load(self) -> Iterator[tuple[int, Entry]]:
         """Indexes every stored entry, and yields those of live records."""
         for key, value in self._store.scan(_PREFIX):
-            slot, entry = int.from_bytes(key[1:]), _decode(value)
+            slot, entry = int.from_bytes(key[1:]), self._read(value)
             self._free += range(self.slots, slot)
             self.slots = slot + 1
             if entry.id is not None:
@@ -66,12 +96,19 @@ class Catalog:
             if entry.fields is not None:
                 yield slot, entry
 
+    def _read(self, stored: bytes) -> Entry:
+        entry = _decode(stored)
+        is_current = entry.spelling == self._edition.spelling or entry.fields is None
+        return entry if is_current else viewed(entry, self._edition)
+
     def get(self, slot: int) -> Entry:
         entry = self.unsaved.get(slot) or self._recent.get(slot)
         if not entry:
             if len(self._recent) > 2 * _RECENT:
                 self._recent.clear()
-            entry = self._recent[slot] = _decode(self._store.get(_PREFIX + slot.to_bytes(4)) or b"")
+            entry = self._recent[slot] = self._read(
+                self._store.get(_PREFIX + slot.to_bytes(4)) or b""
+            )
         return entry
 
     def find(self, source: str, id: str, create: bool = False) -> tuple[int, Entry | None]:

@@ -4,6 +4,7 @@ The window decides which entities are solid. The arena is only a cache of the st
 window's profiles, and whichever others were wanted since the window last moved.
 """
 
+import math
 from array import array
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -20,7 +21,8 @@ from shoal.engine.scmr.compare.reader import Reader
 from shoal.engine.scmr.constants import MAX_KEYS
 from shoal.engine.scmr.state import PAGE_ROWS, Ints, Structs, grow, new_state
 from shoal.engine.scmr.store import multimap
-from shoal.engine.scmr.store.catalog import SPELLING, Catalog, Entry
+from shoal.engine.scmr.store.catalog import Catalog, Entry
+from shoal.engine.scmr.store.edition import Edition
 from shoal.engine.scmr.store.ontology import Ontology
 from shoal.engine.stores import Store
 from shoal.schemas.settings.entities import EntitySettings
@@ -35,10 +37,13 @@ Write = tuple[int, Entry, Entry | None]  # a slot, its new entry and its old one
 
 
 class Memory:
-    def __init__(self, settings: EntitySettings, unique: Iterable[str], store: Store) -> None:
+    def __init__(
+        self, settings: EntitySettings, unique: Iterable[str], store: Store, edition: Edition
+    ) -> None:
         self.s = s = new_state(bool(settings.scope) + len(settings.must_agree), shared_lexicon())
         self.totals, self.work = s.totals[0], s.work[0]
-        self.catalog = Catalog(store)
+        self.edition, self.catalog = edition, Catalog(store, edition)
+        s.lesson["threshold"] = math.log(settings.threshold / (1 - settings.threshold))
         self.ontology = Ontology(s, settings, unique, store.get(_ONTOLOGY))
         self.reader = Reader(s, settings, self.ontology)
         self.journal: list[int] = []  # three numbers a row
@@ -46,6 +51,7 @@ class Memory:
         self._before: dict[int, Entry] = {}  # what the loops know records by while changes apply
         self._held = array("q")  # slots that have had a profile since it was last tidied
         self._by_count = settings.window.records is not None
+        self.is_new = store.get(_TOTALS) is None
         self._saved_totals = store.get(_TOTALS) or s.totals.tobytes()
         self._compact_at = len(s.arena)
         self._new_blocks: dict[int, bytes] = {}  # of stored records of an older spelling
@@ -64,6 +70,9 @@ class Memory:
                 PAGE_ROWS, -1
             )
         self.work["largest"] = s.entities["size"].max()
+        if self._by_count:  # the window may have been one of time
+            self.totals["clock"] = self.totals["changes"]
+            s.entities["touched"] = np.minimum(s.entities["touched"], self.totals["clock"])
         multimap.reserve(s.blocks, int(self.totals["postings"]), CHUNK * MAX_KEYS)
         stored, self.totals["postings"] = self.catalog.load(), 0
         while chunk := list(islice(stored, CHUNK)):
@@ -72,7 +81,7 @@ class Memory:
             end = int(self.work["arena"])
             joined, anew = (
                 self._blocks(entries),
-                np.array([e.spelling != SPELLING for e in entries]),
+                np.array([e.spelling != self.edition.spelling for e in entries]),
             )
             multimap.reserve(s.blocks, int(self.totals["postings"]), joined.size)
             change_loop.restore(s, slots, self.reader.profile(entries), joined, anew)
@@ -108,10 +117,11 @@ class Memory:
         grow(s.unsaved, 2 * max(len(s.records), len(s.entities)) // PAGE_ROWS)
         grow(s.journal, int(self.work["largest"]) + 8 * change_loop.JOURNAL_ROWS)
 
-    def write(self, writes: Sequence[Write]) -> None:
+    def write(self, writes: Sequence[Write], type: int = change_loop.UPSERT) -> None:
         """Applies up to `CHUNK` upserts and deletes, each of another slot."""
         s, reader = self.s, self.reader
         table = np.zeros((len(writes), 3 + s.agreed.shape[1]), np.int64)
+        table[:, 0] = type
         table[:, 1] = slots = [slot for slot, _, _ in writes]
         self._held.extend(slots)
         table[:, 2] = reader.profile([entry for _, entry, _ in writes])
@@ -123,7 +133,7 @@ class Memory:
                 table[row, 3:] = reader.agreed(entry.fields)
                 if old and old.fields is not None:
                     moved = reader.scope(old.fields) != reader.scope(entry.fields)
-                    table[row, 0] = change_loop.REPLACE if moved else change_loop.UPSERT
+                    table[row, 0] = change_loop.REPLACE if moved else type
         joined = self._blocks([old for _, _, old in writes])
         for row, slot in enumerate(slots if self._new_blocks else ()):
             if blocks := self._new_blocks.pop(slot, None):
@@ -139,9 +149,8 @@ class Memory:
         blocks, width = joined.tobytes(), len(_NO_BLOCKS)
         for row, (_, entry, _) in enumerate(writes):
             if entry.fields is not None:
-                entry.blocks, entry.spelling = blocks[row * width : (row + 1) * width], SPELLING
-        if self.work["arena"] > self._compact_at:
-            self._compact()
+                entry.blocks = blocks[row * width : (row + 1) * width]
+                entry.spelling, entry.embedder = self.edition.spelling, self.edition.embedder
 
     def command(self, *rows: tuple[int, int, int]) -> None:
         """Applies changes other than upserts and deletes."""
@@ -157,6 +166,7 @@ class Memory:
                 self.read_journal()
                 self.make_room()
         self.read_journal()
+        self._compact_if_due()
 
     def read_journal(self) -> None:
         self.journal += self.s.journal[: self.work["journal"]].ravel().tolist()
@@ -209,6 +219,24 @@ class Memory:
             return np.flatnonzero(entity)
         return np.flatnonzero(np.append(False, self.s.entities["solid"] == 0)[entity])
 
+    def members(self, entity: int) -> list[int]:
+        following, slot, slots = self.s.records["next"], int(self.s.entities["first"][entity]), []
+        for _ in range(self.s.entities["size"][entity]):
+            slots.append(slot)
+            slot = int(following[slot])
+        return slots
+
+    def bring_in(self, entities: list[int]) -> None:
+        """Takes solid entities into the window, until it next moves."""
+        rows = self.s.entities
+        solid = [entity for entity in entities if rows["solid"][entity]]
+        rows["solid"][solid] = 0
+        self.s.unsaved[[entity // PAGE_ROWS * 2 + 1 for entity in solid]] = True
+        self.totals["solid_records"] -= rows["size"][solid].sum()
+        self._hold(
+            [slot for slot in rows["first"][solid].tolist() if not self.s.profiles["start"][slot]]
+        )
+
     def solidify(self, through: int) -> None:
         """Solidifies the entities untouched since a time on the window's clock."""
         s, slots = self.s, self._held_slots()
@@ -220,7 +248,9 @@ class Memory:
         self.read_journal()
         s.profiles["start"][slots[self._solid(slots)]] = 0
 
-    def _compact(self) -> None:
+    def _compact_if_due(self) -> None:
+        if self.work["arena"] <= self._compact_at:
+            return
         slots = self._held_slots()
         compact(self.s, slots[np.argsort(self.s.profiles["start"][slots])], 1)
         self._compact_at = max(2**20, int(self.work["arena"]) * 3 // 2)
@@ -233,7 +263,7 @@ class Memory:
         for _ in range(min(_MIGRATED, len(self._new_blocks))):
             slot, blocks = self._new_blocks.popitem()
             entry = self.catalog.unsaved[slot] = self.catalog.get(slot)
-            entry.blocks, entry.spelling = blocks, SPELLING
+            entry.blocks, entry.spelling = blocks, self.edition.spelling
         saved = self.catalog.save()
         if (totals := self.s.totals.tobytes()) != self._saved_totals:
             saved[_TOTALS] = self._saved_totals = totals

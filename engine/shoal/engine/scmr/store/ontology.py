@@ -41,6 +41,7 @@ class Ontology:
         self.renamed: dict[str, dict[str, str]] = {}  # by source, the columns of another name
         self.personal_fields: set[str] = set()  # whose real values few things share
         self.unsaved = False
+        self.was_parted = False  # whether opening undid an alignment
         self._places: dict[tuple[int, str], int] = {}
         self._by_name: dict[str, int] = {}
         self._layouts: dict[tuple[str, ...], list[int]] = {}
@@ -54,8 +55,19 @@ class Ontology:
         for index, name in saved.columns[1:]:
             self._column(index, name)
         self._s.columns[: len(self.columns)] = np.frombuffer(saved.table, state.COLUMN)
-        self._note_names()
         self.unsaved = False
+        self._declare_anew()
+        self._note_names()
+
+    def _declare_anew(self) -> None:
+        """The settings may have changed. A declared field has its kind, and its own name."""
+        table = self._s.columns
+        for column, (_, name) in enumerate(self.columns):
+            if kind := self.declared(name):
+                if self.field_name(column).casefold() != name.casefold():
+                    table["field"][column] = self._by_name[name.casefold()]
+                    self.was_parted = True
+                table["kind"][table["field"] == table["field"][column]] = FIELD_KINDS.index(kind)
 
     def save(self) -> bytes:
         self.unsaved = False

@@ -1,38 +1,39 @@
 """Entities as users see them, and the outputs that follow from the journal."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from shoal.engine.jit import lean_kernel
-from shoal.engine.scmr.assign.member_rings import BORN, CHANGED, MOVED, SOLIDIFIED, entity_of, id_of
+from shoal.engine.scmr.assign.member_rings import (
+    CARRIED,
+    CAUSE,
+    CHANGED,
+    MERGED,
+    MOVED,
+    RATED,
+    entity_of,
+    id_of,
+)
 from shoal.engine.scmr.state import WHOLE, State
+from shoal.engine.scmr.store.ids import INDEX, Ids
 from shoal.engine.scmr.store.memory import Memory
 from shoal.engine.scmr.store.merging import Merger
 from shoal.schemas.outputs.entities import Entity, EntityEvent, Link
 from shoal.schemas.outputs.output import Output
 from shoal.schemas.rows import Member
 
-# With the limit on a record, these keep an entity's message small enough to publish.
+# With the limit on a record, these keep a message small enough to publish.
 _LISTED_MEMBERS = 1000
 _LISTED_CHARACTERS = 30_000
 _MERGED_MEMBERS = 32
+_MOVED_MEMBERS = 100
+_ORIGIN_CHARACTERS = 200_000
+_FEW_FIELDS = 100  # whose origins cannot pass that
 _EVENTS: Any = ("born", "merged", "split", "ended", "solidified")
-_INDEX = 2**32 - 1
-
-
-def id_text(id: int) -> str:
-    return f"e{id}" if id <= _INDEX else f"e{id & _INDEX}.{id >> 32}"
-
-
-def parse_id(text: str) -> int | None:
-    index, _, generation = text[1:].partition(".")
-    if not (index + generation).isdecimal() or not 0 < len(index) < 10 or len(generation) > 9:
-        return None
-    id = int(generation or 0) << 32 | int(index)
-    return id if id_text(id) == text else None
+_REASONS: Any = ("upsert", "delete", "decision", "learning", "settings")
 
 
 @lean_kernel
@@ -41,7 +42,7 @@ def _gather(s: State, ids: NDArray[np.int64], out: NDArray[np.int64]) -> int:
     listed member. An ended entity has size 0. Returns the length, writing only what fits."""
     end = 0
     for id in ids:
-        row = s.entities[id & _INDEX]
+        row = s.entities[id & INDEX]
         size = row.size if row.generation == id >> 32 else 0
         start, end, slot = end, end + 4 + min(size, _LISTED_MEMBERS), row.first
         if end <= len(out):
@@ -56,26 +57,26 @@ def _gather(s: State, ids: NDArray[np.int64], out: NDArray[np.int64]) -> int:
 
 
 @lean_kernel
-def ids_of(s: State, slots: NDArray[np.int64]) -> None:
+def _ids_of(s: State, slots: NDArray[np.int64]) -> None:
     """Replaces each slot by the id of its entity, or -1."""
     for i in range(len(slots)):
         slots[i] = id_of(s, entity_of(s, slots[i]))
 
 
 class Publisher:
-    def __init__(self, memory: Memory, priority: Sequence[str]) -> None:
-        self._memory = memory
-        self._merger = Merger(memory, priority)
+    def __init__(self, memory: Memory, ids: Ids) -> None:
+        self._memory, self.ids = memory, ids
+        self._merger = Merger(memory, memory.edition)
         self._gathered = np.zeros(4096, np.int64)
         self.outputs: list[Output] = []
 
-    def entities(self, ids: Sequence[int]) -> list[Entity | None]:
-        s, get, table = self._memory.s, self._memory.catalog.get, np.array(ids, np.int64)
+    def entities(self, ids: Sequence[int], merger: Merger | None = None) -> list[Entity | None]:
+        s, merger, table = self._memory.s, merger or self._merger, np.array(ids, np.int64)
         while (length := _gather(s, table, self._gathered)) > len(self._gathered):
             self._gathered = np.zeros(2 * length, np.int64)
         rows, renamed = self._gathered[:length].tolist(), self._memory.ontology.renamed
         found: list[Entity | None] = []
-        end = 0
+        get, text, end = merger.entry, self.ids.text, 0
         for id in ids:
             version, size, density, center = rows[end : end + 4]
             start, end = end + 4, end + 4 + min(size, _LISTED_MEMBERS)
@@ -84,48 +85,72 @@ class Publisher:
                 continue
             first = get(center)
             middle = Member(first.source, first.id or "")
-            if size == 1 and first.source not in renamed:
+            origins: dict[str, Any]
+            if size == 1 and first.source not in renamed and not merger.rules:
                 members, record = [middle], dict(first.fields or {})
                 sources = dict.fromkeys(record, first.source)
+                origins = dict.fromkeys(record, f"{first.source}/{first.id}")
             else:
-                entries = [get(row & _INDEX) for row in rows[start:end]]
-                members = [Member(entry.source, entry.id or "") for entry in entries]
+                entries = {row: get(row & INDEX) for row in rows[start:end]}
+                members = [Member(entry.source, entry.id or "") for entry in entries.values()]
                 nearest = sorted(rows[start : min(end, start + _MERGED_MEMBERS)], reverse=True)
-                record, sources = self._merger.merge([get(row & _INDEX) for row in nearest], size)
+                others = list(entries.values())[_MERGED_MEMBERS:]
+                record, sources, origins = merger.merge([entries[n] for n in nearest], others, size)
                 if size > 16:
                     lengths = np.cumsum([len(m.source) + len(m.id) for m in members])
                     del members[int(np.searchsorted(lengths, _LISTED_CHARACTERS)) + 1 :]
+            if len(origins) > _FEW_FIELDS and sum(map(len, origins.values())) > _ORIGIN_CHARACTERS:
+                origins = {}
+            density /= WHOLE
             found.append(
-                Entity(
-                    id_text(id), version, size, members, record, sources, density / WHOLE, middle
-                )
+                Entity(text(id), version, size, members, record, sources, density, middle, origins)
             )
         return found
 
     def collect(self) -> None:
         """Turns the journal into outputs, with one for each entity and link that changed."""
-        memory, outputs = self._memory, self.outputs
+        memory, outputs, text = self._memory, self.outputs, self.ids.text
         if not memory.journal:
             return
         changed: dict[int, None] = {}
         moved: dict[int, int] = {}  # by slot, the entity that was last published
-        cells = iter(memory.journal)
+        rated: dict[int, int] = {}
+        cells, event = iter(memory.journal), EntityEvent("born")
         for type, first, second in zip(cells, cells, cells, strict=True):
             if type == CHANGED:
                 changed[first] = None
-            elif type == MOVED:
+            elif type in (MOVED, CARRIED):
                 moved.setdefault(first, second)
-            elif BORN <= type <= SOLIDIFIED:
-                id = id_text(first)
-                others = (id_text(second),) if second >= 0 else ()
-                outputs.append(Output("events", id, EntityEvent(_EVENTS[type], id, others)))
+                if type == CARRIED:
+                    event.moved += 1
+                    event.records += [self._member(first)] * (event.moved <= _MOVED_MEMBERS)
+            elif type == RATED:
+                rated[first] = -1
+            elif type == CAUSE:
+                event.reason = _REASONS[first]
+                event.cause = self._member(second) if second >= 0 else None
+            else:
+                id = text(first)
+                event = EntityEvent(_EVENTS[type], id, (text(second),) if second >= 0 else ())
+                outputs.append(Output("events", id, event))
+                if type == MERGED:
+                    self.ids.note_merge(second, first)
         memory.journal = []
         for number, entity in zip(changed, self.entities(list(changed)), strict=True):
-            outputs.append(Output("entities", entity.id if entity else id_text(number), entity))
-        ids = np.array(list(moved), np.int64)
-        ids_of(memory.s, ids)
-        for (slot, before), now in zip(moved.items(), ids.tolist(), strict=True):
-            if now != before:
-                record = memory.catalog.get(slot)
-                link = Link(record.source, record.id or "", id_text(now)) if now >= 0 else None
-                outputs.append(Output("links", f"{record.source}/{record.id}", link))
+            outputs.append(Output("entities", entity.id if entity else text(number), entity))
+        self._collect_links(rated | moved, rated)
+
+    def _collect_links(self, before: dict[int, int], rated: Container[int]) -> None:
+        s, get, text = self._memory.s, self._memory.catalog.get, self.ids.text
+        ids = np.array(list(before), np.int64)
+        chances = ((100 - s.records["doubt"][ids]) / 100).tolist()
+        _ids_of(s, ids)
+        for (slot, old), now, chance in zip(before.items(), ids.tolist(), chances, strict=True):
+            if now != old or (now >= 0 and slot in rated):
+                record = get(slot)
+                link = Link(record.source, record.id or "", text(now), chance) if now >= 0 else None
+                self.outputs.append(Output("links", f"{record.source}/{record.id}", link))
+
+    def _member(self, slot: int) -> Member:
+        entry = self._memory.catalog.get(slot)
+        return Member(entry.source, entry.id or "")

@@ -1,0 +1,109 @@
+"""Chooses the pairs on which an answer would help most.
+
+An answer helps twice: it may put its own two records right, and it teaches about pairs like them.
+Each chosen pair is taken as answered before the next is, so that they differ.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shoal.engine.scmr import constants
+from shoal.engine.scmr.assign.rulings import Rulings
+from shoal.engine.scmr.learn import teaching
+from shoal.engine.scmr.learn.sample import Slots, gather, scattered
+from shoal.engine.scmr.learn.survey import Table, sigmoid
+from shoal.engine.scmr.learn.threads import one_thread
+from shoal.engine.scmr.state import Floats, State
+from shoal.engine.scmr.store.memory import Memory
+
+_REPEATED = 0.1  # of a pair's worth is left for each of its entities that was just asked about
+
+
+class Stakes(NamedTuple):
+    are_together: NDArray[np.bool_]
+    own: Table  # the pairs of records that an answer could put right
+    like: Table  # and those that it stands for, among the pairs that learn from another answer
+
+
+class Worth:
+    def __init__(
+        self, belief: teaching.Belief, terms: Floats, odds: Floats, stakes: Stakes
+    ) -> None:
+        self._terms = terms = belief.project(terms)
+        self._leverage = terms @ np.linalg.inv(belief.precision).astype(np.float32)
+        spread = np.sqrt(constants.OVERSURE**2 + np.pi / 8 * self._variances)
+        chances = sigmoid((odds + terms @ belief.mean) / spread)
+        self._doubts = chances * (1 - chances)
+        self._direct = stakes.own * np.where(stakes.are_together, 1 - chances, chances)
+        weighted = terms * np.sqrt(self._doubts * stakes.like, dtype=np.float32)[:, None]
+        self._pull = self._leverage @ (weighted.T @ weighted)
+
+    @property
+    def _variances(self) -> Table:
+        variances: Table = np.einsum("ij,ij->i", self._leverage, self._terms)
+        return variances
+
+    @property
+    def _news(self) -> Table:
+        return self._doubts / (1 + self._doubts * self._variances)
+
+    def of_each(self) -> Table:
+        """With the variance that each answer would take from the pairs in doubt."""
+        taught: Table = self._news * np.einsum("ij,ij->i", self._pull, self._leverage)
+        return taught + constants.DIRECT * self._direct
+
+    def take_as_answered(self, at: int) -> None:
+        shared = (self._news[at] * (self._leverage @ self._terms[at])).astype(np.float32)
+        self._pull -= np.outer(shared, self._pull[at])
+        self._leverage -= np.outer(shared, self._leverage[at])
+
+
+@one_thread()
+def best_questions(memory: Memory, rulings: Rulings, limit: int) -> list[tuple[int, int]]:
+    s, window = memory.s, memory.window_slots()
+    if not len(window) or limit <= 0:
+        return []
+    slots = _records_to_ask_of(memory, window, rulings.count)
+    sample = gather(
+        memory, slots, constants.SAMPLED_CANDIDATES, np.zeros((len(slots), 0), np.int64)
+    )
+    ends = np.column_stack((sample.pairs["left"], sample.pairs["right"])).astype(np.int64)
+    pairs = teaching.pairs_of(s, sample)
+    answered = teaching.answers_to(memory, teaching.ruled_pairs(memory, rulings))
+    belief = teaching.believe(*answered, pairs)
+    entities, is_open = s.records["entity"][ends], _are_open(s, rulings, ends)
+    stakes = _stakes(s, entities, len(window) / len(slots))
+    worth = Worth(belief, pairs.terms, pairs.odds - s.lesson["threshold"], stakes)
+    chosen: list[tuple[int, int]] = []
+    repeats = np.zeros(len(ends))  # of its entities, among the questions so far
+    while len(chosen) < limit and is_open.any():
+        at = int(np.argmax(np.where(is_open, worth.of_each() * _REPEATED**repeats, -1)))
+        chosen.append((int(ends[at, 0]), int(ends[at, 1])))
+        worth.take_as_answered(at)
+        is_open &= ~np.isin(ends, ends[at]).all(axis=1)
+        repeats += np.isin(entities, entities[at]).sum(axis=1)
+    return chosen
+
+
+def _records_to_ask_of(memory: Memory, window: Slots, turn: int) -> Slots:
+    """A sample, which answers move on, and the closest calls, which are rare in any sample."""
+    margins = memory.s.records["margin"][window := scattered(window)]
+    closest = window[np.argsort(margins, kind="stable")[: constants.CLOSEST_CALLS]]
+    first = turn * constants.SAMPLE
+    return np.union1d(closest, window.take(range(first, first + constants.SAMPLE), mode="wrap"))
+
+
+def _are_open(s: State, rulings: Rulings, ends: Slots) -> NDArray[np.bool_]:
+    """Whether neither a ruling nor a setting has the answer."""
+    ours, theirs = s.agreed[ends[:, 0]], s.agreed[ends[:, 1]]
+    disagree = ((ours != theirs) & (ours != 0) & (theirs != 0)).any(axis=1)
+    is_open: NDArray[np.bool_] = ~disagree & ~np.array(rulings.settled(ends.tolist()), np.bool_)
+    return is_open
+
+
+def _stakes(s: State, entities: Slots, reach: float) -> Stakes:
+    sizes, together = s.entities["size"][entities - 1], entities[:, 0] == entities[:, 1]
+    own = np.where(together, sizes[:, 0] - 1, sizes.prod(axis=1)) ** constants.STAKE_POWER
+    return Stakes(together, own, reach * np.sqrt(sizes.max(axis=1)))

@@ -1,0 +1,120 @@
+"""Learns a correction of the prior from the decisions, by Bayesian logistic regression.
+
+It starts afresh at each fit, from the ruled records that are alive, so it keeps nothing of a
+deleted one. The sample anchors it: its pairs count a little for the prior's own verdicts, so that
+answers which all go one way move only the pairs that are like them.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from shoal.engine.scmr import constants
+from shoal.engine.scmr.assign.rulings import Rulings
+from shoal.engine.scmr.compare import lesson
+from shoal.engine.scmr.compare.features import LEVELS
+from shoal.engine.scmr.learn.sample import Sample, Slots, gather, scattered
+from shoal.engine.scmr.learn.survey import Table, sigmoid
+from shoal.engine.scmr.state import Floats, State
+from shoal.engine.scmr.store.memory import Memory
+
+_TERMS = 250  # the most varied are kept, which bounds the work for wide records
+_STEPS, _TRUSTING_STEPS = 20, 4
+_LONGEST_STEP, _SETTLED = 3.0, 0.05  # log-odds
+
+
+class Pairs(NamedTuple):
+    terms: Floats
+    odds: Floats  # the prior's
+
+
+class Belief(NamedTuple):
+    """Of the weights of some terms, which are centred and scaled to have a unit prior."""
+
+    kept: Slots
+    centre: Table
+    scales: Table
+    mean: Table
+    precision: Table
+
+    def project(self, terms: Floats) -> Table:
+        return (terms[:, self.kept] - self.centre) * self.scales
+
+
+def install(s: State, weights: Floats) -> None:
+    s.lesson["weights"], s.lesson["is_taught"] = 0, weights.any()
+    s.lesson["weights"][0, : len(weights)] = weights
+
+
+def teach(memory: Memory, rulings: Rulings, sample: Sample) -> None:
+    weights, ruled = np.zeros(lesson.MOST_WEIGHTS, np.float32), ruled_pairs(memory, rulings)
+    if len(ruled):
+        belief = believe(*answers_to(memory, ruled), pairs_of(memory.s, sample))
+        weights[belief.kept] = belief.scales * belief.mean
+        weights[: lesson.ODDS] -= belief.centre @ weights[belief.kept]
+    install(memory.s, weights)
+
+
+def ruled_pairs(memory: Memory, rulings: Rulings) -> Slots:
+    """Rows of two living records, and 1 if they are one."""
+    rows = [(a, b, must) for a, others in rulings.of.items() for b, must in others.items() if a < b]
+    ruled = np.array(sorted(rows), np.int64).reshape(-1, 3)
+    ruled = ruled[memory.s.records["entity"][ruled[:, :2]].all(axis=1)]
+    return ruled[scattered(np.arange(len(ruled)))[: constants.TAUGHT_PAIRS]]
+
+
+def answers_to(memory: Memory, ruled: Slots) -> tuple[Pairs, Slots]:
+    sample = gather(memory, ruled[:, 0].copy(), 0, ruled[:, 1:2].copy())
+    return pairs_of(memory.s, sample), ruled[:, 2]
+
+
+def pairs_of(s: State, sample: Sample) -> Pairs:
+    terms = sample.terms(s)
+    return Pairs(terms, terms[:, lesson.ODDS])
+
+
+def _scales(width: int) -> Floats:
+    scales, given = np.zeros(width, np.float32), constants.SCALES
+    scales[: lesson.ODDS], scales[lesson.ODDS] = given["bias"], given["odds"]
+    scales[lesson.UNITS : lesson.WHOLE_TERMS] = given["units"]
+    scales[lesson.WHOLE_TERMS : lesson.FIELD_TERMS] = given["whole"]
+    fields = scales[lesson.FIELD_TERMS :].reshape(-1, lesson.TERMS_A_FIELD)
+    fields[:, :LEVELS], fields[:, LEVELS:] = given["level"], given["field"]
+    return scales
+
+
+def _first_belief(pairs: Pairs) -> Belief:
+    """Centred on the pairs in doubt, so that only the biases move them all alike."""
+    doubt = 1 / (1 + pairs.odds**2)
+    doubt /= doubt.sum() + 1e-9
+    centre, scales = doubt @ pairs.terms, _scales(pairs.terms.shape[1])
+    centre[: lesson.ODDS] = 0
+    spread = scales**2 * (doubt @ pairs.terms**2 - centre**2)
+    kept = np.argsort(-spread, kind="stable")[: min(_TERMS, np.count_nonzero(spread > 1e-6))]
+    return Belief(kept, centre[kept], scales[kept], np.zeros(len(kept)), np.eye(len(kept)))
+
+
+def believe(answered: Pairs, answers: Slots, sampled: Pairs) -> Belief:
+    """By Newton's steps. The first ones trust every answer, so that many which agree can overturn
+    a sure verdict. The later ones allow that a lone surprise is a slip."""
+    pairs = Pairs(*map(np.concatenate, zip(answered, sampled, strict=True)))
+    belief, count = _first_belief(pairs), len(answers)
+    terms, mean, precision = belief.project(pairs.terms), belief.mean, belief.precision
+    targets = np.concatenate((answers, sigmoid(sampled.odds)))
+    one_sided = (2 * answers.mean() - 1) ** 2 if count else 0
+    weights = np.full(len(targets), constants.ANCHOR + constants.SIDED * one_sided)
+    weights[:count] = 1
+    trust = (2 * answers - 1) * np.log(1 / constants.WRONG_ANSWERS - 1)
+    for step in range(_STEPS):
+        odds = pairs.odds + terms @ mean
+        if step >= _TRUSTING_STEPS:
+            targets[:count] = sigmoid(odds[:count] + trust)
+        chances = sigmoid(odds)
+        weighted = terms * np.sqrt(weights * chances * (1 - chances), dtype=np.float32)[:, None]
+        precision = belief.precision + weighted.T @ weighted
+        change = np.linalg.solve(precision, (weights * (targets - chances)) @ terms - mean)
+        longest = np.abs(terms @ change)[np.abs(odds) < 10].max(initial=0)
+        mean = mean + change / max(longest / _LONGEST_STEP, 1)
+        if longest < _SETTLED and (step >= _TRUSTING_STEPS or not count):
+            break
+    return belief._replace(mean=mean, precision=precision)

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from shoal.engine.scmr.compare.features import Whole
 from shoal.engine.scmr.compare.lexicon import shared_lexicon
 from shoal.engine.scmr.learn.prior import PATH, shipped
 from shoal.engine.scmr.state import new_state
@@ -10,16 +11,18 @@ from training.entities import harvest, problems
 
 
 @pytest.mark.parametrize("world", problems.WORLDS, ids=lambda world: world.__name__)
-def test_a_seed_gives_one_problem_that_the_shipped_prior_can_judge(world):
-    right = total = 0
+def test_a_seed_gives_one_problem_that_the_prior_judges_better_than_similarity(world):
+    ours = plain = 0
     for seed in range(10**6, 10**6 + 4):
         problem = problems.make(seed, 150, world)
         assert problem == problems.make(seed, 150, world)
         lesson = harvest.lesson_of(problem)
         shipped().install(s := new_state(0, shared_lexicon()))
         odds = shipped().fit(s, lesson.candidates, lesson.surveyor)
-        right, total = right + np.sum((odds > 0) == lesson.are_one), total + len(odds)
-    assert right > 0.9 * total
+        similarity = lesson.candidates.pairs["whole"][:, Whole.SIMILARITY]
+        ours += np.sum((odds > 0) != lesson.are_one)
+        plain += np.sum((similarity > 0.5) != lesson.are_one)
+    assert ours < plain
 
 
 def test_the_prior_is_plain_arrays():

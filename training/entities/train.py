@@ -41,6 +41,11 @@ def _tiny_problems(problem: Problem, lesson: Lesson, rng: Random) -> Iterator[Pr
             others = rng.sample(range(len(problem.records)), rng.choice((0, 0, 1, 3)))
             slots = dict.fromkeys((pair["left"], pair["right"], *others))
             tiny.append(tuple(problem.records[slot] for slot in slots))
+    whole = rng.choice(problem.records)
+    if len(whole.fields) > 2:  # and a record beside an excerpt of it
+        kept = rng.sample(list(whole.fields.items()), rng.randint(2, len(whole.fields) - 1))
+        copies = whole, whole._replace(fields=dict(kept))
+        tiny.append((*copies, *rng.choices(copies, k=rng.choice((0, 0, 1, 3)))))
     return (problem._replace(records=list(records), contrasts=[]) for records in tiny)
 
 

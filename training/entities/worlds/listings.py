@@ -7,9 +7,8 @@ from training.entities.worlds import Fields, Style, Thing, World
 
 
 class Listings(World):
-    """Goods of one sort are told apart by little, as each is named from that sort's few words."""
-
-    missed = 1.0
+    """Goods of one sort are told apart by little, as each is named from that sort's few words, and
+    no seller sees another's title."""
 
     def __init__(self, rng: Random, size: int) -> None:
         super().__init__(rng, size)
@@ -18,7 +17,7 @@ class Listings(World):
             rng, 2 + size / spread(rng, 20, 200), 0.6, lambda _: phrase(rng, self._words, 14)
         )
         self._brands, self._branded = zipf(rng, spread(rng, 30, 3000), 0.7), rng.uniform(0.2, 0.9)
-        self._named, self._rewording = rng.uniform(0.3, 0.9), spread(rng, 0.1, 0.45)
+        self._named, self._rewording = rng.uniform(0.3, 0.9), spread(rng, 0.2, 0.7)
         self._stuffing, self._pitch = spread(rng, 0.5, 4), zipf(rng, spread(rng, 20, 500), 1)
 
     def family(self) -> list[Thing]:

@@ -130,9 +130,9 @@ class Products(World):
 
     def twin(self, thing: Thing) -> Thing | None:
         """An accessory, which bears the name of what it is for."""
-        if "price" not in self._has or "gtin" in self._has or self._sales:
+        if "price" not in self._has or "gtin" in self._has:
             return None
-        price = thing["price"] / spread(self.rng, 5, 50)
+        price = thing["price"] / spread(self.rng, 8, 60)
         return thing | {"sort": [*thing["sort"], self._words()], "price": price}
 
     def style(self, own_fields: bool) -> Style:

@@ -128,6 +128,7 @@ def read_duration(text: str) -> Reading | None:
 
 def read_short(text: str) -> Reading | None:
     """A short value that starts or ends with a digit, read by its shape."""
+    text = text.removeprefix("'")  # as of a short year, or of a spreadsheet's number kept as text
     if text.isdigit() and text.isascii():
         date = _read_date(text) if len(text) == 8 else None
         return date or (text.lstrip("0") or "0", bits(float(text[:30])))

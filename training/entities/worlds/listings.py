@@ -10,6 +10,8 @@ class Listings(World):
     """Goods of one sort are told apart by little, as each is named from that sort's few words, and
     no seller sees another's title."""
 
+    missed = 3.5  # few pairs are ever sure, and a buyer would rather see a doubtful offer than none
+
     def __init__(self, rng: Random, size: int) -> None:
         super().__init__(rng, size)
         self.has_large_groups, self._words = rng.random() < 0.5, prose(rng)

@@ -92,13 +92,14 @@ def test_a_change_that_would_corrupt_state_is_refused_until_a_reset(rig):
     assert "still run" in rig.shoal("reset", "--yes").stderr
     worker.end()
     for named, model, settings in (
-        ("models.m.window", POINTS | {"window": {"points": 20}}, {}),
+        ("models.m.type: clusters to entities", ITEMS, {}),
         ("partitions", POINTS, {"partitions": 2}),
-        ("models.m.fields", POINTS | {"fields": ["x", "y"]}, {}),
+        ("models.m.fields: [x] to [x, y]", POINTS | {"fields": ["x", "y"]}, {}),
     ):
         rig.pipeline(ONE, {"m": model}, **settings)
-        refused = rig.shoal("run")
-        assert refused.returncode == 2
+        refused, checked = rig.shoal("run"), rig.shoal("check", "--connect")
+        assert refused.returncode == checked.returncode == 2
+        assert refused.stderr.splitlines()[-1] == checked.stderr.splitlines()[-1]
         assert named in refused.stderr and "shoal reset" in refused.stderr
         assert "Traceback" not in refused.stderr
     before = set(rig.topics())

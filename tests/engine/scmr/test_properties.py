@@ -138,6 +138,8 @@ def test_queries_change_nothing(name):
             model.search(batch.rows[0].fields["first_name"])
             model.explain(Member(batch.source, batch.rows[0].id), Member("c", "7"))
             model.metrics()
+            if batch.rows[0].offset % 50 == 0:
+                model.review(2)
 
     _, store, quiet = run(SETTINGS[name], stream(0, 500))
     _, other_store, asked = run(SETTINGS[name], stream(0, 500), between=ask)
@@ -171,3 +173,21 @@ def test_learning_uses_one_blas_thread_and_gives_the_others_back(monkeypatch):
     with blas.limit(limits=2):
         run(SETTINGS["default"], batched(stream(0)))
         assert (seen, threads()) == ({1}, 2)
+
+
+@cases
+def test_events_account_for_every_record_that_changes_its_entity(name, seed):
+    model, homes = EntityModel(SETTINGS[name], UNIQUE, MemoryStore()), {}
+    for batch in stream(seed):
+        model.process(batch, 0)
+        outputs, written = model.flush(), None
+        if isinstance(batch, Records):
+            written = f"{batch.source}/{batch.rows[0].id}"
+        for event in (o.value for o in outputs if o.topic == "events" and o.value.records):
+            assert event.reason and event.moved == len(event.records)
+            target = event.entity if event.type == "merged" else event.others[0]
+            homes |= {f"{member.source}/{member.id}": target for member in event.records}
+        for output in (output for output in outputs if output.topic == "links"):
+            entity = output.value and output.value.entity
+            assert output.key == written or homes[output.key] == entity
+            homes[output.key] = entity

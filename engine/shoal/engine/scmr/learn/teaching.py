@@ -94,6 +94,19 @@ def _first_belief(pairs: Pairs) -> Belief:
     return Belief(kept, centre[kept], scales[kept], np.zeros(len(kept)), np.eye(len(kept)))
 
 
+def _anchors(answered: Pairs, answers: Slots, sampled: Pairs) -> Table:
+    """Answers that are all yes, all no or all corrections were picked for that. Some such can be
+    found wherever the prior is in doubt, so there the pairs that nobody picked weigh more."""
+    yeses, corrections = (
+        2 * np.count_nonzero(some) / max(len(answers), 1) - 1
+        for some in (answers, answers != (answered.odds > 0))
+    )
+    picked = max(abs(yeses), corrections) ** 2 * (len(answers) > 0)
+    doubt = 1 / (1 + (sampled.odds / constants.CLOSE_CALL) ** 4)
+    anchors: Table = constants.ANCHOR + constants.SIDED * picked * doubt
+    return anchors
+
+
 def believe(answered: Pairs, answers: Slots, sampled: Pairs) -> Belief:
     """By Newton's steps. The first ones trust every answer, so that many which agree can overturn
     a sure verdict. The later ones allow that a lone surprise is a slip."""
@@ -101,9 +114,7 @@ def believe(answered: Pairs, answers: Slots, sampled: Pairs) -> Belief:
     belief, count = _first_belief(pairs), len(answers)
     terms, mean, precision = belief.project(pairs.terms), belief.mean, belief.precision
     targets = np.concatenate((answers, sigmoid(sampled.odds)))
-    one_sided = (2 * answers.mean() - 1) ** 2 if count else 0
-    weights = np.full(len(targets), constants.ANCHOR + constants.SIDED * one_sided)
-    weights[:count] = 1
+    weights = np.concatenate((np.ones(count), _anchors(answered, answers, sampled)))
     trust = (2 * answers - 1) * np.log(1 / constants.WRONG_ANSWERS - 1)
     for step in range(_STEPS):
         odds = pairs.odds + terms @ mean

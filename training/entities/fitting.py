@@ -14,8 +14,8 @@ from training.entities.examples import Examples, fields_of
 _PAIRS, _FIELDS = 1024, 4096  # the most in a batch
 _CONTEXT_UNITS = 48
 # Without these two, fits from two seeds agree on generated problems but differ widely on others.
-_CONTEXT_NOISE = 0.25  # so that no problem is known by its exact figures
-_DROPPED = 0.15  # of the hidden units, in each example
+_CONTEXT_NOISE = 0.2  # so that no problem is known by its exact figures
+_DROPPED = 0.1  # of the hidden units, in each example
 _DECAY = 0.05
 
 

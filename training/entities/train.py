@@ -24,12 +24,26 @@ from training.entities.examples import Examples, examples_of, join
 from training.entities.harvest import Lesson
 from training.entities.language import spread
 from training.entities.problems import Problem
+from training.generated_records import Labelled
 
 # The share of the problems, and their least and most records
 _SIZES = (0.2, 2, 6), (0.25, 6, 100), (0.535, 100, 2500), (0.015, 2500, 40_000)
 _STAGES = (0.1, 5e-3), (0.15, 5e-3), (0.25, 4e-3), (0.5, 3e-3)  # the share of the steps, and pace
 _ALONE = 4  # of a problem's contrasts are also problems of their own
+_EXCERPTED = 2  # of its records
 _TOGETHER = 25  # problems in a file
+
+
+def _excerpts(whole: Labelled, rng: Random) -> Iterator[tuple[Labelled, ...]]:
+    """Two views of one record, which share its first field or two others."""
+    if len(whole.fields) > 2:
+        names = list(whole.fields)
+        shared = names[:1] if rng.random() < 0.6 else rng.sample(names, 2)
+        views = []
+        for share in (rng.choice((0.3, 1)), rng.choice((0, 0.3, 0.5))):
+            kept = {n: v for n, v in whole.fields.items() if n in shared or rng.random() < share}
+            views.append(whole._replace(source=rng.choice(("one", "other")), fields=kept))
+        yield *views, *rng.choices(views, k=rng.choice((0, 0, 0, 1, 3)))
 
 
 def _tiny_problems(problem: Problem, lesson: Lesson, rng: Random) -> Iterator[Problem]:
@@ -41,11 +55,8 @@ def _tiny_problems(problem: Problem, lesson: Lesson, rng: Random) -> Iterator[Pr
             others = rng.sample(range(len(problem.records)), rng.choice((0, 0, 1, 3)))
             slots = dict.fromkeys((pair["left"], pair["right"], *others))
             tiny.append(tuple(problem.records[slot] for slot in slots))
-    whole = rng.choice(problem.records)
-    if len(whole.fields) > 2:  # and a record beside an excerpt of it
-        kept = rng.sample(list(whole.fields.items()), rng.randint(2, len(whole.fields) - 1))
-        copies = whole, whole._replace(fields=dict(kept))
-        tiny.append((*copies, *rng.choices(copies, k=rng.choice((0, 0, 1, 3)))))
+    for _ in range(_EXCERPTED):
+        tiny += _excerpts(rng.choice(problem.records), rng)
     return (problem._replace(records=list(records), contrasts=[]) for records in tiny)
 
 

@@ -160,6 +160,8 @@ def apply(s: State, changes: NDArray[np.int64], joined: Ints, done: int, by_coun
             plan(s, PLACE, change[1], -1)
         elif change[0] == SWEEP:
             totals.unswept, totals.credit = totals.slots, change[2] * _SCANNED
+            if totals.slots < FEW_RECORDS:  # from the first, so that a tie goes to the earlier
+                totals.cursor = totals.slots - 1
         elif change[0] == SWEEP_ON:
             totals.credit = change[2] * _SCANNED
         else:

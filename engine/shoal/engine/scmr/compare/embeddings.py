@@ -5,7 +5,7 @@ import numpy as np
 from shoal.engine.scmr.compare.folding import HINT, Reading, to_ascii
 from shoal.schemas.errors import UsageError
 
-_BANDS, _BAND_BITS = 8, 8
+_BANDS = (8,) * 8 + (5,) * 4  # signs in each. Short ones miss less, but their blocks fill sooner
 
 
 class Embedder:
@@ -27,6 +27,8 @@ class Embedder:
 def read_embedding(text: str, embedding: bytes) -> Reading:
     """Texts of like meaning mostly share the signs of some band, which makes a block."""
     vector = np.frombuffer(embedding, np.float16).astype(np.float32)
-    signs = np.packbits(vector[: _BANDS * _BAND_BITS] > 0).reshape(_BANDS, -1)
-    hints = "".join(f"{HINT}{band}:{row.tobytes().hex()}" for band, row in enumerate(signs))
+    bands = np.split(vector > 0, np.cumsum(_BANDS))[:-1]
+    hints = "".join(
+        f"{HINT}{n}:{np.packbits(band).tobytes().hex()}" for n, band in enumerate(bands)
+    )
     return (to_ascii(text) or "0") + hints, tuple(vector.view(np.int32).tolist())

@@ -18,6 +18,7 @@ BENCHMARKS = (
     "clusters",
     "clusters_paper",
     "entities",
+    "entities_teaching",
     "entities_paper",
     "entities_scale",
     "formats",

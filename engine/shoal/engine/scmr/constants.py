@@ -56,8 +56,8 @@ FEWEST_FOR_FLOOR = 100  # likely matches; the least of fewer says nothing
 # Teaching
 FEWEST_DECISIONS, NEW_DECISIONS = 5, 0.25  # between fits: a count, and a share of all rulings
 TAUGHT_PAIRS = 1000  # rulings that a fit reads, which is far past where more would help
-WRONG_ANSWERS = 0.03  # the share of decisions that are taken to be slips
-ANCHOR, SIDED = 0.02, 0.1
+WRONG_ANSWERS = 0.05  # the share of decisions that are taken to be slips
+ANCHOR, SIDED = 0.02, 0.5
 SCALES = dict(bias=1.0, odds=0.1, units=0.1, whole=0.3, level=0.5, field=0.3)
 DIRECT = 1.0
 STAKE_POWER = 1.0
@@ -79,4 +79,4 @@ STOCK_SHARE = 0.001  # of all records, which is more than a postcode has
 STOCK_EXCESS = 8  # times as many as hold the other value
 
 # Publishing
-DOUBT_STEP = 10  # points of probability; a link that has moved less is not published again
+DOUBT_STEP = 20  # points of probability; a link that has moved less is not published again

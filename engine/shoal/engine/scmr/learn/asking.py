@@ -36,7 +36,8 @@ class Worth:
         spread = np.sqrt(constants.OVERSURE**2 + np.pi / 8 * self._variances)
         chances = sigmoid((odds + terms @ belief.mean) / spread)
         self._doubts = chances * (1 - chances)
-        self._direct = stakes.own * np.where(stakes.are_together, 1 - chances, chances)
+        wrong = np.where(stakes.are_together, 1 - chances, chances)
+        self._direct = stakes.own * (wrong - constants.WRONG_ANSWERS)  # a slip is obeyed too
         weighted = terms * np.sqrt(self._doubts * stakes.like, dtype=np.float32)[:, None]
         self._pull = self._leverage @ (weighted.T @ weighted)
 
@@ -79,12 +80,16 @@ def best_questions(memory: Memory, rulings: Rulings, limit: int) -> list[tuple[i
     chosen: list[tuple[int, int]] = []
     repeats = np.zeros(len(ends))  # of its entities, among the questions so far
     while len(chosen) < limit and is_open.any():
-        at = int(np.argmax(np.where(is_open, worth.of_each() * _REPEATED**repeats, -1)))
+        at = int(np.argmax(np.where(is_open, _discounted(worth.of_each(), repeats), -np.inf)))
         chosen.append((int(ends[at, 0]), int(ends[at, 1])))
         worth.take_as_answered(at)
         is_open &= ~np.isin(ends, ends[at]).all(axis=1)
         repeats += np.isin(entities, entities[at]).sum(axis=1)
     return chosen
+
+
+def _discounted(worth: Table, repeats: Table) -> Table:
+    return np.minimum(worth, worth * _REPEATED**repeats)
 
 
 def _records_to_ask_of(memory: Memory, window: Slots, turn: int) -> Slots:

@@ -13,9 +13,7 @@ from training.entities.examples import Examples, fields_of
 
 _PAIRS, _FIELDS = 1024, 4096  # the most in a batch
 _CONTEXT_UNITS = 48
-# Without these two, fits from two seeds agree on generated problems but differ widely on others.
 _CONTEXT_NOISE = 0.2  # so that no problem is known by its exact figures
-_DROPPED = 0.1  # of the hidden units, in each example
 _DECAY = 0.05
 
 
@@ -39,11 +37,8 @@ def forward(arrays: Arrays, batch: Arrays) -> jax.Array:
     sums = jax.ops.segment_sum(fields, batch["pair"], pairs, indices_are_sorted=True)
     maxima = jax.ops.segment_max(fields, batch["pair"], pairs, indices_are_sorted=True)
     first = bias_of(arrays, "set", batch["sets"]) + batch["whole"] @ arrays["whole"]
-    kept_fields, kept_first = batch["kept"][:, :FIELD_UNITS], batch["kept"][:, FIELD_UNITS:]
-    first += (SUM_SCALE * sums * kept_fields) @ arrays["sums"]
-    first += (jnp.maximum(maxima, 0) * kept_fields) @ arrays["maxima"]
-    second = (jax.nn.relu(first) * kept_first) @ arrays["second"] + arrays["second_bias"]
-    second = jax.nn.relu(second)
+    first += SUM_SCALE * sums @ arrays["sums"] + jnp.maximum(maxima, 0) @ arrays["maxima"]
+    second = jax.nn.relu(jax.nn.relu(first) @ arrays["second"] + arrays["second_bias"])
     return second @ arrays["last"] + arrays["last_bias"]
 
 
@@ -64,8 +59,6 @@ def batches(examples: Examples, rng: np.random.Generator) -> Iterator[Arrays]:
     firsts = np.cumsum(examples.field_counts) - examples.field_counts
     levels, weight = examples.levels.astype(np.float32), examples.weight / examples.weight.mean()
     while True:
-        kept = rng.random((32 * _PAIRS, FIELD_UNITS + FIRST_UNITS)) >= _DROPPED
-        kept = (kept / (1 - _DROPPED)).astype(np.float32)
         sets, noisy = (
             table + _CONTEXT_NOISE * rng.standard_normal(table.shape, np.float32)
             for table in (examples.sets, levels)
@@ -81,7 +74,6 @@ def batches(examples: Examples, rng: np.random.Generator) -> Iterator[Arrays]:
                     name: _padded(getattr(examples, name)[some], _PAIRS)
                     for name in ("whole", "truth", "offset", "head")
                 },
-                "kept": kept[rng.integers(len(kept) - _PAIRS) :][:_PAIRS],
                 "weight": _padded(weight[some], _PAIRS),
                 "sets": _padded(sets[examples.set[some]], _PAIRS),
                 "fields": _padded(examples.fields[rows], _FIELDS),

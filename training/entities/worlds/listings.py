@@ -10,7 +10,7 @@ class Listings(World):
     """Goods of one sort are told apart by little, as each is named from that sort's few words, and
     no seller sees another's title."""
 
-    missed = 3.5  # few pairs are ever sure, and a buyer would rather see a doubtful offer than none
+    missed = 5.0  # few pairs are ever sure, and a buyer would rather see a doubtful offer than none
 
     def __init__(self, rng: Random, size: int) -> None:
         super().__init__(rng, size)

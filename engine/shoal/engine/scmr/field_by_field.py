@@ -1,7 +1,9 @@
 """What each field of two records does for their match.
 
-The prior weighs fields together, so a field's evidence is found by trying the pair without it: an
-agreeing field is left out of one record, and a differing one is made to agree.
+The prior weighs fields together, and one that others make needless would seem to count for nothing.
+So a field's evidence is the mean of what it is worth alone, against chance, and of what it adds to
+all the others. For that, an agreeing field is left out of one record, and a differing one is made
+to agree.
 """
 
 from typing import NamedTuple
@@ -10,6 +12,7 @@ from msgspec.structs import replace
 
 from shoal.engine.scmr.compare.features import PARTLY, Field
 from shoal.engine.scmr.compare.folding import words_in
+from shoal.engine.scmr.compare.network import FIELD_ODDS_SCALE
 from shoal.engine.scmr.compare.profiles import COLUMN, FIELD_COUNT
 from shoal.engine.scmr.probes import compare
 from shoal.engine.scmr.store.catalog import Entry
@@ -28,6 +31,7 @@ class _Met(NamedTuple):
     name: str
     similarity: float
     agrees: bool
+    alone: float  # log-odds
 
 
 def log_odds(memory: Memory, slots: tuple[int, int], entries: list[Entry]) -> float:
@@ -51,7 +55,8 @@ def _counterparts(
     met: list[dict[str, _Met]] = [{}, {}]
     twins = [(i, j) for i, j in enumerate(sides[0]["twin"]) if j >= 0 and sides[1]["twin"][j] == i]
     for (i, j), paired in zip(twins, w["paired"][: w["paired_count"]], strict=False):
-        verdict = float(paired["features"][Field.LIKENESS]), bool(paired["level"] >= PARTLY)
+        likeness, weight = paired["features"][[Field.LIKENESS, Field.FELLEGI_SUNTER]].tolist()
+        verdict = likeness, bool(paired["level"] >= PARTLY), weight / FIELD_ODDS_SCALE
         met[0][named[0][i]] = _Met(named[1][j], *verdict)
         met[1][named[1][j]] = _Met(named[0][i], *verdict)
     for row in (0, 1):
@@ -61,7 +66,8 @@ def _counterparts(
                 words = _words(ours[name])
                 shared = {other: len(words & _words(theirs[other])) for other in named[1 - row]}
                 if any(shared.values()):
-                    met[row][name] = _Met(max(shared, key=shared.__getitem__), share, True)
+                    holder = max(shared, key=shared.__getitem__)
+                    met[row][name] = _Met(holder, share, True, float(tally["near"]))
     return odds, met
 
 
@@ -93,5 +99,6 @@ def compare_fields(memory: Memory, a: int, b: int) -> list[FieldComparison]:
                 tried[row] = _with(entries[row], name, None if other.agrees else theirs)
                 gain = odds - log_odds(memory, (a, b), tried)
                 shown.similarity = min(round(other.similarity, 4), 1.0)
-                shown.evidence = max(gain, 0.0) if other.agrees else min(gain, 0.0)
+                signed = max if other.agrees else min
+                shown.evidence = (signed(gain, 0.0) + signed(other.alone, 0.0)) / 2
     return list(found.values())

@@ -5,7 +5,7 @@ import numpy as np
 from shoal.engine.scmr.compare.folding import HINT, Reading, to_ascii
 from shoal.schemas.errors import UsageError
 
-_BANDS = (8,) * 8 + (5,) * 4  # signs in each. Short ones miss less, but their blocks fill sooner
+_BANDS = (5,) * 4 + (8,) * 8  # signs in each. Short ones miss less, but their blocks fill sooner
 
 
 class Embedder:

@@ -28,7 +28,7 @@ FIELD_UNITS, FIRST_UNITS, SECOND_UNITS = 32, 64, 32
 PLACES = 65  # fields with a context of their own, and place 0 for the others
 SIMILARITY_BINS = 20
 SUM_SCALE = 0.25  # these keep the layers' inputs near 1
-ODDS_SCALE = 0.1
+ODDS_SCALE, FIELD_ODDS_SCALE = 0.1, 0.2
 
 NETWORK = np.dtype(
     [
@@ -99,7 +99,7 @@ def _add_context(context: Any, whole: Floats, paired: NDArray[Any]) -> None:
         known, share = context.fields[field.place, field.level], field.features[Field.VALUE_SHARE]
         chance = share / ODDS_SCALE if field.level >= NEARLY else -math.inf
         weight = known.in_matches - max(chance, known.by_chance)
-        field.features[Field.FELLEGI_SUNTER] = 2 * ODDS_SCALE * weight
+        field.features[Field.FELLEGI_SUNTER] = FIELD_ODDS_SCALE * weight
         total += weight
     whole[Whole.FELLEGI_SUNTER] = min(max(ODDS_SCALE * total, -3), 3)
     whole[Whole.NEAR_FELLEGI_SUNTER] = min(max(2 * ODDS_SCALE * total, -1), 1)

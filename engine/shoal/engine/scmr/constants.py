@@ -21,6 +21,7 @@ LEAST_SOLID_WORDS = 0.5, 0.75  # the share that its signature must show: in seve
 # Placing
 REPRESENTATIVES = 6  # members that stand for an entity
 REGROUPED = 16  # members that are compared with each other to split an entity
+DIVIDED = 100  # and to divide one by a cannot-link; from a larger one, only its record leaves
 OPTIONS = 3  # entities that a record is linked with
 MOVES = 8  # that one change may set off
 VOUCHER_SHARE = 0.5  # of the best pair's log-odds in a link. The other pairs correct it
@@ -63,6 +64,9 @@ DIRECT = 1.0
 STAKE_POWER = 1.0
 OVERSURE = 1.5
 CLOSEST_CALLS = 300
+LEAN = 1.0
+MATES = 1
+INNER = 0.1
 
 # Placing again after a fit. A record is, if its margin is within the drift of the log-odds.
 CLOSE_CALL = 3  # log-odds; the drift is measured on pairs that are nearer than this to 0

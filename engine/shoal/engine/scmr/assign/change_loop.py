@@ -10,6 +10,7 @@ from shoal.engine.scmr.assign.member_rings import (
     BY_DELETE,
     BY_LEARNING,
     BY_UPSERT,
+    CARRIED,
     ENDED,
     MOVED,
     SURE,
@@ -35,7 +36,8 @@ from shoal.engine.scmr.store import multimap
 # A change is `type, slot, argument`, and then the record's hashes for `agreed`. The argument is
 # the start of a new profile, another slot, or how many records a sweep may place. To `REREAD` a
 # record is to take a new profile of it, and to place nothing.
-UPSERT, REPLACE, DELETE, REREAD, JOIN, PART, FOLLOW, REVIEW, RECONSIDER, SWEEP, SWEEP_ON = range(11)
+UPSERT, REPLACE, DELETE, REREAD, JOIN, PART, FOLLOW, GO_ALONG = range(8)
+REVIEW, RECONSIDER, SWEEP, SWEEP_ON = range(8, 12)
 JOURNAL_ROWS = 512  # the most that one step writes, besides a row for each member that it moves
 _SCANNED = 64  # slots for each record that may be placed again
 
@@ -92,8 +94,14 @@ def _write(s: State, change: NDArray[np.int64], joined: Ints) -> None:
 @lean_loop
 def _obey(s: State, type: int, slot: int, other: int) -> None:
     """`JOIN` merges two records' entities if the rules allow, `PART` leaves a record on its own,
-    and `FOLLOW` moves it to the other's entity whatever the rules."""
+    and `FOLLOW` moves it to the other's entity whatever the rules. To `GO_ALONG` is to be one more
+    record of the split that has just parted the other."""
     entity, target = entity_of(s, slot), entity_of(s, other)
+    if type == GO_ALONG:
+        move(s, slot, target, CARRIED)
+        plan(s, DESCRIBE, entity, -1)
+        plan(s, DESCRIBE, target, -1)
+        return
     rate(s, slot, SURE)
     rate(s, other, SURE)
     if type == JOIN:

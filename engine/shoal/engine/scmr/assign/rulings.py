@@ -5,6 +5,7 @@ No cannot-link ever lies between two records that must-links join, as such a dec
 """
 
 from shoal.engine.scmr.assign.change_loop import FOLLOW, JOIN, PART, REVIEW
+from shoal.engine.scmr.assign.dividing import divide
 from shoal.engine.scmr.assign.member_rings import ruling_key
 from shoal.engine.scmr.state import PAGE_ROWS
 from shoal.engine.scmr.store import multimap
@@ -75,6 +76,8 @@ class Rulings:
         key = _PREFIX + min(a, b).to_bytes(4) + max(a, b).to_bytes(4)
         self.unsaved[key] = None if must is None else _MUST if must else _CANNOT
         self._memory.make_room()
+        if must is False:
+            divide(self._memory, a, b, self.of)
         self.enforce(b)
         self.enforce(a)
         if not must:

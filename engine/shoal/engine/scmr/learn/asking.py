@@ -68,7 +68,7 @@ def best_questions(memory: Memory, rulings: Rulings, limit: int) -> list[tuple[i
         return []
     slots = _records_to_ask_of(memory, window, rulings.count)
     sample = gather(
-        memory, slots, constants.SAMPLED_CANDIDATES, np.zeros((len(slots), 0), np.int64)
+        memory, slots, constants.SAMPLED_CANDIDATES, s.entities["center"][s.records["entity"][slots] - 1].astype(np.int64)[:, None][:, :constants.MATES].copy()
     )
     ends = np.column_stack((sample.pairs["left"], sample.pairs["right"])).astype(np.int64)
     pairs = teaching.pairs_of(s, sample)
@@ -110,5 +110,5 @@ def _are_open(s: State, rulings: Rulings, ends: Slots) -> NDArray[np.bool_]:
 
 def _stakes(s: State, entities: Slots, reach: float) -> Stakes:
     sizes, together = s.entities["size"][entities - 1], entities[:, 0] == entities[:, 1]
-    own = np.where(together, sizes[:, 0] - 1, sizes.prod(axis=1)) ** constants.STAKE_POWER
+    own = np.where(together, (sizes[:, 0] - 1) * (1 + constants.INNER * sizes[:, 0]), sizes.prod(axis=1)) ** constants.STAKE_POWER
     return Stakes(together, own, reach * np.sqrt(sizes.max(axis=1)))

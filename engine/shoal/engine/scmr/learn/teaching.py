@@ -107,6 +107,14 @@ def _anchors(answered: Pairs, answers: Slots, sampled: Pairs) -> Table:
     return anchors
 
 
+def _lean(odds: Floats) -> float:
+    """F1 is highest where pairs match from half its value on. The prior leans so too, and answers
+    must not undo that."""
+    chances, matched = sigmoid(odds), odds > 0
+    expected = (2 * chances[matched].sum() + 1) / (matched.sum() + chances.sum() + 1)
+    return float(np.log(2 / expected - 1))
+
+
 def believe(answered: Pairs, answers: Slots, sampled: Pairs) -> Belief:
     """By Newton's steps. The first ones trust every answer, so that many which agree can overturn
     a sure verdict. The later ones allow that a lone surprise is a slip."""
@@ -115,9 +123,11 @@ def believe(answered: Pairs, answers: Slots, sampled: Pairs) -> Belief:
     terms, mean, precision = belief.project(pairs.terms), belief.mean, belief.precision
     targets = np.concatenate((answers, sigmoid(sampled.odds)))
     weights = np.concatenate((np.ones(count), _anchors(answered, answers, sampled)))
+    leans = np.zeros(len(targets))
+    leans[:count] = constants.LEAN * _lean(sampled.odds)
     trust = (2 * answers - 1) * np.log(1 / constants.WRONG_ANSWERS - 1)
     for step in range(_STEPS):
-        odds = pairs.odds + terms @ mean
+        odds = pairs.odds - leans + terms @ mean
         if step >= _TRUSTING_STEPS:
             targets[:count] = sigmoid(odds[:count] + trust)
         chances = sigmoid(odds)

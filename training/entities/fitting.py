@@ -1,4 +1,4 @@
-"""Fits the prior's arrays to examples. `forward` is `network.judge`, in a form with gradients."""
+"""Fits the prior's arrays to examples. `forward` is one member of `judge`, with gradients."""
 
 from collections.abc import Iterator
 
@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
-from shoal.engine.scmr.compare.network import FIELD_UNITS, FIRST_UNITS, NETWORK, SUM_SCALE
+from shoal.engine.scmr.compare.network import FIELD_UNITS, FIRST_UNITS, MEMBERS, NETWORK, SUM_SCALE
 from shoal.engine.scmr.learn.prior import Arrays, bias_of
 from training.entities.examples import Examples, fields_of
 
@@ -26,7 +26,7 @@ def first_arrays(set_figures: int, level_figures: int, rng: np.random.Generator)
         shapes |= {f"{name}_in": (figures, _CONTEXT_UNITS), f"{name}_in_bias": (_CONTEXT_UNITS,)}
         shapes |= {f"{name}_out": (_CONTEXT_UNITS, units), f"{name}_out_bias": (units,)}
     return {
-        name: (rng.normal(size=shape) * (len(shape) - 1) / np.sqrt(shape[0])).astype(np.float32)
+        name: np.float32(rng.normal(size=(MEMBERS, *shape)) * (len(shape) - 1) / np.sqrt(shape[0]))
         for name, shape in shapes.items()
     }
 
@@ -97,8 +97,11 @@ def fit(
         changes, state = optimiser.update(slopes, state, arrays)
         return optax.apply_updates(arrays, changes), state, loss
 
-    state, losses = optimiser.init(arrays), []
-    for _, batch in zip(range(steps), batches(examples, rng), strict=False):
-        arrays, state, loss = step(arrays, state, batch)
+    members = [{name: arrays[name][at] for name in arrays} for at in range(MEMBERS)]
+    states, losses = list(map(optimiser.init, members)), []
+    for _, batch in zip(range(steps), map(jax.device_put, batches(examples, rng)), strict=False):
+        for at in range(MEMBERS):
+            members[at], states[at], loss = step(members[at], states[at], batch)
         losses.append(loss)
-    return jax.device_get(arrays), float(np.mean(losses[-steps // 10 :]))
+    arrays = {name: np.stack([member[name] for member in members]) for name in arrays}
+    return arrays, float(np.mean(losses[-steps // 10 :]))

@@ -97,7 +97,7 @@ def train(folder: Path, count: int, steps: int) -> Arrays:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--problems", type=int, default=4000)
-    parser.add_argument("--steps", type=int, default=90_000)
+    parser.add_argument("--steps", type=int, default=60_000)
     parser.add_argument("--keep", type=Path, help="a folder in which to reuse the labelled pairs")
     parser.add_argument("--out", type=Path, default=PATH)
     given = parser.parse_args()

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shoal.engine.scmr.compare.features import FIELD_EVIDENCE, MAX_PAIRED_FIELDS, WHOLE_FEATURES
-from shoal.engine.scmr.compare.network import CONTEXT, LAYERS, NETWORK
+from shoal.engine.scmr.compare.network import CONTEXT, LAYERS, MEMBERS, NETWORK
 from shoal.engine.scmr.constants import REGROUPED
 from shoal.engine.scmr.store.multimap import Multimap, new_table
 
@@ -172,7 +172,7 @@ WORK = _struct(
     whole=("<f4", WHOLE_FEATURES),
     paired_count="<i8",
     paired=(FIELD_EVIDENCE, MAX_PAIRED_FIELDS),
-    layers=LAYERS,
+    layers=(LAYERS, MEMBERS),
     # Finding candidates
     keys=(KEY, 128),
     crowded=("<i4", 16),
@@ -230,7 +230,7 @@ def new_state(agreed_fields: int, lexicon: Structs) -> State:
         columns=np.zeros(MAX_COLUMNS, COLUMN),
         sources=np.zeros(2**15, SOURCE),
         lexicon=lexicon,
-        network=np.zeros(1, NETWORK),
+        network=np.zeros(MEMBERS, NETWORK),
         context=np.zeros(2, CONTEXT),
         work=np.zeros(1, WORK),
         journal=np.zeros((8192, 3), np.int64),

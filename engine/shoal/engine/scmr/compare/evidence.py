@@ -174,7 +174,7 @@ def log_odds(s: State, start: int, neighbourhood: Struct, alike: float) -> tuple
     """As `gather_evidence`, and returns the prior's `odds` and `vouched`."""
     gather_evidence(s, start, neighbourhood, alike)
     w, context = s.work[0], s.context[is_across(s, start)]
-    odds, vouched = judge(s.network[0], context, w.whole, w.paired[: w.paired_count], w.layers)
+    odds, vouched = judge(s.network, context, w.whole, w.paired[: w.paired_count], w.layers)
     are_copies = w.paired_count > 0 and w.whole[Whole.MORE_UNPAIRED] == 0
     for field in w.paired[: w.paired_count]:
         are_copies &= field.level == EQUAL

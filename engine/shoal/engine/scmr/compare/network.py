@@ -4,6 +4,9 @@ Each paired field passes through the same layer, whose bias comes from the conte
 shows of that field, at that level of agreement. The sums and maxima over fields join the features
 of the whole records in two more layers. So it takes any number of fields, in any order.
 
+Networks that are fitted from other seeds agree on generated problems, but each has quirks of its own
+on others. So there are several, and a pair that leaves the first in doubt gets the mean of all.
+
 It gives two numbers. `odds` are those of the pair alone. `vouched` is for a pair whose entities
 already have a good pair: it is what this one adds to `VOUCHER_SHARE` of that one's log-odds.
 """
@@ -25,6 +28,8 @@ from shoal.engine.scmr.compare.features import (
 )
 
 FIELD_UNITS, FIRST_UNITS, SECOND_UNITS = 32, 64, 32
+MEMBERS = 3
+_IN_DOUBT = 5.0  # log-odds, within which the other members are asked
 PLACES = 65  # fields with a context of their own, and place 0 for the others
 SIMILARITY_BINS = 20
 SUM_SCALE = 0.25  # these keep the layers' inputs near 1
@@ -45,7 +50,7 @@ NETWORK = np.dtype(
 )
 LEVEL_CONTEXT = np.dtype(
     [
-        ("bias", "<f4", FIELD_UNITS),
+        ("bias", "<f4", (MEMBERS, FIELD_UNITS)),
         ("in_matches", "<f4"),  # the logarithms of the level's share
         ("by_chance", "<f4"),
     ],
@@ -53,7 +58,7 @@ LEVEL_CONTEXT = np.dtype(
 )
 CONTEXT = np.dtype(
     [
-        ("bias", "<f4", FIRST_UNITS),
+        ("bias", "<f4", (MEMBERS, FIRST_UNITS)),
         ("match_rate", "<f4"),  # the logarithm of the share of all pairs
         ("floor", "<f4"),  # less similar candidates are not weighed
         ("nearest", "<f4", (SIMILARITY_BINS, 3)),
@@ -111,20 +116,18 @@ def _add_context(context: Any, whole: Floats, paired: NDArray[Any]) -> None:
 
 
 @lean_loop
-def judge(
-    network: Any, context: Any, whole: Floats, paired: NDArray[Any], layers: Any
-) -> tuple[float, float]:
-    """Completes the evidence from the context, and returns `odds` and `vouched`."""
-    _add_context(context, whole, paired)
+def _ask(
+    network: Any, member: int, context: Any, whole: Floats, paired: NDArray[Any], layers: Any
+) -> None:
     for i in range(FIELD_UNITS):
         layers.sums[i] = layers.maxima[i] = 0
     for field in paired:
-        _copy(layers.field, context.fields[field.place, field.level].bias, -math.inf)
+        _copy(layers.field, context.fields[field.place, field.level].bias[member], -math.inf)
         _add_product(layers.field, field.features, network.field)
         for i in range(FIELD_UNITS):
             layers.sums[i] += np.float32(SUM_SCALE) * max(layers.field[i], np.float32(0))
             layers.maxima[i] = max(layers.maxima[i], layers.field[i])
-    _copy(layers.first, context.bias, -math.inf)
+    _copy(layers.first, context.bias[member], -math.inf)
     _add_product(layers.first, whole, network.whole)
     _add_product(layers.first, layers.sums, network.sums)
     _add_product(layers.first, layers.maxima, network.maxima)
@@ -134,4 +137,18 @@ def judge(
     _copy(layers.second, layers.second, 0)
     _copy(layers.last, network.last_bias, -math.inf)
     _add_product(layers.last, layers.second, network.last)
-    return float(layers.last[0]), float(layers.last[1])
+
+
+@lean_loop
+def judge(
+    networks: NDArray[Any], context: Any, whole: Floats, paired: NDArray[Any], layers: NDArray[Any]
+) -> tuple[float, float]:
+    """Completes the evidence from the context, and returns `odds` and `vouched`."""
+    _add_context(context, whole, paired)
+    odds = vouched = 0.0
+    for member in range(MEMBERS):
+        _ask(networks[member], member, context, whole, paired, layers[member])
+        odds, vouched = odds + layers[member].last[0], vouched + layers[member].last[1]
+        if not member and abs(odds) > _IN_DOUBT:
+            return odds, vouched
+    return odds / MEMBERS, vouched / MEMBERS

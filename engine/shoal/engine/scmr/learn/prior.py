@@ -1,7 +1,8 @@
 """The trained prior as it ships, and the context that it makes of a survey.
 
 `make train` makes `prior.npz`. Its arrays are those of `NETWORK`, and two small networks that turn
-a survey's figures into biases: one for a field's level, and one for the whole set.
+a survey's figures into biases: one for a field's level, and one for the whole set. The first axis of
+each is that of the members.
 """
 
 import hashlib
@@ -12,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from shoal.engine.scmr.compare.network import NETWORK
+from shoal.engine.scmr.compare.network import MEMBERS, NETWORK
 from shoal.engine.scmr.constants import ROUNDS
 from shoal.engine.scmr.learn.sample import Sample
 from shoal.engine.scmr.learn.survey import Survey, Surveyor
@@ -29,7 +30,8 @@ def bias_of(arrays: Arrays, name: str, figures: Any) -> Any:
 
 class Prior:
     def __init__(self, arrays: Arrays) -> None:
-        self._arrays, self._network = arrays, np.zeros(1, NETWORK)
+        self._members = [{name: arrays[name][at] for name in arrays} for at in range(MEMBERS)]
+        self._network = np.zeros(MEMBERS, NETWORK)
         for name in NETWORK.names or ():
             self._network[name] = arrays[name]
         self.digest = hashlib.sha256(self._network.tobytes()).hexdigest()[:16]
@@ -40,9 +42,10 @@ class Prior:
     def adopt(self, s: State, survey: Survey) -> None:
         """Makes the state's context that of a survey."""
         fields = s.context["fields"][:, : survey.fields.shape[1]]
-        fields["bias"] = bias_of(self._arrays, "level", survey.fields)
+        for at, arrays in enumerate(self._members):
+            fields["bias"][..., at, :] = bias_of(arrays, "level", survey.fields)
+            s.context["bias"][:, at] = bias_of(arrays, "set", survey.whole)
         fields["in_matches"], fields["by_chance"] = survey.in_matches, survey.by_chance
-        s.context["bias"] = bias_of(self._arrays, "set", survey.whole)
         s.context["match_rate"], s.context["nearest"] = survey.match_rate, survey.nearest
 
     def fit(self, s: State, sample: Sample, surveyor: Surveyor) -> Floats:

@@ -113,7 +113,7 @@ def _judge_all(
         if pair.rank < least_rank:
             continue
         out[i, 0], out[i, 1] = judge(
-            network[0],
+            network,
             context[pair.across],
             pair.whole,
             fields[pair.first : pair.end],

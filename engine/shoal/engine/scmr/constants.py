@@ -65,7 +65,8 @@ STAKE_POWER = 1.0
 OVERSURE = 1.5
 CLOSEST_CALLS = 300
 LEAN = 1.0
-MATES = 1
+ASKED_CANDIDATES = 6
+LARGEST = 500
 INNER = 0.1
 
 # Placing again after a fit. A record is, if its margin is within the drift of the log-odds.

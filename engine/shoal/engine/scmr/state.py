@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from shoal.engine.scmr.compare.features import FIELD_EVIDENCE, MAX_PAIRED_FIELDS, WHOLE_FEATURES
 from shoal.engine.scmr.compare.lesson import LESSON, MOST_TERMS, TERM
-from shoal.engine.scmr.compare.network import CONTEXT, LAYERS, NETWORK
+from shoal.engine.scmr.compare.network import CONTEXT, LAYERS, MEMBERS, NETWORK
 from shoal.engine.scmr.constants import REGROUPED
 from shoal.engine.scmr.store.multimap import Multimap, new_table
 
@@ -177,7 +177,7 @@ WORK = _struct(
     whole=("<f4", WHOLE_FEATURES),
     paired_count="<i8",
     paired=(FIELD_EVIDENCE, MAX_PAIRED_FIELDS),
-    layers=LAYERS,
+    layers=(LAYERS, MEMBERS),
     terms=(TERM, MOST_TERMS),
     # Finding candidates
     keys=(KEY, 128),
@@ -237,7 +237,7 @@ def new_state(agreed_fields: int, lexicon: Structs) -> State:
         columns=np.zeros(MAX_COLUMNS, COLUMN),
         sources=np.zeros(2**15, SOURCE),
         lexicon=lexicon,
-        network=np.zeros(1, NETWORK),
+        network=np.zeros(MEMBERS, NETWORK),
         context=np.zeros(2, CONTEXT),
         lesson=np.zeros(1, LESSON),
         work=np.zeros(1, WORK),

@@ -177,8 +177,8 @@ def log_odds(s: State, start: int, neighbourhood: Struct, alike: float) -> tuple
     gather_evidence(s, start, neighbourhood, alike)
     w, across, lesson = s.work[0], is_across(s, start), s.lesson[0]
     paired = w.paired[: w.paired_count]
-    odds, vouched = judge(s.network[0], s.context[across], w.whole, paired, w.layers)
-    taught = correction(lesson, w, across, w.whole, paired)
+    odds, vouched = judge(s.network, s.context[across], w.whole, paired, w.layers)
+    taught = correction(lesson, w, across, odds, w.whole, paired)
     odds, vouched = odds + taught, vouched + (1 - VOUCHER_SHARE) * taught
     are_copies = w.paired_count > 0 and w.whole[Whole.MORE_UNPAIRED] == 0
     for field in paired:

@@ -41,12 +41,12 @@ def _append(terms: NDArray[Any], count: int, at: int, values: Floats) -> int:
 
 
 @lean_loop
-def list_terms(w: Any, across: int, whole: Floats, paired: NDArray[Any]) -> int:
+def list_terms(w: Any, across: int, odds: float, whole: Floats, paired: NDArray[Any]) -> int:
     """Fills `terms` for the pair that was just judged, and returns their count."""
     terms = w.terms
     terms[0].at, terms[0].value = BIASES + across, 1
-    count = _append(terms, 1, ODDS, w.layers.last[:1])
-    count = _append(terms, count, UNITS, w.layers.second)
+    terms[1].at, terms[1].value = ODDS, odds
+    count = _append(terms, 2, UNITS, w.layers[0].second)
     count = _append(terms, count, WHOLE_TERMS, whole)
     for field in paired:
         first = FIELD_TERMS + field.place * TERMS_A_FIELD
@@ -56,8 +56,8 @@ def list_terms(w: Any, across: int, whole: Floats, paired: NDArray[Any]) -> int:
 
 
 @lean_loop
-def correction(lesson: Any, w: Any, across: int, whole: Floats, paired: NDArray[Any]) -> float:
+def correction(lesson: Any, w: Any, across: int, odds: float, whole: Floats, paired: NDArray[Any]) -> float:
     total = 0.0
-    for term in w.terms[: list_terms(w, across, whole, paired) if lesson.is_taught else 0]:
+    for term in w.terms[: list_terms(w, across, odds, whole, paired) if lesson.is_taught else 0]:
         total += lesson.weights[term.at] * term.value
     return total

@@ -66,10 +66,10 @@ def best_questions(memory: Memory, rulings: Rulings, limit: int) -> list[tuple[i
     s, window = memory.s, memory.window_slots()
     if not len(window) or limit <= 0:
         return []
-    slots = _records_to_ask_of(memory, window, rulings.count)
-    sample = gather(
-        memory, slots, constants.SAMPLED_CANDIDATES, s.entities["center"][s.records["entity"][slots] - 1].astype(np.int64)[:, None][:, :constants.MATES].copy()
-    )
+    slots = _records_to_ask_of(s, window, rulings.count)
+    # Nearest neighbours are alike even where an entity holds two things, so its centre is added.
+    centres = s.entities["center"][s.records["entity"][slots] - 1].astype(np.int64)
+    sample = gather(memory, slots, constants.ASKED_CANDIDATES, centres[:, None])
     ends = np.column_stack((sample.pairs["left"], sample.pairs["right"])).astype(np.int64)
     pairs = teaching.pairs_of(s, sample)
     answered = teaching.answers_to(memory, teaching.ruled_pairs(memory, rulings))
@@ -92,12 +92,14 @@ def _discounted(worth: Table, repeats: Table) -> Table:
     return np.minimum(worth, worth * _REPEATED**repeats)
 
 
-def _records_to_ask_of(memory: Memory, window: Slots, turn: int) -> Slots:
-    """A sample, which answers move on, and the closest calls, which are rare in any sample."""
-    margins = memory.s.records["margin"][window := scattered(window)]
-    closest = window[np.argsort(margins, kind="stable")[: constants.CLOSEST_CALLS]]
-    first = turn * constants.SAMPLE
-    return np.union1d(closest, window.take(range(first, first + constants.SAMPLE), mode="wrap"))
+def _records_to_ask_of(s: State, window: Slots, turn: int) -> Slots:
+    """A sample, which answers move on; and what is rare in any sample: the closest calls, and the
+    largest entities."""
+    window = np.roll(scattered(window), -turn * constants.SAMPLE)
+    entities, firsts = np.unique(s.records["entity"][window] - 1, return_index=True)
+    largest = firsts[np.argsort(-s.entities["size"][entities], kind="stable")[: constants.LARGEST]]
+    closest = np.argsort(s.records["margin"][window], kind="stable")[: constants.CLOSEST_CALLS]
+    return np.unique(np.concatenate((window[: constants.SAMPLE], window[closest], window[largest])))
 
 
 def _are_open(s: State, rulings: Rulings, ends: Slots) -> NDArray[np.bool_]:

@@ -123,8 +123,9 @@ def _judge_all(
         pair, paired = pairs[i], fields[pairs[i].first : pairs[i].end]
         if pair.rank < least_rank:
             continue
-        context = s.context[pair.across]
-        out[i, 0], out[i, 1] = judge(s.network[0], context, pair.whole, paired, w.layers)
-        out[i, 2] = out[i, 0] + correction(s.lesson[0], w, pair.across, pair.whole, paired)
-        for term in w.terms[: list_terms(w, pair.across, pair.whole, paired) if len(terms) else 0]:
+        across, whole = pair.across, pair.whole
+        odds, vouched = judge(s.network, s.context[across], whole, paired, w.layers)
+        out[i, 0], out[i, 1] = odds, vouched
+        out[i, 2] = odds + correction(s.lesson[0], w, across, odds, whole, paired)
+        for term in w.terms[: list_terms(w, across, odds, whole, paired) if len(terms) else 0]:
             terms[i, term.at] += term.value

@@ -4,8 +4,8 @@ Each paired field passes through the same layer, whose bias comes from the conte
 shows of that field, at that level of agreement. The sums and maxima over fields join the features
 of the whole records in two more layers. So it takes any number of fields, in any order.
 
-Networks that are fitted from other seeds agree on generated problems, but each has quirks of its own
-on others. So there are several, and a pair that leaves the first in doubt gets the mean of all.
+Networks from different seeds agree on generated problems, but each has quirks of its own on others.
+So there are several, and a pair that leaves the first in doubt gets the mean of all.
 
 It gives two numbers. `odds` are those of the pair alone. `vouched` is for a pair whose entities
 already have a good pair: it is what this one adds to `VOUCHER_SHARE` of that one's log-odds.

@@ -1,8 +1,8 @@
 """The trained prior as it ships, and the context that it makes of a survey.
 
 `make train` makes `prior.npz`. Its arrays are those of `NETWORK`, and two small networks that turn
-a survey's figures into biases: one for a field's level, and one for the whole set. The first axis of
-each is that of the members.
+a survey's figures into biases: one for a field's level, and one for the whole set. The first axis
+of each is that of the members.
 """
 
 import hashlib

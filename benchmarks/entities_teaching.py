@@ -19,7 +19,16 @@ WAYS = {
     "The yeses of 30": (30, 0, [True]),
     "The noes of 30": (30, 0, [False]),
 }
-HARD = "Amazon-Google", "IMDb-TVDB", "RLdata 10000", "Senzing's truth set", "Chicago", "Cora", "Affiliations", "Shopee"
+HARD = (
+    "Amazon-Google",
+    "IMDb-TVDB",
+    "RLdata 10000",
+    "Senzing's truth set",
+    "Chicago",
+    "Cora",
+    "Affiliations",
+    "Shopee",
+)
 
 
 def taught(records, answers, slips=0.0, kept=(True, False)):
@@ -44,7 +53,9 @@ def main():
     sets = {"Generated listings": problems.make(10**6 + 3, 2000, problems.Listings).records}
     if data:
         sets |= {n: records for n, records in public_records.public_sets(data).items() if n in HARD}
-    rows = {name: [taught(records, *way) for way in WAYS.values()] for name, records in sets.items()}
+    rows = {
+        name: [taught(records, *way) for way in WAYS.values()] for name, records in sets.items()
+    }
     rows["Mean"] = np.mean(list(rows.values()), axis=0)
     table(
         "Teaching",

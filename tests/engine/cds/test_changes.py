@@ -59,7 +59,8 @@ def test_a_new_window_keeps_counts_and_ids(before, after, kept, full, memory):
     assert ids(driver) == known and len(set(known)) == 3
     driver.restart()
     assert driver.model.snapshot("k") == snapshot
-    feed(driver, 12_000, 30_000)
+    for first in range(12_000, 30_000, 600):
+        feed(driver, first, first + 600)
     snapshot = driver.published("clusters")[-1]
     assert (snapshot.window.points, snapshot.points_seen, ids(driver)) == (full, 30_000, known)
 

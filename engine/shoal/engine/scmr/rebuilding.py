@@ -48,7 +48,9 @@ class Rebuild:
         self._saved = msgspec.msgpack.encode(progress)
         old, new = progress.edition, memory.edition
         progress.edition = new
-        self.places_otherwise = (old.spelling, old.rules) != (new.spelling, new.rules)
+        self.places_otherwise = (old.spelling, old.rules) != (new.spelling, new.rules) or any(
+            (source in old.unique) != (source in new.unique) for source in memory.ontology.sources
+        )
         shows_otherwise = (old.priority, old.merge) != (new.priority, new.merge)
         is_unpublished = old.audience != new.audience or memory.ontology.was_parted
         if memory.is_new or not (self.places_otherwise or shows_otherwise or is_unpublished):

@@ -94,7 +94,8 @@ class _Reset:
             yield from self._topics(*self._topics_of(model, with_inputs=True))
             return
         for name in self._manifest.names.get(home, [home]):
-            yield from self._topics(*self._topics_of(name, with_inputs=True))
+            if name not in self._pipeline.models:  # else another model has taken it
+                yield from self._topics(*self._topics_of(name, with_inputs=True))
         yield f"the state of {model} in {self._names.changelog}", partial(self._erase, home)
 
     def _topics_of(self, model: str, with_inputs: bool) -> list[str]:

@@ -10,6 +10,7 @@ from shoal.schemas.errors import UsageError
 from shoal.schemas.settings.base import Quantity
 from shoal.schemas.settings.model import ModelSettings
 from shoal.schemas.settings.pipeline import Pipeline
+from shoal.schemas.values.text import as_text
 from shoal.workers.steps.parcels import FORMAT
 
 Plain = dict[str, Any]
@@ -17,7 +18,7 @@ _NEVER_STORED = ("type", "was", "fill", "aliases")  # these leave no mark on a m
 
 
 class Manifest(msgspec.Struct):
-    """All but `routes` go by a model's home: the name that it began with."""
+    """A model goes by its home, the name that it began with, except in `routes`."""
 
     format: int = FORMAT
     fingerprints: dict[str, Plain] = {}  # the first settings of each that has state, removed or not
@@ -25,6 +26,7 @@ class Manifest(msgspec.Struct):
     settings: dict[str, Plain] = {}  # those of its last run
     names: dict[str, list[str]] = {}  # all that it has had, if it was renamed; its own is last
     fills: dict[str, dict[str, int]] = {}  # by topic, when it was last told to read the history
+    unique: dict[str, bool] = {}  # by source
 
     def name_of(self, home: str) -> str:
         return self.names.get(home, [home])[-1]
@@ -32,20 +34,15 @@ class Manifest(msgspec.Struct):
     def last_settings(self, home: str) -> Plain:
         return self.settings.get(home) or self.fingerprints[home]
 
+    def copy(self) -> "Manifest":
+        return msgspec.json.decode(msgspec.json.encode(self), type=Manifest)
+
     def without(self, home: str) -> "Manifest":
-        tables: list[Plain] = [
-            self.fingerprints,
-            self.routes,
-            self.settings,
-            self.names,
-            self.fills,
-        ]
-        keys = home, self.name_of(home), home, home, home
-        kept = (
-            {k: v for k, v in table.items() if k != key}
-            for table, key in zip(tables, keys, strict=True)
-        )
-        return Manifest(self.format, *kept)
+        rest = self.copy()
+        rest.routes.pop(self.name_of(home), None)
+        for by_home in (rest.fingerprints, rest.settings, rest.names, rest.fills):
+            by_home.pop(home, None)
+        return rest
 
 
 def _plain(settings: ModelSettings) -> Plain:
@@ -72,7 +69,7 @@ def _as_written(value: object) -> str:
         return "{" + ", ".join(f"{key}: {_as_written(item)}" for key, item in value.items()) + "}"
     if isinstance(value, list):
         return f"[{', '.join(map(_as_written, value))}]"
-    return value.written() if isinstance(value, Quantity) else str(value)
+    return value.written() if isinstance(value, Quantity) else as_text(value)
 
 
 class _Change(NamedTuple):
@@ -90,8 +87,8 @@ class Plan:
         self._pipeline, self._stored, self._read, self._now_ms = pipeline, stored, read, now_ms
         models, sources = pipeline.models, pipeline.sources.values()
         routes = {name: sorted({s.topic for s in sources if name in s.models}) for name in models}
-        self.manifest = msgspec.json.decode(msgspec.json.encode(stored), type=Manifest)
-        self.manifest.routes = routes
+        unique = {name: source.unique for name, source in pipeline.sources.items()}
+        self.manifest = msgspec.structs.replace(stored.copy(), routes=routes, unique=unique)
         self.homes = self._find_homes()
         self.former_names: dict[str, str] = {}  # of the models that are renamed now
         self.notes = [note for name in models for note in self._follow(name)]
@@ -100,6 +97,12 @@ class Plan:
             for name in map(
                 stored.name_of, sorted(stored.fingerprints.keys() - self.homes.values())
             )
+        )
+        self.notes += (
+            f"sources.{name}.unique: {_as_written(not now)} to {_as_written(now)}; "
+            "its entity models decide their records again"
+            for name, now in unique.items()
+            if stored.unique.get(name, now) != now
         )
 
     def first_settings(self) -> dict[str, ModelSettings]:

@@ -56,7 +56,9 @@ def list_terms(w: Any, across: int, odds: float, whole: Floats, paired: NDArray[
 
 
 @lean_loop
-def correction(lesson: Any, w: Any, across: int, odds: float, whole: Floats, paired: NDArray[Any]) -> float:
+def correction(
+    lesson: Any, w: Any, across: int, odds: float, whole: Floats, paired: NDArray[Any]
+) -> float:
     total = 0.0
     for term in w.terms[: list_terms(w, across, odds, whole, paired) if lesson.is_taught else 0]:
         total += lesson.weights[term.at] * term.value

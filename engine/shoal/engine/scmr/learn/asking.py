@@ -64,6 +64,8 @@ class Worth:
 @one_thread()
 def best_questions(memory: Memory, rulings: Rulings, limit: int) -> list[tuple[int, int]]:
     s, window = memory.s, memory.window_slots()
+    if len(window) < constants.SAMPLE:  # as when a window of time has emptied
+        window = np.flatnonzero(s.records["entity"])
     if not len(window) or limit <= 0:
         return []
     slots = _records_to_ask_of(s, window, rulings.count)
@@ -112,5 +114,10 @@ def _are_open(s: State, rulings: Rulings, ends: Slots) -> NDArray[np.bool_]:
 
 def _stakes(s: State, entities: Slots, reach: float) -> Stakes:
     sizes, together = s.entities["size"][entities - 1], entities[:, 0] == entities[:, 1]
-    own = np.where(together, (sizes[:, 0] - 1) * (1 + constants.INNER * sizes[:, 0]), sizes.prod(axis=1)) ** constants.STAKE_POWER
+    own = (
+        np.where(
+            together, (sizes[:, 0] - 1) * (1 + constants.INNER * sizes[:, 0]), sizes.prod(axis=1)
+        )
+        ** constants.STAKE_POWER
+    )
     return Stakes(together, own, reach * np.sqrt(sizes.max(axis=1)))

@@ -16,17 +16,17 @@ class Listings(World):
         super().__init__(rng, size)
         self.has_large_groups, self._words = rng.random() < 0.5, prose(rng)
         self._sorts = zipf(
-            rng, 2 + size / spread(rng, 20, 200), 0.6, lambda _: phrase(rng, self._words, 14)
+            rng, 2 + size / spread(rng, 6, 60), 0.6, lambda _: phrase(rng, self._words, 14)
         )
         self._brands, self._branded = zipf(rng, spread(rng, 30, 3000), 0.7), rng.uniform(0.2, 0.9)
-        self._named, self._rewording = rng.uniform(0.3, 0.9), spread(rng, 0.2, 0.7)
+        self._named, self._rewording = rng.uniform(0.3, 0.9), spread(rng, 0.3, 0.8)
         self._stuffing, self._pitch = spread(rng, 0.5, 4), zipf(rng, spread(rng, 20, 500), 1)
 
     def family(self) -> list[Thing]:
         rng, topic = self.rng, self._sorts().split()
         brand = [self._brands()] * (rng.random() < self._branded)
         things = []
-        for _ in range(rng.choice((1, 1, 1, 2, 4))):
+        for _ in range(rng.choice((1, 1, 1, 1, 1, 2, 3))):
             own = [self._words() for _ in range(rng.randint(1, 2) * (rng.random() < self._named))]
             own += [digits(rng, 2) + "ml"] * (rng.random() < 0.3)
             usual = dict.fromkeys((*topic[:2], *rng.choices(topic, k=rng.randint(1, 4))))

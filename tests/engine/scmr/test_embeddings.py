@@ -23,7 +23,7 @@ GERMAN = ["Schwarze Geldbörse aus Leder", "Holzstuhl für Kinder", "Rote Laufsc
 
 
 class Translator:
-    """Gives a title and its translation a cosine of about 0.92."""
+    """Gives a title and its translation a cosine of about 0.96."""
 
     def __init__(self, *_, **__):
         pass
@@ -31,7 +31,7 @@ class Translator:
     def encode(self, text, **_):
         at = (ENGLISH + GERMAN).index(text)
         vector = np.random.default_rng(at % 3).normal(size=384)
-        vector += 0.3 * np.random.default_rng(9 + at).normal(size=384)
+        vector += 0.2 * np.random.default_rng(9 + at).normal(size=384)
         return vector / np.linalg.norm(vector)
 
 

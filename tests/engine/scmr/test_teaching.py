@@ -65,7 +65,7 @@ def test_a_lesson_outlasts_a_restart_and_ends_with_its_records():
 
 @cache
 def shops():
-    return problems.make(10**6 + 2, 1500, Products)
+    return problems.make(10**6 + 4, 1500, Products)
 
 
 def taught(answer, rounds):

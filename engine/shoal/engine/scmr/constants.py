@@ -58,16 +58,19 @@ FEWEST_FOR_FLOOR = 100  # likely matches; the least of fewer says nothing
 FEWEST_DECISIONS, NEW_DECISIONS = 5, 0.25  # between fits: a count, and a share of all rulings
 TAUGHT_PAIRS = 1000  # rulings that a fit reads, which is far past where more would help
 WRONG_ANSWERS = 0.05  # the share of decisions that are taken to be slips
-ANCHOR, SIDED = 0.02, 0.5
-SCALES = dict(bias=1.0, odds=0.1, units=0.1, whole=0.3, level=0.5, field=0.3)
-DIRECT = 1.0
-STAKE_POWER = 1.0
-OVERSURE = 1.5
-CLOSEST_CALLS = 300
-LEAN = 1.0
-ASKED_CANDIDATES = 6
-LARGEST = 500
-INNER = 0.1
+PLAIN_ANSWER = 4  # records in its entities, past which an answer counts for less
+# What a sampled pair weighs beside an answer: always, and in doubt where the answers were picked.
+# At these, picked answers cost generated problems under 0.01 of F1 on average.
+ANCHOR, PICKED_ANCHOR = 0.02, 0.5
+# How far a lesson is expected to move the log-odds, for a unit of each sort of term. Halving or
+# doubling them changes little on generated problems.
+BIAS_SPREAD, LEVEL_SPREAD, FEATURE_SPREAD, UNIT_SPREAD = 1.0, 0.5, 0.3, 0.1
+
+# Asking
+ASKED_CANDIDATES = 6  # of a record; the nearest few are mostly its own mates
+CLOSEST_CALLS, LARGEST = 300, 500  # records and entities that join the sample
+OVERSURE = 1.5  # the prior's log-odds are taken to be this much too large, on data that needs help
+FUSED_SHARE = 0.1  # of an entity, that is taken to go along with a record that is wrongly in it
 
 # Placing again after a fit. A record is, if its margin is within the drift of the log-odds.
 CLOSE_CALL = 3  # log-odds; the drift is measured on pairs that are nearer than this to 0

@@ -23,6 +23,7 @@ _REPEATED = 0.1  # of a pair's worth is left for each of its entities that was j
 
 class Stakes(NamedTuple):
     are_together: NDArray[np.bool_]
+    outlook: Table  # log-odds: how much better than the pair its entities' centres match
     own: Table  # the pairs of records that an answer could put right
     like: Table  # and those that it stands for, among the pairs that learn from another answer
 
@@ -34,9 +35,10 @@ class Worth:
         self._terms = terms = belief.project(terms)
         self._leverage = terms @ np.linalg.inv(belief.precision).astype(np.float32)
         spread = np.sqrt(constants.OVERSURE**2 + np.pi / 8 * self._variances)
-        chances = sigmoid((odds + terms @ belief.mean) / spread)
+        taught = odds + terms @ belief.mean
+        chances, as_groups = sigmoid(taught / spread), sigmoid((taught + stakes.outlook) / spread)
         self._doubts = chances * (1 - chances)
-        wrong = np.where(stakes.are_together, 1 - chances, chances)
+        wrong = np.where(stakes.are_together, 1 - as_groups, as_groups)
         self._direct = stakes.own * (wrong - constants.WRONG_ANSWERS)  # a slip is obeyed too
         weighted = terms * np.sqrt(self._doubts * stakes.like, dtype=np.float32)[:, None]
         self._pull = self._leverage @ (weighted.T @ weighted)
@@ -53,7 +55,7 @@ class Worth:
     def of_each(self) -> Table:
         """With the variance that each answer would take from the pairs in doubt."""
         taught: Table = self._news * np.einsum("ij,ij->i", self._pull, self._leverage)
-        return taught + constants.DIRECT * self._direct
+        return taught + self._direct
 
     def take_as_answered(self, at: int) -> None:
         shared = (self._news[at] * (self._leverage @ self._terms[at])).astype(np.float32)
@@ -75,9 +77,9 @@ def best_questions(memory: Memory, rulings: Rulings, limit: int) -> list[tuple[i
     ends = np.column_stack((sample.pairs["left"], sample.pairs["right"])).astype(np.int64)
     pairs = teaching.pairs_of(s, sample)
     answered = teaching.answers_to(memory, teaching.ruled_pairs(memory, rulings))
-    belief = teaching.believe(*answered, pairs)
+    belief = teaching.believe(answered, pairs)
     entities, is_open = s.records["entity"][ends], _are_open(s, rulings, ends)
-    stakes = _stakes(s, entities, len(window) / len(slots))
+    stakes = _stakes(memory, ends, pairs.odds, len(window) / len(slots))
     worth = Worth(belief, pairs.terms, pairs.odds - s.lesson["threshold"], stakes)
     chosen: list[tuple[int, int]] = []
     repeats = np.zeros(len(ends))  # of its entities, among the questions so far
@@ -112,12 +114,17 @@ def _are_open(s: State, rulings: Rulings, ends: Slots) -> NDArray[np.bool_]:
     return is_open
 
 
-def _stakes(s: State, entities: Slots, reach: float) -> Stakes:
+def _stakes(memory: Memory, ends: Slots, odds: Floats, reach: float) -> Stakes:
+    s, entities = memory.s, memory.s.records["entity"][ends]
     sizes, together = s.entities["size"][entities - 1], entities[:, 0] == entities[:, 1]
-    own = (
-        np.where(
-            together, (sizes[:, 0] - 1) * (1 + constants.INNER * sizes[:, 0]), sizes.prod(axis=1)
-        )
-        ** constants.STAKE_POWER
+    own = np.where(
+        together, (sizes[:, 0] - 1) * (1 + constants.FUSED_SHARE * sizes[:, 0]), sizes.prod(axis=1)
     )
-    return Stakes(together, own, reach * np.sqrt(sizes.max(axis=1)))
+    # Two large entities nearly always have a pair that is alike, so their centres speak for them.
+    groups = ~together & (sizes.max(axis=1) > 1)
+    centres = s.entities["center"][entities[groups] - 1].astype(np.int64)
+    centres, back = np.unique(centres, axis=0, return_inverse=True)
+    between = gather(memory, centres[:, 0].copy(), 0, centres[:, 1:].copy()).verdicts(s)[back, 0]
+    outlook = np.zeros(len(ends))
+    outlook[groups] = between - odds[groups]
+    return Stakes(together, outlook, own, reach * np.sqrt(sizes.max(axis=1)))

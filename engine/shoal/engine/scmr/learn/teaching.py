@@ -28,6 +28,12 @@ class Pairs(NamedTuple):
     odds: Floats  # the prior's
 
 
+class Answers(NamedTuple):
+    pairs: Pairs
+    are_one: Slots
+    weights: Table
+
+
 class Belief(NamedTuple):
     """Of the weights of some terms, which are centred and scaled to have a unit prior."""
 
@@ -49,7 +55,7 @@ def install(s: State, weights: Floats) -> None:
 def teach(memory: Memory, rulings: Rulings, sample: Sample) -> None:
     weights, ruled = np.zeros(lesson.MOST_WEIGHTS, np.float32), ruled_pairs(memory, rulings)
     if len(ruled):
-        belief = believe(*answers_to(memory, ruled), pairs_of(memory.s, sample))
+        belief = believe(answers_to(memory, ruled), pairs_of(memory.s, sample))
         weights[belief.kept] = belief.scales * belief.mean
         weights[: lesson.ODDS] -= belief.centre @ weights[belief.kept]
     install(memory.s, weights)
@@ -63,9 +69,14 @@ def ruled_pairs(memory: Memory, rulings: Rulings) -> Slots:
     return ruled[scattered(np.arange(len(ruled)))[: constants.TAUGHT_PAIRS]]
 
 
-def answers_to(memory: Memory, ruled: Slots) -> tuple[Pairs, Slots]:
-    sample = gather(memory, ruled[:, 0].copy(), 0, ruled[:, 1:2].copy())
-    return pairs_of(memory.s, sample), ruled[:, 2]
+def answers_to(memory: Memory, ruled: Slots) -> Answers:
+    """A pair from large entities is placed by their other members, and is ruled on where those
+    mislead. So it says less about pairs."""
+    s, sample = memory.s, gather(memory, ruled[:, 0].copy(), 0, ruled[:, 1:2].copy())
+    sizes = s.entities["size"][s.records["entity"][ruled[:, :2]] - 1]
+    records = np.where(ruled[:, 2], sizes[:, 0], sizes.sum(axis=1))
+    weights = np.minimum(constants.PLAIN_ANSWER / records, 1)
+    return Answers(pairs_of(s, sample), ruled[:, 2], weights)
 
 
 def pairs_of(s: State, sample: Sample) -> Pairs:
@@ -74,12 +85,11 @@ def pairs_of(s: State, sample: Sample) -> Pairs:
 
 
 def _scales(width: int) -> Floats:
-    scales, given = np.zeros(width, np.float32), constants.SCALES
-    scales[: lesson.ODDS], scales[lesson.ODDS] = given["bias"], given["odds"]
-    scales[lesson.UNITS : lesson.WHOLE_TERMS] = given["units"]
-    scales[lesson.WHOLE_TERMS : lesson.FIELD_TERMS] = given["whole"]
+    scales = np.full(width, constants.FEATURE_SPREAD, np.float32)
+    scales[: lesson.ODDS] = constants.BIAS_SPREAD
+    scales[lesson.ODDS : lesson.WHOLE_TERMS] = constants.UNIT_SPREAD
     fields = scales[lesson.FIELD_TERMS :].reshape(-1, lesson.TERMS_A_FIELD)
-    fields[:, :LEVELS], fields[:, LEVELS:] = given["level"], given["field"]
+    fields[:, :LEVELS] = constants.LEVEL_SPREAD
     return scales
 
 
@@ -103,7 +113,7 @@ def _anchors(answered: Pairs, answers: Slots, sampled: Pairs) -> Table:
     )
     picked = max(abs(yeses), corrections) ** 2 * (len(answers) > 0)
     doubt = 1 / (1 + (sampled.odds / constants.CLOSE_CALL) ** 4)
-    anchors: Table = constants.ANCHOR + constants.SIDED * picked * doubt
+    anchors: Table = constants.ANCHOR + constants.PICKED_ANCHOR * picked * doubt
     return anchors
 
 
@@ -115,16 +125,17 @@ def _lean(odds: Floats) -> float:
     return float(np.log(2 / expected - 1))
 
 
-def believe(answered: Pairs, answers: Slots, sampled: Pairs) -> Belief:
+def believe(given: Answers, sampled: Pairs) -> Belief:
     """By Newton's steps. The first ones trust every answer, so that many which agree can overturn
     a sure verdict. The later ones allow that a lone surprise is a slip."""
+    answered, answers = given.pairs, given.are_one
     pairs = Pairs(*map(np.concatenate, zip(answered, sampled, strict=True)))
     belief, count = _first_belief(pairs), len(answers)
     terms, mean, precision = belief.project(pairs.terms), belief.mean, belief.precision
     targets = np.concatenate((answers, sigmoid(sampled.odds)))
-    weights = np.concatenate((np.ones(count), _anchors(answered, answers, sampled)))
+    weights = np.concatenate((given.weights, _anchors(answered, answers, sampled)))
     leans = np.zeros(len(targets))
-    leans[:count] = constants.LEAN * _lean(sampled.odds)
+    leans[:count] = _lean(sampled.odds)
     trust = (2 * answers - 1) * np.log(1 / constants.WRONG_ANSWERS - 1)
     for step in range(_STEPS):
         odds = pairs.odds - leans + terms @ mean

@@ -82,6 +82,7 @@ class Merger:
         sources: dict[str, str] = {}
         origins: dict[str, Any] = {}
         room, ontology = MAX_RECORD_BYTES, self._memory.ontology
+        personal, unsure = ontology.personal_fields, set[str]()  # whose value may yield
         for entry in entries:
             if record and entry.size > room:
                 continue
@@ -89,10 +90,16 @@ class Merger:
             names = ontology.renamed.get(source)
             for own, value in (entry.fields or {}).items():
                 name = names.get(own, own) if names else own
-                held = record.get(name)
-                if held is None or (held != value and self._yields(name, held, value, size)):
-                    origin = origin or f"{source}/{entry.id}"
-                    record[name], sources[name], origins[name] = value, source, origin
+                if name in record and not (
+                    name in unsure and self._yields(name, record[name], value, size)
+                ):
+                    continue
+                origin = origin or f"{source}/{entry.id}"
+                record[name], sources[name], origins[name] = value, source, origin
+                if name in personal or (
+                    type(value) is str and len(value) < 10 and is_placeholder(value)
+                ):
+                    unsure.add(name)
             room -= entry.size if origin else 0
         return record, sources, origins
 
@@ -139,9 +146,9 @@ class Merger:
         ]
 
     def _yields(self, name: str, held: object, offered: object, size: int) -> bool:
-        if type(held) is str and len(held) < 10 and is_placeholder(held):
+        if is_placeholder(held):
             return True
-        if name not in self._memory.ontology.personal_fields:
+        if held == offered or name not in self._memory.ontology.personal_fields:
             return False
         if len(str(held)) < _SHORTEST_STOCK or is_made_up(offered):
             return False

@@ -14,6 +14,7 @@ from shoal.engine.scmr.learn.sample import NAMED, Sample
 from shoal.engine.scmr.learn.survey import Survey, sigmoid
 from shoal.engine.scmr.state import Floats, State, new_state
 from training.entities.harvest import Lesson
+from training.entities.worlds import World
 
 Indexes = NDArray[np.integer]
 
@@ -96,6 +97,8 @@ def examples_of(lesson: Lesson, prior: Prior, rounds: int, rng: np.random.Genera
     weights = 2 * scale * sigmoid(voucher - LEAST_VOUCHER) * ~lesson.are_beaten[lesson.vouchers]
     offset = VOUCHER_SHARE * voucher
     truth = truth[lesson.vouchers]
+    # A wrong member costs a whole group, so only a lean beyond the usual one carries over to it.
+    weights *= np.where(truth, max(lesson.missed / World.missed, 1), 1)
     return join([*parts, _choose(lesson.mates, survey, truth, vouched, offset, weights, 1, rng)])
 
 

@@ -1,6 +1,7 @@
 """Entity resolution at the scale of the SCMR paper: rate, memory and quality in one process."""
 
 import argparse
+import re
 import resource
 import sys
 import tempfile
@@ -15,7 +16,8 @@ from training.generated_records import SONG_SOURCES, songs
 
 PAPER_RECORDS = 12_760_000
 BATCH = 2000
-BASELINE = 100_000
+BASELINE = 20_000
+INDEX = re.compile(r"e(\d+)")
 
 
 def pairs(labels):
@@ -45,7 +47,7 @@ def run(count: int, folder: Path) -> str:
                 print(f"{first:,} records, {spent:.0f} CPU-s, {peak_gb():.2f} GB", file=sys.stderr)
             for output in outputs:
                 if output.topic == "links":  # with no deletes, an id in use has its own number
-                    found[int(output.value.id)] = int(output.value.entity[1:].partition(".")[0])
+                    found[int(output.value.id)] = int(INDEX.match(output.value.entity)[1])
         metrics = resolver.metrics()
     disk_gb = sum(path.stat().st_size for path in folder.iterdir()) / 2**30
     both, ours, theirs = pairs(truth.astype(np.int64) << 32 | found), pairs(found), pairs(truth)

@@ -173,6 +173,7 @@ def test_only_labelled_pairs_count(shoal, write):
         ("--truth", "id,group\nx1,1\nx2,1\n", "match no record"),
         ("--truth", "key,a,b\nr1,x,y\nr2,z,z\n", "needs the columns"),
         ("--pairs", "a,b,label\nr1,r2,maybe\n", "yes or no"),
+        ("--pairs", "a,b,label\nr1,r2,\nr1,r3,\n", "no row has a label"),
         ("--truth", None, "no file"),
     ],
 )

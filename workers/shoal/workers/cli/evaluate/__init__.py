@@ -54,8 +54,12 @@ def run(args: argparse.Namespace) -> None:
 
 def _read_truth(args: argparse.Namespace, found: Groups) -> Truth:
     if args.pairs:
-        return reading.true_pairs(args.pairs, found)
-    return reading.true_groups(args.truth, found, args.id or [])
+        truth = reading.true_pairs(args.pairs, found)
+    else:
+        truth = reading.true_groups(args.truth, found, args.id or [])
+    if not truth.records:
+        raise UsageError(f"{args.pairs or args.truth}: no row has a label or a group")
+    return truth
 
 
 def _of_result(args: argparse.Namespace) -> Report:

@@ -28,7 +28,7 @@ _LABELS = "type", "label", "match", "ismatch", "same"
 _ANSWERS: dict[str, bool | None] = {
     **dict.fromkeys(("mustlink", "1", "true", "yes", "y", "match", "same"), True),
     **dict.fromkeys(("cannotlink", "0", "false", "no", "n", "nonmatch", "different"), False),
-    "forget": None,
+    **dict.fromkeys(("forget", ""), None),
 }
 
 
@@ -45,6 +45,8 @@ class _Table:
             records = flat_records(parsed, file.source)
         self.rows = [{fold_name(n): as_text(v).strip() for n, v in r.items()} for r in records]
         self.columns = inputs.fields_of(self.rows)
+        header = map(fold_name, file.table.layout.columns if file.table else ())
+        self.columns += (name for name in header if name in _LABELS and name not in self.columns)
 
     def column(self, *names: str) -> str | None:
         return next((name for name in map(fold_name, names) if name in self.columns), None)

@@ -89,6 +89,8 @@ def test_a_renamed_model_keeps_its_entities_and_decisions_and_a_reset_no_id(rig)
     assert worker.end() == 0
     before = homes(rig)
 
+    rig.pipeline(ONE, {"m": PEOPLE | {"was": "n"}})
+    assert "no such model has run" in rig.shoal("check", "--connect").stderr
     rig.pipeline({"in": {"to": "people"}}, {"people": PEOPLE})
     assert "renamed from m" in rig.shoal("check", "--connect").stdout
     run_until(rig, lambda: homes(rig, "people") == before)

@@ -39,6 +39,7 @@ def test_each_rule_passes_over_made_up_values(rule, expected):
 
 def test_all_gives_a_list_whatever_it_is_given():
     assert merged("all", ["k@b.example"]) == (["k@b.example"], ["s0/1"])
+    assert merged("all", ["415-555-2671", "(415) 555 2671"], priority=["s0"])[0] == ["415-555-2671"]
     assert merged("all", [["a", "b"], "B"], priority=["s0"]) == (["a", "b"], ["s0/1", "s0/1"])
 
 

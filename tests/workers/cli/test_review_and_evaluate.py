@@ -174,6 +174,7 @@ def test_only_labelled_pairs_count(shoal, write):
         ("--truth", "key,a,b\nr1,x,y\nr2,z,z\n", "needs the columns"),
         ("--pairs", "a,b,label\nr1,r2,maybe\n", "yes or no"),
         ("--pairs", "a,b,label\nr1,r2,\nr1,r3,\n", "no row has a label"),
+        ("--truth", "id,group\nr1,1\nr2,1\nr1,2\n", "two groups"),
         ("--truth", None, "no file"),
     ],
 )

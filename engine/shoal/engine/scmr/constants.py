@@ -62,6 +62,7 @@ PLAIN_ANSWER = 4  # records in its entities, past which an answer counts for les
 # What a sampled pair weighs beside an answer: always, and in doubt where the answers were picked.
 # At these, picked answers cost generated problems under 0.01 of F1 on average.
 ANCHOR, PICKED_ANCHOR = 0.02, 0.5
+PICKED_IN_ALL = 150  # answers: the most that all of the latter weigh, so that enough prevail
 # How far a lesson is expected to move the log-odds, for a unit of each sort of term. Halving or
 # doubling them changes little on generated problems.
 BIAS_SPREAD, LEVEL_SPREAD, FEATURE_SPREAD, UNIT_SPREAD = 1.0, 0.5, 0.3, 0.1

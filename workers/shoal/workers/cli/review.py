@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+from codecs import BOM_UTF8
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
@@ -56,7 +57,7 @@ def _open_to_add(path: str) -> BinaryIO:
         file = Path(path).open("a+b", buffering=0)  # noqa: SIM115  (the caller closes it)
         file.seek(0)
         held = file.read()
-    if not held.removeprefix(b"\xef\xbb\xbf").lstrip().startswith(b"{") and held.strip():
+    if not held.removeprefix(BOM_UTF8).lstrip().startswith(b"{") and held.strip():
         file.close()
         raise UsageError(f"{path}: answers are added as JSON Lines, and it holds something else")
     file.write(b"\n" * (held[-1:] not in b"\n"))

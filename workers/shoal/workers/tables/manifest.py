@@ -10,6 +10,7 @@ from shoal.schemas.errors import UsageError
 from shoal.schemas.settings.base import Quantity
 from shoal.schemas.settings.model import ModelSettings
 from shoal.schemas.settings.pipeline import Pipeline
+from shoal.schemas.values.names import suggest
 from shoal.schemas.values.text import as_text
 from shoal.workers.steps.parcels import FORMAT
 
@@ -72,6 +73,10 @@ def _as_written(value: object) -> str:
     return value.written() if isinstance(value, Quantity) else as_text(value)
 
 
+def _reset_of(model: str) -> str:
+    return f"`shoal reset PIPELINE --model {model} --yes`"
+
+
 class _Change(NamedTuple):
     key: str
     text: str  # such as `6h to 3h`
@@ -93,7 +98,7 @@ class Plan:
         self.former_names: dict[str, str] = {}  # of the models that are renamed now
         self.notes = [note for name in models for note in self._follow(name)]
         self.notes += (
-            f"models.{name}: removed. Its state stays until `shoal reset --model {name}`"
+            f"models.{name}: removed. Its state stays until {_reset_of(name)}"
             for name in map(
                 stored.name_of, sorted(stored.fingerprints.keys() - self.homes.values())
             )
@@ -103,6 +108,10 @@ class Plan:
             "its entity models decide their records again"
             for name, now in unique.items()
             if stored.unique.get(name, now) != now
+        )
+        self.notes += (
+            f"sources.{name}: removed. Its records stay, and no other name updates or deletes them"
+            for name in sorted(stored.unique.keys() - unique.keys())
         )
 
     def first_settings(self) -> dict[str, ModelSettings]:
@@ -118,6 +127,11 @@ class Plan:
         homes = {n: known.get(s.was or n, s.was or n) for n, s in models.items()}
         dropped = [known[n] for n in stored.routes if n in known and known[n] not in homes.values()]
         new = [name for name in models if name not in known and not models[name].was]
+        for name, was in ((n, s.was) for n, s in models.items() if s.was not in (None, n, *known)):
+            if name in known or dropped:  # else there has been a reset, and nothing is left behind
+                raise UsageError(
+                    f"models.{name}.was: no such model has run; {suggest(was or '', known)}"
+                )
         pairs = [(name, home) for name in new for home in dropped if self._may_be(name, home)]
         for candidates in ([pair for pair in pairs if not any(self._changes(*pair))], pairs):
             for name, home in candidates:
@@ -127,8 +141,8 @@ class Plan:
         for name, home in homes.items():
             if others := [other for other in homes if other != name and homes[other] == home]:
                 raise UsageError(
-                    f"models.{name}: its name holds the state of {others[0]}. Give one of them "
-                    "a `was` that no model has had, and it starts empty."
+                    f"models.{name}: it and {others[0]} would share the state of {home}. "
+                    "Give the newer one a name that no model has had."
                 )
         return homes
 
@@ -165,7 +179,7 @@ class Plan:
             self.former_names[name] = former
             yield (
                 f"models.{name}: renamed from {former}, whose state it keeps. "
-                f"`shoal reset --model {former}` deletes the old topics"
+                f"{_reset_of(former)} deletes the old topics"
             )
         for key, text, effect in self._changes(name, home) if has_state else ():
             if not effect:
@@ -186,8 +200,10 @@ class Plan:
             old, new = set(before.fields_read), set(settings.fields_read)
             if not before.fill or (old and (not new or new - old)):
                 missed = topics
-        elif has_state:  # it may have counted some of them before
+        elif has_state and fills:
             fills = False
+            if not stored.last_settings(home).get("fill"):
+                yield f"models.{name}.fill: does nothing, as points that it has would count twice"
         for topic in missed:
             if fills:
                 self.manifest.fills.setdefault(home, {})[topic] = self._now_ms

@@ -1,6 +1,7 @@
 """The routes that ask for decisions, and take them."""
 
 import time
+from codecs import BOM_UTF8
 from typing import TYPE_CHECKING, Any
 
 import msgspec
@@ -70,7 +71,7 @@ class DecisionRoutes:
 
 def _read(body: bytes, pipeline: Pipeline, model: str) -> list[Decision]:
     try:
-        parts: list[Any] = msgspec.json.Decoder().decode_lines(body)
+        parts: list[Any] = msgspec.json.Decoder().decode_lines(body.removeprefix(BOM_UTF8))
     except (msgspec.DecodeError, UnicodeError, RecursionError):
         raise Problem(
             400, "The body must be JSON: a decision, a list of them, or one a line"

@@ -114,11 +114,13 @@ class Reader:
             reading = folding.read_time(time_ms)
         return reading or self._read(text)
 
+    def folded(self, value: object) -> str:
+        text = flat_text(value)
+        return (self._readings.get(text) or self._read(text))[0] if text else ""
+
     def holders(self, value: object) -> int:
         """How many records hold a value, in any field."""
-        text = flat_text(value)
-        folded = (self._readings.get(text) or self._read(text))[0] + "\0\0\0"
-        read = np.frombuffer(folded.encode(), np.uint8)
+        read = np.frombuffer(f"{self.folded(value)}\0\0\0".encode(), np.uint8)
         return holders_of(self._s.lexicon, self._s.counts, read, self._buffer)
 
     def profile(self, entries: Sequence[Entry]) -> NDArray[np.int64]:

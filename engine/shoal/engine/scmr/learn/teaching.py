@@ -113,7 +113,8 @@ def _anchors(answered: Pairs, answers: Slots, sampled: Pairs) -> Table:
     )
     picked = max(abs(yeses), corrections) ** 2 * (len(answers) > 0)
     doubt = 1 / (1 + (sampled.odds / constants.CLOSE_CALL) ** 4)
-    anchors: Table = constants.ANCHOR + constants.PICKED_ANCHOR * picked * doubt
+    each = min(constants.PICKED_ANCHOR, constants.PICKED_IN_ALL / (doubt.sum() + 1))
+    anchors: Table = constants.ANCHOR + each * picked * doubt
     return anchors
 
 

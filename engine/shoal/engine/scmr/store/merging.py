@@ -29,6 +29,7 @@ class _Offer(NamedTuple):
     value: Any
     entry: Entry
     name: str  # in its own source
+    plain: str  # the same for values that count as one
 
 
 def _plain(value: object) -> str:
@@ -36,16 +37,18 @@ def _plain(value: object) -> str:
 
 
 def _commonest(offers: list[_Offer]) -> list[_Offer]:
-    counts = Counter(_plain(offer.value) for offer in offers)
-    return [max(offers, key=lambda offer: counts[_plain(offer.value)])]
+    counts = Counter(offer.plain for offer in offers)
+    return [max(offers, key=lambda offer: counts[offer.plain])]
 
 
 def _all(offers: list[_Offer]) -> list[_Offer]:
     distinct: dict[str, _Offer] = {}
     for offer in offers:
-        are_items = type(offer.value) is list and all(type(item) is str for item in offer.value)
-        for value in offer.value if are_items else [offer.value]:
-            distinct.setdefault(_plain(value), offer._replace(value=value))
+        items = [offer]
+        if type(offer.value) is list and all(type(item) is str for item in offer.value):
+            items = [offer._replace(value=item, plain=_plain(item)) for item in offer.value]
+        for item in items:
+            distinct.setdefault(item.plain, item)
     return list(distinct.values())[:_MOST_VALUES]
 
 
@@ -133,7 +136,9 @@ class Merger:
             names = renamed.get(entry.source, {})
             for own, value in (entry.fields or {}).items():
                 if rule := rules.get((name := names.get(own, own)).casefold()):
-                    found.setdefault(name, (rule, []))[1].append(_Offer(value, entry, own))
+                    is_personal = name in self._memory.ontology.personal_fields
+                    plain = _plain((is_personal and self._memory.reader.folded(value)) or value)
+                    found.setdefault(name, (rule, []))[1].append(_Offer(value, entry, own, plain))
         return found
 
     def _real(self, name: str, offers: list[_Offer], size: int) -> list[_Offer]:

@@ -12,7 +12,6 @@ from shoal.schemas.rows import Member
 from shoal.workers.cli.evaluate import reading
 from shoal.workers.cli.evaluate.scoring import Error, Groups, Scores, TrueGroups, Truth
 from shoal.workers.cli.resolve import add_resolving_options
-from shoal.workers.cli.support import inputs
 from shoal.workers.cli.support.pairs import name_of, print_explanation
 from shoal.workers.cli.support.printing import print_json, print_table, printable
 
@@ -36,7 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     truth.add_argument("--truth", metavar="COLUMN|FILE", help="each record's true group")
     truth.add_argument("--pairs", metavar="FILE", help="every true pair, or pairs with labels")
     parser.add_argument(
-        "--errors", type=inputs.positive, default=3, metavar="N", help="of each sort (default: 3)"
+        "--errors", type=int, default=3, metavar="N", help="of each sort (default: 3)"
     )
     parser.add_argument("--json", action="store_true", help="print JSON")
     add_resolving_options(parser)
@@ -100,7 +99,7 @@ def _worst(
         why = error.explanation
         return (why.probability if why.matched else 1 - why.probability) if why else 0
 
-    return sorted(errors, key=lambda error: (-error.pairs, -sureness(error)))[:count]
+    return sorted(errors, key=lambda error: (-error.pairs, -sureness(error)))[: max(count, 0)]
 
 
 def _print(report: Report) -> None:

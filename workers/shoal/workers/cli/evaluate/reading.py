@@ -117,7 +117,10 @@ def true_groups(path: str, found: Groups, id_names: list[str]) -> Truth:
     if not id or not group:
         raise table.lacks("the columns id and group, and source if ids repeat")
     named = ((records.find(row.get(source or ""), row.get(id, "")), row) for row in table.rows)
-    groups = {record: row[group] for record, row in named if record and group in row}
+    groups: dict[Member, str] = {}
+    for record, row in named:
+        if record and group in row and groups.setdefault(record, row[group]) != row[group]:
+            raise UsageError(f"{path}: it puts {record.source}/{record.id} in two groups")
     records.report()
     return TrueGroups(groups, found)
 
@@ -136,7 +139,7 @@ def true_pairs(path: str, found: Groups) -> Truth:
             for side, id, source in zip(("left", "right"), ids, likely, strict=True)
         )
         if (answer := fold_name(row.get(label, "") if label else "yes")) not in _ANSWERS:
-            raise UsageError(f"{path}: row {number}: the {label} must be yes or no, or 1 or 0")
+            raise UsageError(f"{path}: row {number}: `{label}` must be yes or no, or 1 or 0")
         if left and right and left != right:
             labels[min(left, right), max(left, right)] = _ANSWERS[answer]
     records.report()

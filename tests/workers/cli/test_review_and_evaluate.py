@@ -13,9 +13,9 @@ from tests.engine.scmr.replica import pair_scores
 from tests.exports import export
 from tests.rig import SHOAL
 from training.entities import problems
-from training.entities.worlds.listings import Listings
+from training.entities.worlds.products import Products
 
-RECORDS = problems.make(10**6 + 3, 200, Listings).records
+RECORDS = problems.make(10**6 + 4, 300, Products).records
 ROWS = [{"id": f"r{n}", "title": one.fields[min(one.fields)]} for n, one in enumerate(RECORDS)]
 TRUTH = [one.truth for one in RECORDS]
 TRUE_PAIRS = [(a, b) for b in range(len(TRUTH)) for a in range(b) if TRUTH[a] == TRUTH[b]]

@@ -32,7 +32,7 @@ from shoal.workers.home import Home
 from shoal.workers.kafka.broker import Broker
 from shoal.workers.kafka.probe import Probe
 from shoal.workers.kafka.settings import timing_ms
-from shoal.workers.kafka.topics import Topics
+from shoal.workers.kafka.topics import Topics, own_topics
 from shoal.workers.kafka.transactions import CommitFailed, GroupMember, Transactions, Work
 from shoal.workers.steps.outgoing import Outgoing
 from shoal.workers.steps.routing import partition_of
@@ -159,6 +159,9 @@ class Worker:
         log.debug("After %r, the worker %s", event, self._phase.value)
 
     def _connect(self) -> None:
+        missing = own_topics(self.pipeline).keys() - self._topics.partition_counts().keys()
+        if missing and self._names.ledger not in missing:  # a refused change must create none
+            Ledger(self.pipeline, self._topics).plan()
         self._topics.prepare()
         transactions = self._transactions = Transactions(self._broker, self._home.transactional_id)
         plan = Ledger(self.pipeline, self._topics).adopt(transactions)

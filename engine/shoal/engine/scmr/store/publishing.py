@@ -1,6 +1,6 @@
 """Entities as users see them, and the outputs that follow from the journal."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -138,15 +138,16 @@ class Publisher:
         memory.journal = []
         for number, entity in zip(changed, self.entities(list(changed)), strict=True):
             outputs.append(Output("entities", entity.id if entity else text(number), entity))
-        self._collect_links(rated | moved, rated)
+        self._collect_links(rated | moved)
 
-    def _collect_links(self, before: dict[int, int], rated: Container[int]) -> None:
+    def _collect_links(self, before: dict[int, int]) -> None:
+        """A record that has come back to its entity may have another probability."""
         s, get, text = self._memory.s, self._memory.catalog.get, self.ids.text
         ids = np.array(list(before), np.int64)
         chances = ((100 - s.records["doubt"][ids]) / 100).tolist()
         _ids_of(s, ids)
         for (slot, old), now, chance in zip(before.items(), ids.tolist(), chances, strict=True):
-            if now != old or (now >= 0 and slot in rated):
+            if now >= 0 or old >= 0:
                 record = get(slot)
                 link = Link(record.source, record.id or "", text(now), chance) if now >= 0 else None
                 self.outputs.append(Output("links", f"{record.source}/{record.id}", link))

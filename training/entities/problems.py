@@ -23,7 +23,7 @@ WORLDS: dict[type[World], float] = {
     Institutions: 5,
     Products: 30,
     Catalogues: 6,
-    Listings: 4,
+    Listings: 6,
     Papers: 7,
     Songs: 8,
     Films: 4,

@@ -128,6 +128,10 @@ class Products(World):
                 things.append(thing)
         return things
 
+    def changed(self, thing: Thing) -> Thing:
+        """Even where all shops have had one price, one of them may be the first to change it."""
+        return thing | {"price": thing["price"] * self.rng.lognormvariate(0, 0.15)}
+
     def twin(self, thing: Thing) -> Thing | None:
         """An accessory, which bears the name of what it is for."""
         if "price" not in self._has or "gtin" in self._has:

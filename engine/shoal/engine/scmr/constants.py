@@ -40,6 +40,8 @@ SAMPLED_CANDIDATES = 3  # of each; the prior needs a record's best pairs and a f
 # Candidates are not weighed if they are less similar than nearly all likely matches in the sample:
 FLOOR_QUANTILE, FLOOR_SLACK = 0.003, 0.85
 HIGHEST_FLOOR = 0.25  # a rare move leaves less in common than the sample's typos do
+FEWEST_FOR_FLOOR = 100  # likely matches; the least of fewer says little, so then it is at most
+FIRST_FLOOR = 0.08  # about what one common word gives
 ROUNDS = 2  # of judging the sample, and describing it anew by the verdicts
 SPARSE = 0.06  # the share of a sparse source's records that may have a duplicate in it
 SELDOM = 0.1  # the share of close pairs that agree on a field such as a row number
@@ -52,7 +54,6 @@ EARLY_GROWTH = 0.5  # among `FEW_RECORDS`, where every fit overturns some
 NEW_SOURCE, NEW_SOURCE_GROWTH = 0.1, 1.5  # while it has had this share of the changes
 LONGEST_WAIT = 100_000  # changes, so that drift in an endless stream is followed
 SPARSE_STAYS = 1.5  # times `SPARSE`, so that a source near it does not go back and forth
-FEWEST_FOR_FLOOR = 100  # likely matches; the least of fewer says nothing
 
 # Teaching
 FEWEST_DECISIONS, NEW_DECISIONS = 5, 0.25  # between fits: a count, and a share of all rulings
@@ -80,7 +81,8 @@ FEWEST_FOR_DRIFT = 1000  # sampled pairs. With fewer, all records cost little to
 EVERY_RECORD = 64  # a drift past any margin
 FEW_RECORDS = 500  # among which each new one moves the others' rarities, so all are placed in turn
 REVIEWS = 2  # records that are placed again with each change
-AT_ONCE = 3000  # and straight after a fit, or in one step of an idle worker
+EARLY_REVIEWS = 1000  # among few, this over their count: so all of the first 30, with each change
+AT_ONCE = 3000  # straight after a fit, or in one step of an idle worker
 
 # A stock value, which yields to another in a merged record, is held by at least
 STOCK_HOLDERS = 12  # other records, which is more than a household has

@@ -26,10 +26,11 @@ from shoal.engine.scmr.assign.member_rings import (
     touch,
     want,
 )
-from shoal.engine.scmr.assign.placing import COMBINE, DESCRIBE, PLACE, REGROUP, combine, place, plan
+from shoal.engine.scmr.assign.neighbours import look_again
+from shoal.engine.scmr.assign.placing import COMBINE, DESCRIBE, LOOK_AGAIN, PLACE, REGROUP, combine, place, plan
 from shoal.engine.scmr.assign.splitting import describe, regroup
 from shoal.engine.scmr.compare.profiles import SOURCE, count_tokens
-from shoal.engine.scmr.constants import EVERY_RECORD, FEW_RECORDS, MOVES, REVIEWS
+from shoal.engine.scmr.constants import EARLY_REVIEWS, EVERY_RECORD, FEW_RECORDS, MOVES, REPRESENTATIVES, REVIEWS
 from shoal.engine.scmr.state import DRIFT_MASK, MARGIN_STEPS, Ints, State
 from shoal.engine.scmr.store import multimap
 
@@ -40,6 +41,15 @@ UPSERT, REPLACE, DELETE, REREAD, JOIN, PART, FOLLOW, GO_ALONG = range(8)
 REVIEW, RECONSIDER, SWEEP, SWEEP_ON = range(8, 12)
 JOURNAL_ROWS = 512  # the most that one step writes, besides a row for each member that it moves
 _SCANNED = 64  # slots for each record that may be placed again
+
+
+@lean_loop
+def _tell_mates(s: State, entity: int, slot: int) -> None:
+    other = s.entities[entity].first
+    for _ in range(min(s.entities[entity].size, REPRESENTATIVES)):
+        if other != slot:
+            plan(s, LOOK_AGAIN, other, -1)
+        other = s.records[other].next
 
 
 @lean_loop
@@ -56,6 +66,7 @@ def _remove(s: State, slot: int) -> None:
         plan(s, PLACE, s.entities[entity].first, -1)
     plan(s, DESCRIBE, entity, -1)
     plan(s, REGROUP, entity, -1)
+    _tell_mates(s, entity, slot)
 
 
 @lean_loop
@@ -69,8 +80,9 @@ def _write(s: State, change: NDArray[np.int64], joined: Ints) -> None:
             _remove(s, slot)
     s.profiles[slot].start = change[2]
     totals.changes += type != REREAD
-    totals.credit = max(totals.credit, REVIEWS * _SCANNED)
-    if totals.changes < FEW_RECORDS and not totals.unswept:
+    are_few = totals.changes < FEW_RECORDS
+    totals.credit = _SCANNED * (EARLY_REVIEWS // totals.slots if are_few else REVIEWS)
+    if are_few and not totals.unswept:
         totals.unswept = totals.slots
         totals.drift = totals.drift + MARGIN_STEPS * EVERY_RECORD & DRIFT_MASK
     if type == DELETE:
@@ -89,6 +101,8 @@ def _write(s: State, change: NDArray[np.int64], joined: Ints) -> None:
         plan(s, DESCRIBE, entity, -1)
         plan(s, REGROUP, entity, -1)
     plan(s, PLACE, slot, -1)
+    if entity >= 0:
+        _tell_mates(s, entity, slot)
 
 
 @lean_loop
@@ -165,6 +179,8 @@ def apply(s: State, changes: NDArray[np.int64], joined: Ints, done: int, by_coun
                 combine(s, subject, origin)
             elif step == REGROUP:
                 regroup(s, subject)
+            elif step == LOOK_AGAIN:
+                look_again(s, subject)
             else:
                 describe(s, subject)
             if work.wanted:

@@ -68,6 +68,17 @@ def look_around(s: State, start: int, slot: int, own: int) -> int:
 
 
 @lean_loop
+def look_again(s: State, slot: int) -> None:
+    """After a mate has changed or gone, whose earlier self would otherwise be its own rival."""
+    want(s, slot)
+    if not s.work[0].wanted:
+        look_around(s, s.profiles[slot].start, slot, entity_of(s, slot))
+    if not s.work[0].wanted:
+        s.records[slot].neighbourhood = s.work[0].neighbourhood
+        save_record(s, slot)
+
+
+@lean_loop
 def introduce(s: State, slot: int, count: int) -> None:
     """Tells the candidates of a new record about it."""
     for candidate in s.work[0].candidates[:count]:

@@ -39,7 +39,7 @@ from shoal.engine.scmr.assign.neighbours import introduce, look_around, look_at
 from shoal.engine.scmr.constants import LEAST_VOUCHER, LOYALTY, OPTIONS, REPRESENTATIVES
 from shoal.engine.scmr.state import MARGIN_STEPS, State, Struct
 
-PLACE, COMBINE, REGROUP, DESCRIBE = range(4)
+PLACE, COMBINE, REGROUP, DESCRIBE, LOOK_AGAIN = range(5)
 _COMBINED = 4  # members of each entity
 
 

@@ -163,12 +163,10 @@ class Learner:
             alike = pairs["whole"][
                 (odds > constants.LEAST_VOUCHER) & (pairs["across"] == across), Whole.SIMILARITY
             ]
-            least = (
-                np.quantile(alike, constants.FLOOR_QUANTILE)
-                if len(alike) >= constants.FEWEST_FOR_FLOOR
-                else 0
-            )
-            s.context["floor"][across] = min(constants.FLOOR_SLACK * least, constants.HIGHEST_FLOOR)
+            least = np.quantile(alike, constants.FLOOR_QUANTILE) if len(alike) else 1
+            are_many = len(alike) >= constants.FEWEST_FOR_FLOOR
+            most = constants.HIGHEST_FLOOR if are_many else constants.FIRST_FLOOR
+            s.context["floor"][across] = min(constants.FLOOR_SLACK * least, most)
         return odds
 
     def _note_drift(self, sample: Sample, before: Floats, after: Floats, least: float) -> float:

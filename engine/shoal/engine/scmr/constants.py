@@ -40,8 +40,8 @@ SAMPLED_CANDIDATES = 3  # of each; the prior needs a record's best pairs and a f
 # Candidates are not weighed if they are less similar than nearly all likely matches in the sample:
 FLOOR_QUANTILE, FLOOR_SLACK = 0.003, 0.85
 HIGHEST_FLOOR = 0.25  # a rare move leaves less in common than the sample's typos do
-FEWEST_FOR_FLOOR = 100  # likely matches; the least of fewer says little, so then it is at most
-FIRST_FLOOR = 0.08  # about what one common word gives
+FEWEST_FOR_FLOOR = 100  # likely matches. With fewer, the floor is under most records' nearest
+FAINT = 0.08  # and under this, which is about the similarity that one common word gives
 ROUNDS = 2  # of judging the sample, and describing it anew by the verdicts
 SPARSE = 0.06  # the share of a sparse source's records that may have a duplicate in it
 SELDOM = 0.1  # the share of close pairs that agree on a field such as a row number
@@ -81,7 +81,7 @@ FEWEST_FOR_DRIFT = 1000  # sampled pairs. With fewer, all records cost little to
 EVERY_RECORD = 64  # a drift past any margin
 FEW_RECORDS = 500  # among which each new one moves the others' rarities, so all are placed in turn
 REVIEWS = 2  # records that are placed again with each change
-EARLY_REVIEWS = 1000  # among few, this over their count: so all of the first 30, with each change
+EARLY_REVIEWS = 500  # among few, this over their count: so all of the first 20, with each change
 AT_ONCE = 3000  # straight after a fit, or in one step of an idle worker
 
 # A stock value, which yields to another in a merged record, is held by at least

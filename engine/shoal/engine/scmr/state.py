@@ -250,5 +250,5 @@ def new_state(agreed_fields: int, lexicon: Structs) -> State:
 def grow(array: Structs, rows: int) -> None:
     """Makes an array at least this long, in whole pages."""
     if rows > len(array):
-        rows += rows if rows < 2**20 else rows // 8
+        rows += rows if rows < 2**20 else rows // 16
         array.resize((rows + -rows % PAGE_ROWS, *array.shape[1:]), refcheck=False)

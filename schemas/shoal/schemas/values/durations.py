@@ -6,7 +6,8 @@ from shoal.schemas.values.numbers import parse_number
 
 _LONGEST_SPELLING = 64
 _CLOCK = re.compile(r"(?:(\d+):(?=\d\d?:))?(\d+):([0-5]?\d(?:\.\d+)?)")
-_AMOUNT = r"(\d+(?:[.,]\d+)?) *([a-zµ]+)\.?[ ,]*"
+_ISO = re.compile(r"p(\d+d)?(?:t(.+))?")
+_AMOUNT = re.compile(r"(\d+(?:[.,]\d+)?) *([a-zµ]+)\.?[ ,]*")
 _SECONDS = {
     name: seconds
     for seconds, names in {
@@ -32,10 +33,10 @@ def parse_duration_s(value: object) -> float | None:
     text = value.strip().lower()
     if clock := _CLOCK.fullmatch(text):
         return int(clock[1] or 0) * 3600 + int(clock[2]) * 60 + float(clock[3])
-    if iso := re.fullmatch(r"p(\d+d)?(?:t(.+))?", text):
+    if iso := _ISO.fullmatch(text):
         text = (iso[1] or "") + (iso[2] or "")
-    parts = re.findall(_AMOUNT, text)
-    if not parts or re.sub(_AMOUNT, "", text) or any(unit not in _SECONDS for _, unit in parts):
+    parts = _AMOUNT.findall(text)
+    if not parts or _AMOUNT.sub("", text) or any(unit not in _SECONDS for _, unit in parts):
         return None
     return sum(float(amount.replace(",", ".")) * _SECONDS[unit] for amount, unit in parts)
 

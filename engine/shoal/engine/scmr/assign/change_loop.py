@@ -27,10 +27,26 @@ from shoal.engine.scmr.assign.member_rings import (
     want,
 )
 from shoal.engine.scmr.assign.neighbours import look_again
-from shoal.engine.scmr.assign.placing import COMBINE, DESCRIBE, LOOK_AGAIN, PLACE, REGROUP, combine, place, plan
+from shoal.engine.scmr.assign.placing import (
+    COMBINE,
+    DESCRIBE,
+    LOOK_AGAIN,
+    PLACE,
+    REGROUP,
+    combine,
+    place,
+    plan,
+)
 from shoal.engine.scmr.assign.splitting import describe, regroup
 from shoal.engine.scmr.compare.profiles import SOURCE, count_tokens
-from shoal.engine.scmr.constants import EARLY_REVIEWS, EVERY_RECORD, FEW_RECORDS, MOVES, REPRESENTATIVES, REVIEWS
+from shoal.engine.scmr.constants import (
+    EARLY_REVIEWS,
+    EVERY_RECORD,
+    FEW_RECORDS,
+    MOVES,
+    REPRESENTATIVES,
+    REVIEWS,
+)
 from shoal.engine.scmr.state import DRIFT_MASK, MARGIN_STEPS, Ints, State
 from shoal.engine.scmr.store import multimap
 

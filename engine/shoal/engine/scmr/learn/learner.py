@@ -57,6 +57,19 @@ def _wait(changes: int, age: int, overturned: float) -> int:
     return min(int(age * growth), constants.LONGEST_WAIT - 1)
 
 
+def _floor(sample: Sample, odds: Floats, across: int) -> float:
+    """The similarity under which a candidate is not weighed."""
+    pairs = sample.pairs
+    alike = pairs["whole"][:, Whole.SIMILARITY]
+    likely = alike[(odds > constants.LEAST_VOUCHER) & (pairs["across"] == across)]
+    if len(likely) >= constants.FEWEST_FOR_FLOOR:
+        least = float(np.quantile(likely, constants.FLOOR_QUANTILE))
+        return min(constants.FLOOR_SLACK * least, constants.HIGHEST_FLOOR)
+    nearest = alike[pairs["rank"] == 0]
+    usual = float(np.median(nearest)) if len(nearest) else 0.0
+    return min(constants.FLOOR_SLACK * float(likely.min(initial=usual)), constants.FAINT)
+
+
 class Learner:
     def __init__(self, memory: Memory, rulings: Rulings, store: Store, afresh: bool) -> None:
         """It fits `afresh` where what was learned belongs to other settings."""
@@ -154,19 +167,13 @@ class Learner:
 
     def _fit(self, sample: Sample) -> Floats:
         """Returns the sample's log-odds, less the threshold."""
-        s, pairs = self._s, sample.pairs
+        s = self._s
         odds = self._prior.fit(s, sample, Surveyor(s, sample, fields.by_place(self._memory)))
         teach(self._memory, self._rulings, sample)
         odds = sample.taught_odds(s) if s.lesson["is_taught"] else odds
         odds -= s.lesson["threshold"]
         for across in (WITHIN, ACROSS):
-            alike = pairs["whole"][
-                (odds > constants.LEAST_VOUCHER) & (pairs["across"] == across), Whole.SIMILARITY
-            ]
-            least = np.quantile(alike, constants.FLOOR_QUANTILE) if len(alike) else 1
-            are_many = len(alike) >= constants.FEWEST_FOR_FLOOR
-            most = constants.HIGHEST_FLOOR if are_many else constants.FIRST_FLOOR
-            s.context["floor"][across] = min(constants.FLOOR_SLACK * least, most)
+            s.context["floor"][across] = _floor(sample, odds, across)
         return odds
 
     def _note_drift(self, sample: Sample, before: Floats, after: Floats, least: float) -> float:

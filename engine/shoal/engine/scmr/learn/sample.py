@@ -9,16 +9,22 @@ from shoal.engine.jit import lean_kernel
 from shoal.engine.scmr.assign.member_rings import want
 from shoal.engine.scmr.assign.neighbours import look_around
 from shoal.engine.scmr.compare.evidence import gather_evidence, is_across
-from shoal.engine.scmr.compare.features import FIELD_EVIDENCE, MAX_PAIRED_FIELDS, WHOLE_FEATURES
+from shoal.engine.scmr.compare.features import (
+    FIELD_EVIDENCE,
+    MAX_PAIRED_FIELDS,
+    WHOLE_FEATURES,
+    Whole,
+)
 from shoal.engine.scmr.compare.lesson import FIELD_TERMS, TERMS_A_FIELD, correction, list_terms
 from shoal.engine.scmr.compare.network import judge
 from shoal.engine.scmr.compare.similarity import similarity
-from shoal.engine.scmr.constants import SAMPLE, SAMPLE_OF_EACH_SOURCE, UNRELATED
+from shoal.engine.scmr.constants import FAINT, SAMPLE, SAMPLE_OF_EACH_SOURCE
 from shoal.engine.scmr.state import Floats, State, Structs
 from shoal.engine.scmr.store.memory import Memory
 
 Slots = NDArray[np.int64]
 NAMED = -1  # the rank of a pair that was asked for by its slots
+_HOPELESS = -12.0  # log-odds, about what the prior gives strangers
 PAIR = np.dtype(
     [
         *((name, "<i4") for name in ("left", "right", "rank", "across", "first", "end")),
@@ -33,25 +39,25 @@ class Sample(NamedTuple):
     pairs: Structs  # those of one left record lie together, nearest first
     fields: Structs  # of a pair, from its `first` to its `end`
 
-    def verdicts(self, s: State, least_rank: int = NAMED) -> Floats:
+    def verdicts(self, s: State, of_all: bool = True) -> Floats:
         """For each pair: the prior's `odds` and `vouched`, and the first as taught."""
-        out = np.full((len(self.pairs), 3), UNRELATED, np.float32)
-        _judge_all(s, self.pairs, self.fields, least_rank, out, np.zeros((0, 0), np.float32))
+        out = np.full((len(self.pairs), 3), _HOPELESS, np.float32)
+        _judge_all(s, self.pairs, self.fields, of_all, out, np.zeros((0, 0), np.float32))
         return out
 
     def terms(self, s: State) -> Floats:
         """Those of a lesson, a row for each pair, for as many places as are in use."""
         width = FIELD_TERMS + (s.columns["place"].max() + 1) * TERMS_A_FIELD
         out, terms = (np.zeros((len(self.pairs), size), np.float32) for size in (3, width))
-        _judge_all(s, self.pairs, self.fields, NAMED, out, terms)
+        _judge_all(s, self.pairs, self.fields, True, out, terms)
         return terms
 
     def odds(self, s: State) -> Floats:
-        """Strangers are not worth judging."""
-        return self.verdicts(s, 0)[:, 0]
+        """Strangers are not worth judging, nor are pairs with no more in common than they have."""
+        return self.verdicts(s, False)[:, 0]
 
     def taught_odds(self, s: State) -> Floats:
-        return self.verdicts(s, 0)[:, 2]
+        return self.verdicts(s, False)[:, 2]
 
 
 def scattered(slots: Slots) -> Slots:
@@ -116,14 +122,15 @@ def _gather(
 
 @lean_kernel
 def _judge_all(
-    s: State, pairs: Structs, fields: Structs, least_rank: int, out: Floats, terms: Floats
+    s: State, pairs: Structs, fields: Structs, of_all: bool, out: Floats, terms: Floats
 ) -> None:
     w = s.work[0]
     for i in range(len(pairs)):
         pair, paired = pairs[i], fields[pairs[i].first : pairs[i].end]
-        if pair.rank < least_rank:
-            continue
         across, whole = pair.across, pair.whole
+        is_chance = whole[Whole.SIMILARITY] < FAINT and whole[Whole.SURPRISE] < 0
+        if not of_all and (pair.rank == NAMED or is_chance):
+            continue
         odds, vouched = judge(s.network, s.context[across], whole, paired, w.layers)
         out[i, 0], out[i, 1] = odds, vouched
         out[i, 2] = odds + correction(s.lesson[0], w, across, odds, whole, paired)

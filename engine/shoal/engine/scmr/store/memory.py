@@ -30,6 +30,7 @@ from shoal.schemas.settings.entities import EntitySettings
 T = TypeVar("T")
 CHUNK = 256  # changes that go to the loops together
 _NO_BLOCKS = np.full(MAX_KEYS, -1, np.int32).tobytes()
+_ARENA_SLACK = 1.1  # it is most of the memory, and moving it all takes a microsecond a record
 _MIGRATED = 2000  # records that one save writes again with their new blocks
 _PAGES, _TOTALS, _ONTOLOGY = b"p", b"totals", b"ontology"
 
@@ -253,7 +254,7 @@ class Memory:
             return
         slots = self._held_slots()
         compact(self.s, slots[np.argsort(self.s.profiles["start"][slots])], 1)
-        self._compact_at = max(2**20, int(self.work["arena"]) * 3 // 2)
+        self._compact_at = max(2**20, int(self.work["arena"] * _ARENA_SLACK))
 
     @property
     def is_migrating(self) -> bool:

@@ -72,7 +72,7 @@ BIAS_SPREAD, LEVEL_SPREAD, FEATURE_SPREAD, UNIT_SPREAD = 1.0, 0.5, 0.3, 0.1
 ASKED_CANDIDATES = 6  # of a record; the nearest few are mostly its own mates
 CLOSEST_CALLS, LARGEST = 300, 500  # records and entities that join the sample
 OVERSURE = 1.5  # the prior's log-odds are taken to be this much too large, on data that needs help
-FUSED_SHARE = 0.1  # of an entity, that is taken to go along with a record that is wrongly in it
+FUSED_SHARE = 0.5  # of an entity, that is taken to go along with a record that is wrongly in it
 
 # Placing again after a fit. A record is, if its margin is within the drift of the log-odds.
 CLOSE_CALL = 3  # log-odds; the drift is measured on pairs that are nearer than this to 0

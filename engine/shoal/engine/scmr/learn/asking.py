@@ -4,6 +4,7 @@ An answer helps twice: it may put its own two records right, and it teaches abou
 Each chosen pair is taken as answered before the next is, so that they differ.
 """
 
+from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +19,7 @@ from shoal.engine.scmr.learn.threads import one_thread
 from shoal.engine.scmr.state import Floats, State
 from shoal.engine.scmr.store.memory import Memory
 
-_REPEATED = 0.1  # of a pair's worth is left for each of its entities that was just asked about
+_REPEATED = 0.1  # of a pair's worth is left for each time that its entities were asked about
 
 
 class Stakes(NamedTuple):
@@ -76,13 +77,13 @@ def best_questions(memory: Memory, rulings: Rulings, limit: int) -> list[tuple[i
     sample = gather(memory, slots, constants.ASKED_CANDIDATES, centres[:, None])
     ends = np.column_stack((sample.pairs["left"], sample.pairs["right"])).astype(np.int64)
     pairs = teaching.pairs_of(s, sample)
-    answered = teaching.answers_to(memory, teaching.ruled_pairs(memory, rulings))
-    belief = teaching.believe(answered, pairs)
+    ruled = teaching.ruled_pairs(memory, rulings)
+    belief = teaching.believe(teaching.answers_to(memory, ruled), pairs)
     entities, is_open = s.records["entity"][ends], _are_open(s, rulings, ends)
     stakes = _stakes(memory, ends, pairs.odds, len(window) / len(slots))
     worth = Worth(belief, pairs.terms, pairs.odds - s.lesson["threshold"], stakes)
     chosen: list[tuple[int, int]] = []
-    repeats = np.zeros(len(ends))  # of its entities, among the questions so far
+    repeats = _times_among(entities, s.records["entity"][ruled[:, :2]])
     while len(chosen) < limit and is_open.any():
         at = int(np.argmax(np.where(is_open, _discounted(worth.of_each(), repeats), -np.inf)))
         chosen.append((int(ends[at, 0]), int(ends[at, 1])))
@@ -90,6 +91,12 @@ def best_questions(memory: Memory, rulings: Rulings, limit: int) -> list[tuple[i
         is_open &= ~np.isin(ends, ends[at]).all(axis=1)
         repeats += np.isin(entities, entities[at]).sum(axis=1)
     return chosen
+
+
+def _times_among(entities: Slots, ruled: Slots) -> Table:
+    """How often each pair of entities has been ruled on, by any of their records."""
+    times = Counter(map(frozenset, ruled.tolist()))
+    return np.array([times[frozenset(pair)] for pair in entities.tolist()], np.float64)
 
 
 def _discounted(worth: Table, repeats: Table) -> Table:

@@ -1,6 +1,7 @@
 """Small inputs with known right answers."""
 
 import itertools
+from random import Random
 
 import pytest
 
@@ -43,15 +44,26 @@ def test_a_missing_value_is_no_evidence(missing):
 
 @pytest.mark.parametrize("order", list(itertools.permutations(range(3))))
 def test_a_unique_source_never_shares_an_entity(order):
-    rows = [
-        ("a", "1", {"title": "Nocturne No. 1"}),
-        ("a", "2", {"title": "Nocturne No. 2"}),
-        ("b", "3", {"title": "Nocturne"}),
-    ]
+    rows = [(source, id, {"title": "Nocturne No. 1"}) for source, id in ("a1", "a2", "b3")]
     resolver = EntityResolver(unique_sources={"a"})
     resolver.upsert_many(rows[i] for i in order)
     first, second = sorted(("1", "2"), key=lambda id: order.index(int(id) - 1))
     assert groups(resolver) == sorted([[first, "3"], [second]])  # a tie goes to the earlier
+
+
+@pytest.mark.parametrize("sources", list(itertools.permutations(("shop", "supplier", "stock"))))
+def test_the_first_price_to_change_parts_nothing(sources):
+    rng, resolver = Random(3), EntityResolver(sources)
+    goods = [
+        {"title": f"{rng.choice(('Steel', 'Glass'))} kettle KX-{n}", "price": rng.uniform(9, 99) // 1}
+        for n in rng.sample(range(100, 999), 200)
+    ]
+    for source in sources:
+        resolver.upsert_many((source, n, one) for n, one in enumerate(goods))
+    resolver.upsert("shop", 0, goods[0] | {"price": goods[0]["price"] - 1.1})
+    resolver.delete("stock", 0)
+    assert resolver.entity_of("shop", 0) == resolver.entity_of("supplier", 0)
+    assert resolver.explain(("shop", 0), ("supplier", 0)).probability > 0.8
 
 
 @pytest.mark.parametrize(

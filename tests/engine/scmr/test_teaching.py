@@ -10,6 +10,7 @@ from shoal.engine.stores import MemoryStore
 from tests.engine.scmr.crowds import crowd, firm
 from tests.engine.scmr.replica import Replica, pair_scores
 from training.entities import problems
+from training.entities.worlds.firms import Institutions
 from training.entities.worlds.products import Products
 from training.generated_records import damaged
 
@@ -109,6 +110,21 @@ def test_one_sided_or_few_answers_do_no_harm(kept, rounds):
     assert (
         taught(lambda are_one: are_one in kept and truly(are_one), rounds)[0] > untaught() - 0.005
     )
+
+
+def test_review_moves_on_from_two_entities_that_were_ruled_apart():
+    records, resolver = problems.make(4, 1500, Institutions).records, EntityResolver()
+    resolver.upsert_many(("s", n, one.fields) for n, one in enumerate(records))
+    apart, repeats = [], 0
+    for _ in range(25):
+        (pair,) = resolver.review(1)
+        ids = int(pair.left.id), int(pair.right.id)
+        now = [{resolver.entity_of("s", id) for id in two} for two in (ids, *apart)]
+        repeats += now[0] in now[1:]
+        are_one = records[ids[0]].truth == records[ids[1]].truth
+        resolver.decide(truly(are_one), *(("s", id) for id in ids))
+        apart += [ids] * (not are_one)
+    assert len(apart) > 5 and repeats <= 1
 
 
 def test_review_leaves_out_what_rulings_and_settings_have_settled():

@@ -42,6 +42,11 @@ def kernel(function: F) -> F:
     return _cached(function, _PLAIN | {"nogil": True})
 
 
+def loose_kernel(function: F) -> F:
+    """A kernel on finite numbers, whose sums may be taken in any order."""
+    return _cached(function, _PLAIN | {"nogil": True, "fastmath": True})
+
+
 def inline(function: F) -> F:
     """A part of a kernel that is too short to be worth a call."""
     return cast(F, numba.njit(**_PLAIN, forceinline=True)(function))

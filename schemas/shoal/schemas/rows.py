@@ -27,11 +27,39 @@ class MappedRows(msgspec.Struct, kw_only=True, tag=True):
 
 
 class Points(MappedRows):
-    values: NDArray[np.float64]  # (n, d), finite, in the order of the model's fields
+    values: NDArray[np.float64]  # (n, d), finite; see `values.points`
     offsets: NDArray[np.int64]
     times_ms: NDArray[np.int64] | None = None  # for time windows
     keys: list[str] | None = None  # one a row, for a model with a `key`
     message_keys: list[bytes | None] | None = None  # one a row, for a model with `labels`
+    timestamps_ms: NDArray[np.int64] | None = None  # likewise, if its window is not of time
+    names: dict[int, str] = {}  # of the categories' codes
+
+    def select(self, rows: NDArray[np.intp]) -> "Points":
+        def listed(column: list[Any] | None) -> list[Any] | None:
+            return None if column is None else list(map(column.__getitem__, rows.tolist()))
+
+        values = self.values[rows]
+        held = set(values.ravel().tolist()) if self.names else ()
+        return msgspec.structs.replace(
+            self,
+            values=values,
+            offsets=self.offsets[rows],
+            times_ms=None if self.times_ms is None else self.times_ms[rows],
+            keys=listed(self.keys),
+            message_keys=listed(self.message_keys),
+            timestamps_ms=None if self.timestamps_ms is None else self.timestamps_ms[rows],
+            names={code: name for code, name in self.names.items() if code in held},
+        )
+
+
+def array_to_tuple(array: NDArray[Any]) -> tuple[str, tuple[int, ...], memoryview]:
+    return array.dtype.str, array.shape, np.ascontiguousarray(array).data
+
+
+def array_from_tuple(_: type, packed: tuple[str, list[int], bytes]) -> NDArray[Any]:
+    dtype, shape, data = packed
+    return np.frombuffer(data, dtype).reshape(shape).copy()  # kernels take writable arrays
 
 
 class Record(msgspec.Struct, array_like=True, gc=False):

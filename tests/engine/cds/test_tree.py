@@ -5,13 +5,13 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-
-from shoal.engine import StreamClusterer
-from shoal.engine.cds.granularity import cells_if_refined, is_crowded, may_refine
-from shoal.engine.cds.grid import snap, tally, thin
 from shoal.engine.cds.index import index_of
 from shoal.engine.cds.search import neighbours
-from shoal.engine.cds.tree import CellTree, log_box, skew
+
+from shoal.engine import StreamClusterer
+from shoal.engine.cds.tree.cell_tree import CellTree, log_box, skew
+from shoal.engine.cds.tree.granularity import cells_if_refined, is_crowded, may_refine
+from shoal.engine.cds.tree.grid import snap, tally, thin
 
 SEEDS = range(12)
 

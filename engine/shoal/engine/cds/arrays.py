@@ -4,13 +4,59 @@ from collections.abc import Callable
 from typing import Any, cast
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
+from shoal.engine.jit import inline, kernel
+
 Floats = NDArray[np.float64]
+Singles = NDArray[np.float32]
 Ints = NDArray[np.int64]
+Places = NDArray[np.int32]
+Structs = NDArray[Any]
+Struct = Any  # one row of those
 
 # Casts for kernels. An unsigned index is not tested for being negative, which lets loops vectorise.
 signed = cast("Callable[[Any], int]", np.int64)
 unsigned = cast("Callable[[Any], int]", np.uint64)
-lowest_bit = cast("Callable[[int], int]", trailing_zeros)
+
+
+@kernel
+def by_group(groups: Ints, count: int) -> tuple[Ints, Ints]:
+    """The places of each group in turn, and where each group starts. Group -1 is left out."""
+    starts = np.zeros(count + 2, np.int64)
+    for group in groups:
+        starts[group + 2] += group >= 0
+    for group in range(count):
+        starts[group + 2] += starts[group + 1]
+    members = np.empty(starts[-1], np.int64)
+    for i in range(len(groups)):
+        if groups[i] >= 0:
+            members[starts[groups[i] + 1]] = i
+            starts[groups[i] + 1] += 1
+    return members, starts[:-1]
+
+
+@inline
+def root(parent: Ints, i: int) -> int:
+    while parent[i] != i:
+        parent[i] = parent[parent[i]]
+        i = parent[i]
+    return i
+
+
+def ranks_among(ids: Ints, labels: Ints) -> Ints:
+    """For each label, its place among these ids, or -1."""
+    order = ids.argsort()
+    return _ranks(labels, ids[order], order)
+
+
+@kernel
+def _ranks(labels: Ints, ascending: Ints, ranks: Ints) -> Ints:
+    found = np.empty(len(labels), np.int64)
+    for i in range(len(labels)):
+        low, size = 0, len(ascending)
+        while size > 1:
+            low += (size >> 1) * (ascending[low + (size >> 1)] <= labels[i])
+            size -= size >> 1
+        found[i] = ranks[low] if size and ascending[low] == labels[i] else -1
+    return found

@@ -1,20 +1,21 @@
 """Clustering a stream of points from Python."""
 
 from collections import deque
-from collections.abc import Sequence
-from typing import Self
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, Self
 
+import msgspec
 import numpy as np
-from msgspec.structs import asdict
-from numpy.typing import ArrayLike
 
 from shoal.engine.cds.arrays import Floats, Ints
 from shoal.engine.cds.plan import Plan
+from shoal.engine.cds.python_points import values_from
 from shoal.engine.cds.stream import Stream
-from shoal.engine.cds.tree import CellTree
+from shoal.engine.cds.tree.cell_tree import CellTree
+from shoal.engine.cds.vocabulary import Vocabulary
 from shoal.schemas.outputs.clusters import NOISE, ClusterEvent, Snapshot
 from shoal.schemas.settings.base import Size
-from shoal.schemas.settings.clusters import ClusterSettings, ClusterWindow, Geo
+from shoal.schemas.settings.clusters import ClusterSettings, ClusterWindow, Geo, PointKind
 
 _EVENTS_KEPT = 1000
 
@@ -22,8 +23,9 @@ _EVENTS_KEPT = 1000
 class StreamClusterer:
     """Clusters the last `window` points, anew whenever one of its `buckets` fills.
 
-    With `cell_size` and `threshold` it follows the paper's rule; without, it needs no tuning.
-    `memory` is in bytes, or written like "64MB". `geo` names two of the `fields`.
+    With `cell_size` and `threshold` it follows the paper's rule; without, it needs no tuning. The
+    other settings are those of a pipeline's model. `memory` is in bytes, or written like "64MB".
+    `geo` names the latitude and longitude among the `fields`, and a `weight` ends each point.
 
     >>> rng = np.random.default_rng(0)
     >>> points = rng.normal(size=(2000, 2)) + rng.choice([0, 20], size=(2000, 1))
@@ -40,30 +42,43 @@ class StreamClusterer:
         cell_size: float | None = None,
         threshold: float | None = None,
         memory: int | str = "64MB",
-        fields: Sequence[str] | None = None,
-        geo: Geo | None = None,
+        fields: Sequence[str] | Mapping[str, PointKind] | None = None,
+        geo: Geo | tuple[str, str] | None = None,
+        weight: str | None = None,
+        find: Literal["groups", "hotspots"] = "groups",
+        detail: float = 0.0,
+        freeze: bool = False,
     ) -> None:
         self._named = fields is not None
+        if geo is not None and not isinstance(geo, Geo):
+            geo = Geo(latitude=geo[0], longitude=geo[1])
+        kinds = dict(fields) if isinstance(fields, Mapping) else None
         self._settings = ClusterSettings(
-            fields=["x0"] if fields is None else list(fields),
-            window=ClusterWindow(points=int(window), buckets=int(buckets)),
+            fields=msgspec.convert(kinds, dict[str, PointKind])
+            if kinds
+            else list(["x0"] if fields is None else fields),
+            weight=weight,
+            find=msgspec.convert(find, Literal["groups", "hotspots"]),
+            detail=float(detail),
+            window=ClusterWindow(points=int(window), buckets=int(buckets), freeze=freeze),
             geo=geo,
             memory=Size.parse(memory) if isinstance(memory, str) else Size(memory),
             cell_size=cell_size,
             threshold=threshold,
         )
-        self._stream = Stream(Plan(self._settings))
+        self._stream, self._vocabulary = Stream(Plan(self._settings)), Vocabulary()
         self.events: deque[ClusterEvent] = deque(maxlen=_EVENTS_KEPT)  # the latest, oldest first
 
-    def partial_fit(self, points: ArrayLike) -> Self:
-        """Counts an (n, d) array of finite numbers, in any units."""
-        values = np.asarray(points, np.float64)
-        if not self._named and values.ndim == 2 and len(values):
-            named = asdict(self._settings)
-            named["fields"] = [f"x{j}" for j in range(values.shape[1])]
-            self._settings = ClusterSettings(**named)
+    def partial_fit(self, points: Any) -> Self:
+        """Counts rows of values, such as an (n, d) array of finite numbers in any units."""
+        if not self._named and np.ndim(points) == 2 and len(points):
+            count = np.shape(points)[1] - bool(self._settings.weight)
+            named = msgspec.structs.asdict(self._settings)
+            self._settings = ClusterSettings(**named | {"fields": [f"x{j}" for j in range(count)]})
             self._stream, self._named = Stream(Plan(self._settings)), True
-        stream, rows = self._stream, self._stream.plan.space.checked(values)
+        stream, names = self._stream, dict[int, str]()
+        rows = self._checked(points, names)
+        self._vocabulary.learn(names)
         while len(rows):
             room = stream.room
             stream.add(stream.next_index, rows[:room].data.cast("B"))
@@ -78,18 +93,23 @@ class StreamClusterer:
             self.events += self._stream.close()
         return self
 
-    def predict(self, points: ArrayLike) -> Ints:
+    def predict(self, points: Any) -> Ints:
         """The id of each point's cluster as of the last closed bucket, or -1 for noise."""
-        return self._label(points)[0]
+        if not self._named:
+            return np.full(len(points), NOISE)
+        return self._stream.label(self._checked(points, {}))
 
-    def outlier_scores(self, points: ArrayLike) -> Floats:
-        """From 0 to 1, and above 0.5 for noise. All are 0 until a bucket has closed."""
-        return self._label(points)[1]
+    def outlier_scores(self, points: Any) -> Floats:
+        """From 0 to 1, and above 0.5 for noise and rare clusters. 0 until a bucket has closed."""
+        if not self._named:
+            return np.zeros(len(points))
+        rows = self._checked(points, {})
+        return self._stream.scores(rows, self._stream.label(rows))
 
     @property
     def snapshot(self) -> Snapshot:
         """The clusters as of the last closed bucket."""
-        return self._stream.snapshot()
+        return self._stream.snapshot(self._vocabulary.names)
 
     @property
     def tree(self) -> CellTree | None:
@@ -100,8 +120,8 @@ class StreamClusterer:
     def memory_bytes(self) -> int:
         return self._stream.memory_bytes
 
-    def _label(self, points: ArrayLike) -> tuple[Ints, Floats]:
-        values = np.asarray(points, np.float64)
-        if not self._named:
-            return np.full(len(values), NOISE), np.zeros(len(values))
-        return self._stream.label(self._stream.plan.space.checked(values))
+    def _checked(self, points: Any, names: dict[int, str]) -> Floats:
+        plan, values = self._stream.plan, values_from(self._settings, points, names)
+        for row, _, cause in self._vocabulary.odd_lengths(plan, values):
+            raise ValueError(f"{cause}, in row {row}")
+        return plan.space.checked(values)

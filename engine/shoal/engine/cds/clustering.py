@@ -1,109 +1,125 @@
 """The clusters of one window: a label for each cell of its tree, and so for any point."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
-from shoal.engine.cds import background, dense, density
-from shoal.engine.cds.arrays import Floats, Ints
-from shoal.engine.cds.grid import snap, widths_of
-from shoal.engine.cds.index import Index, Places, index_of
-from shoal.engine.cds.joining import join
-from shoal.engine.cds.peaks import hills_of
-from shoal.engine.cds.resolution import RADIUS_CELLS, Resolution
-from shoal.engine.cds.search import neighbours, same_cells
-from shoal.engine.cds.tree import CellTree
-from shoal.engine.cds.window import Window
+from shoal.engine.cds.arrays import Floats, Ints, Structs
+from shoal.engine.cds.density.frame import all_axes
+from shoal.engine.cds.density.grouping import find_groups
+from shoal.engine.cds.density.hotspots import find_hotspots
+from shoal.engine.cds.density.oddness import Oddness, oddness_of, rare_ids
+from shoal.engine.cds.density.terrain import Terrain, landmarks_of, masses_of, terrain_of
+from shoal.engine.cds.plan import Plan
+from shoal.engine.cds.tracking import Change, track
+from shoal.engine.cds.tree.cell_tree import CellTree, same_cells
+from shoal.engine.cds.tree.dense import dense_clusters
+from shoal.engine.cds.tree.window import Window
 from shoal.engine.jit import kernel
 from shoal.schemas.outputs.clusters import NOISE
 
-_GIVEN_GRID_CELLS = 8.0  # on a given grid, a neighbourhood reaches no farther
-_LINKS = 32
+_UNKNOWN = -2
 
 
-class Clustering(NamedTuple):
-    tree: CellTree
-    search: Index
+class Verdict(NamedTuple):
+    """What was decided. All else follows from this and the tree."""
+
     labels: Ints
-    sparseness: Floats  # of each cell: above 1 exactly where it is noise
-    radii: Floats  # a point more than twice this far from a cell does not belong with it
-    reach: float = math.inf  # beyond which no cell is looked for
+    sizes: dict[int, int]  # by id, largest first
+    lifts: dict[int, float]  # of hot-spots: how many times denser
+    with_categories: bool  # even those that are idle
+
+
+class Clustering:
+    __slots__ = ("_grain", "_oddness", "_plan", "landmarks", "tree", "verdict")
+
+    def __init__(
+        self, window: Window, tree: CellTree, verdict: Verdict, terrain: Terrain | None = None
+    ) -> None:
+        self._plan, self._grain = window.plan, window.coarsest_grain
+        self.tree, self.verdict = tree, verdict
+        self._oddness: tuple[Oddness, Ints] | None = None
+        if terrain is None and not window.plan.settings.threshold:
+            ground = ground_of(self._plan, tree, self._grain)
+            terrain = terrain_of(window.plan.space, *ground, verdict.with_categories)
+        self.landmarks = terrain and landmarks_of(terrain, verdict.labels)
 
     @property
     def nbytes(self) -> int:
-        return self.tree.nbytes + self.search.nbytes + 3 * self.labels.nbytes
+        landmarks = self.landmarks.nbytes if self.landmarks else 0
+        return self.tree.nbytes + self.verdict.labels.nbytes + landmarks
 
-    def label(self, points: Floats) -> tuple[Ints, Floats]:
-        """The cluster and the outlier score of each point, from the nearest cell."""
-        cells = snap(points, self.tree.levels)
-        near = neighbours(self.search, self.tree.totals, cells, most=self.reach)
-        return _labels(*near[:2], near.radii, self.labels, self.sparseness, self.radii)
+    def label(self, points: Floats) -> Ints:
+        if self.landmarks:
+            return self.landmarks.label(points)
+        leaves = self.tree.leaves_of(points)
+        return np.where(leaves < 0, NOISE, self.verdict.labels[leaves])
 
-    def labels_in(self, tree: CellTree) -> Ints:
-        """The cluster that each cell of a later tree falls in."""
+    def scores(self, points: Floats, labels: Ints) -> Floats:
+        if not self._oddness:
+            ground = ground_of(self._plan, self.tree, self._grain)
+            rare = rare_ids(self.verdict.sizes, int(self.tree.totals.sum()))
+            self._oddness = oddness_of(*ground, self._plan.tree_cells), np.append(rare, NOISE)
+        oddness, outlying = self._oddness
+        return oddness.scores(points, np.isin(labels, outlying))
+
+    def labels_in(self, tree: CellTree, part_of: Ints, parts: int) -> Ints:
+        """The cluster that each part of a later tree's cells lay in."""
         same = same_cells(tree.cells, self.tree.cells)
-        labels, new = self.labels.take(same), (same < 0).nonzero()[0]
-        labels[new] = self.label(tree.cells.take(new, axis=0))[0]
+        labels, asked = _known_labels(same, self.verdict.labels, part_of, parts)
+        if len(asked):
+            labels[part_of[asked]] = self.label(tree.cells.take(asked, axis=0))
         return labels
 
 
-def cluster(window: Window, tree: CellTree, resolution: Resolution, before: Ints) -> Clustering:
-    """Labels each cluster by one of its cells. `before` holds the cells' clusters until now."""
-    plan, weights, threshold = window.plan, tree.totals, window.plan.settings.threshold
-    width = max((widths_of(tree.levels) / resolution.scale * resolution.varying).tolist())
-    descend = plan.dimensions <= 3 or threshold is not None
-    index = index_of(tree.cells, resolution.origin, resolution.scale, width or 1.0, descend)
-    if threshold is not None:
-        sparseness = dense.dense_count(threshold, window.points) / weights
-        labels, kept = np.full(len(weights), NOISE), np.flatnonzero(sparseness <= 1)
-        labels[kept] = dense.connect(tree.cells[kept], resolution.scale)
-        return Clustering(tree, index, labels, sparseness, np.full(len(labels), 0.25), 1.5)
+def cluster(
+    window: Window, tree: CellTree, before: Clustering | None, next_id: int
+) -> tuple[Clustering, list[Change], int]:
+    """Also returns how the clusters changed, and the next id."""
+    plan, settings, grain = window.plan, window.plan.settings, window.coarsest_grain
+    terrain, lifts, with_categories = None, dict[int, float](), settings.find == "hotspots"
+    is_full = window.is_full_before(max(window.buckets) + 1)
 
-    grain = max(window.coarsest_grain, resolution.repeats)
-    dimensions = max(sum(resolution.varying.tolist()) - bool(plan.space.geo), 1)
-    mass = density.neighbourhood_points(window.points, grain, dimensions, resolution.flags)
-    least = max(resolution.radius, RADIUS_CELLS * width)
-    most = _GIVEN_GRID_CELLS if plan.fixed else math.inf
-    graph = neighbours(
-        index,
-        weights,
-        tree.cells,
-        mass=mass,
-        grain=grain,
-        least=least,
-        most=most,
-        links=_LINKS,
-        own=True,
-    )
-    height, dimension = density.heights(*graph[3:], weights, grain, dimensions)
-    close = density.close_heights(*graph[:3], *graph[4:], weights, height, dimension)
-    hills = hills_of(graph, height, weights, dimension, grain, plan.buckets)
-    full = len(window.buckets) == plan.buckets
-    peaks, passes = join(hills, height, before, dimension, density.LEAST_POINTS * grain, full)
-    floor = -math.inf
-    if window.points >= background.LEAST_POINTS:
-        places, points = (
-            background.probes(plan, tree.cells, index),
-            background.PROBED_POINTS * grain,
-        )
-        probed = neighbours(index, weights, places, mass=points, grain=grain, least=least)
-        floor = background.height(probed, mass, grain, dimensions, dimension)
-    labels, sparseness = density.without_noise(
-        peaks, passes, height, close, weights, dimension, floor
-    )
-    return Clustering(tree, index, labels, sparseness, graph.radii)
+    def earlier_labels(part_of: Ints, parts: int) -> Ints:
+        return before.labels_in(tree, part_of, parts) if before else np.full(parts, NOISE)
+
+    if settings.threshold:
+        found = dense_clusters(tree, settings.threshold, window.points)
+        earlier = earlier_labels(np.arange(len(found)), len(found))
+    else:
+        ground = ground_of(plan, tree, grain)
+        while True:
+            terrain = terrain_of(plan.space, *ground, with_categories)
+            graph = terrain.graph
+            earlier = earlier_labels(graph.node_of, len(graph.nodes))
+            if settings.find == "hotspots":
+                found, lifts = find_hotspots(graph, earlier, settings.detail)
+            else:
+                found = find_groups(graph, earlier, settings.detail, is_full, grain)
+            # A category that goes with no other field parts clusters only where nothing else does.
+            if with_categories or not plan.space.categories or len(set(found) - {NOISE}) > 1:
+                break
+            with_categories = True
+        found, earlier = found[graph.node_of], earlier[graph.node_of]
+    tracked = track(found, earlier, tree.totals, before.verdict.sizes if before else {}, next_id)
+    lifts = {tracked.ids[label]: lift for label, lift in lifts.items() if label in tracked.ids}
+    verdict = Verdict(tracked.labels, tracked.sizes, lifts, with_categories)
+    return Clustering(window, tree, verdict, terrain), tracked.changes, tracked.next_id
+
+
+def ground_of(plan: Plan, tree: CellTree, grain: int) -> tuple[Structs, Floats, Floats]:
+    masses = masses_of(plan.space, tree, grain)
+    return all_axes(plan.space, tree.cells, masses), tree.cells, masses
 
 
 @kernel
-def _labels(
-    starts: Ints, near: Places, distances: Floats, labels: Ints, sparseness: Floats, radii: Floats
-) -> tuple[Ints, Floats]:
-    found, scores = np.full(len(distances), NOISE), np.ones(len(distances))
-    for i in range(len(distances)):
-        if starts[i] < starts[i + 1]:
-            cell = near[starts[i]]
-            beyond = distances[i] / radii[cell]
-            odds = min(max(sparseness[cell] * max(beyond, 1.0), beyond / 2), 1e300)
-            found[i], scores[i] = labels[cell] if odds <= 1 else NOISE, odds / (1 + odds)
-    return found, scores
+def _known_labels(same: Ints, old: Ints, part_of: Ints, parts: int) -> tuple[Ints, Ints]:
+    """Of the parts that have a cell which lasted; and a cell of each of the others."""
+    labels, asked, count = np.full(parts, _UNKNOWN), np.empty(parts, np.int64), 0
+    for cell in range(len(same)):
+        if same[cell] >= 0:
+            labels[part_of[cell]] = max(labels[part_of[cell]], old[same[cell]])
+    for cell in range(len(same)):
+        if labels[part_of[cell]] == _UNKNOWN:
+            labels[part_of[cell]], asked[count], count = NOISE, cell, count + 1
+    return labels, asked[:count]

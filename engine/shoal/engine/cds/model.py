@@ -1,10 +1,12 @@
 """A model of `type: clusters`: one stream for each key, on counts or on event time.
 
 - Every time bucket before `closed` has closed, for every key. A point for one of them is late.
-- A key lives while it holds points. Only its counters outlast that, in the store.
+- A key lives while it holds points. Only its counters and portraits outlast that, in the store.
+- A point is labelled once the bucket before its own has closed, and before its own does.
 """
 
 import heapq
+import math
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
@@ -13,13 +15,15 @@ import numpy as np
 
 from shoal.engine.cds.arrays import Floats, Ints
 from shoal.engine.cds.groups import Group, grouped
+from shoal.engine.cds.labelling import WaitingRows, label_outputs
 from shoal.engine.cds.plan import Plan
 from shoal.engine.cds.reshaping import Shape
 from shoal.engine.cds.saved import SavedStream, load_streams
+from shoal.engine.cds.stream import Stream
+from shoal.engine.cds.vocabulary import Vocabulary
 from shoal.engine.stores import Store
 from shoal.schemas.limits import MAX_ID_CHARS
 from shoal.schemas.outputs.clusters import (
-    NOISE,
     ClusterEvent,
     ClusterMetrics,
     KeySummary,
@@ -29,9 +33,11 @@ from shoal.schemas.outputs.clusters import (
 from shoal.schemas.outputs.output import Output
 from shoal.schemas.rows import Points, Reason, Refusal
 from shoal.schemas.settings.clusters import ClusterSettings
+from shoal.schemas.values.points import values_of
 
 _HISTORY_EVENTS = 30
 _RESHAPED_KEYS = 50  # in one step, after a change of settings, besides those that get points
+_LABELS_A_STEP = 100_000  # of those that waited; no further bucket closes until they are out
 _NEVER = -(2**62)  # a bucket before any time
 _IDLE_TICKS = 16  # idleness is timed in these parts of its limit, so few batches need to note it
 
@@ -69,6 +75,9 @@ class ClusterModel:
         self._unmeasured = set(self._streams)
         self._figures: dict[str, tuple[int, int, int, float, float, bool]] = {}
         self._outputs: list[Output] = []
+        self._waiting = WaitingRows(store)
+        self._saved_vocabulary = store.get(b"v") or msgspec.msgpack.encode(Vocabulary())
+        self._vocabulary = msgspec.msgpack.decode(self._saved_vocabulary, type=Vocabulary)
 
     def process(self, rows: Points, now_ms: int) -> list[Refusal]:
         self._tick = now_ms // self._tick_ms if self._expires_by_clock else 0
@@ -79,10 +88,13 @@ class ClusterModel:
         points = self._plan.space.points_of(rows.values)
         order, groups = grouped(len(points), rows.keys, indexes, list(refused))
         points = points if order is None else points.take(order, axis=0)
+        self._vocabulary.learn(rows.names)
         labels = self._count(groups, points) if groups else []
         self._totals.points += len(points)
         if labels:
-            self._publish_labels(rows, order, labels)
+            self._outputs += label_outputs(self._settings, rows, order, labels)
+        elif self._settings.labels and indexes is not None:
+            self._label_or_keep(rows, indexes, list(refused))
         return [refused[row] for row in sorted(refused)]
 
     def advance(self, now_ms: int, watermark_ms: int | None) -> None:
@@ -90,31 +102,40 @@ class ClusterModel:
         for key in list(islice(self._outdated, _RESHAPED_KEYS)):
             self._reshape(key)
         if self._bucket_ms and watermark_ms is not None:
-            self._close_before((watermark_ms - self._grace_ms) // self._bucket_ms)
-        elif self._expires_by_clock and self._swept_tick != tick:
+            self._move_on((watermark_ms - self._grace_ms) // self._bucket_ms, _LABELS_A_STEP)
+        elif not self._bucket_ms and self._waiting.first_ms is not None:  # from a window of time
+            self._label(self._waiting.pop())
+        if self._expires_by_clock and self._swept_tick != tick:
             self._swept_tick = tick
             for key in sorted(self._streams.keys() - self._outdated.keys()):
-                if self._streams[key].seen_tick < tick - _IDLE_TICKS:
-                    self._expire(self._streams[key])
+                stream = self._streams[key]
+                if stream.seen_tick < tick - _IDLE_TICKS and not stream.is_frozen:
+                    self._expire(stream)
 
     def finish(self) -> None:
         for key in list(self._outdated):
             self._reshape(key)
         unclosed = [stream for _, stream in sorted(self._streams.items()) if stream.open]
         if self._bucket_ms and unclosed:
-            self._close_before(max(max(stream.open) for stream in unclosed) + 1)
+            self._move_on(max(max(stream.open) for stream in unclosed) + 1, math.inf)
         else:
             for stream in unclosed:
                 self._close(stream)
 
     def flush(self) -> list[Output]:
-        changes, self._changes = self._changes, {}
+        changes, self._changes, self._waiting.unsaved = (
+            self._changes | self._waiting.unsaved,
+            {},
+            {},
+        )
         for stream in self._unsaved.values():
             stream.save(changes)
         self._unmeasured.update(self._unsaved)
         self._unsaved = {}
         if (totals := msgspec.msgpack.encode(self._totals)) != self._saved_totals:
             changes[b"t"] = self._saved_totals = totals
+        if (vocabulary := msgspec.msgpack.encode(self._vocabulary)) != self._saved_vocabulary:
+            changes[b"v"] = self._saved_vocabulary = vocabulary
         if changes:
             self._store.write(changes)
         outputs, self._outputs = self._outputs, []
@@ -149,7 +170,7 @@ class ClusterModel:
     def snapshot(self, key: str = "") -> Snapshot | None:
         """The latest of a live key, unless none of its buckets has closed."""
         stream = self._streams.get(key)
-        return stream.snapshot() if stream and stream.points_seen else None
+        return stream.snapshot(self._vocabulary.names) if stream and stream.points_seen else None
 
     def history(self, key: str = "") -> list[ClusterEvent] | None:
         """The last few events of a live key, oldest first."""
@@ -157,11 +178,14 @@ class ClusterModel:
         return list(stream.history) if stream else None
 
     def predict(self, key: str, point: Sequence[float]) -> Label | None:
-        """The label of a point, in the order of the model's fields, under a live key."""
-        checked = self._plan.space.checked(np.array([point], np.float64))
-        if (stream := self._streams.get(key)) is None:
+        """The label of a row of `Points.values`, under a live key."""
+        values = np.array([point], np.float64)
+        checked = self._plan.space.checked(values)
+        if key not in self._streams:
             return None
-        clusters, scores = stream.label(checked)
+        for _, _, cause in self._vocabulary.odd_lengths(self._plan, values):
+            raise ValueError(cause)
+        clusters, scores = self._judge(key, checked)
         return Label(int(clusters[0]), float(scores[0]), key)
 
     def _refusals(self, rows: Points, indexes: Ints | None) -> Iterator[tuple[int, Refusal]]:
@@ -176,15 +200,18 @@ class ClusterModel:
             self._totals.late_points += len(faults)
         for row, name in self._plan.space.off_globe(rows.values):
             faults.setdefault(row, ("field", name, f"{name} is out of range for degrees"))
+        for row, name, cause in self._vocabulary.odd_lengths(self._plan, rows.values):
+            faults.setdefault(row, ("field", name, cause))
         if rows.keys and max(map(len, rows.keys)) > MAX_ID_CHARS:
             cause = f"{settings.key} is longer than {MAX_ID_CHARS} characters"
             for row, key in enumerate(rows.keys):
                 if len(key) > MAX_ID_CHARS:
                     faults.setdefault(row, ("limit", settings.key, cause))
         for row, (reason, field, cause) in faults.items():
-            mapped: dict[str, object] = dict(
-                zip(settings.fields, rows.values[row].tolist(), strict=True)
-            )
+            (values,) = values_of(settings, rows.values[row : row + 1], rows.names)
+            mapped: dict[str, object] = dict(zip(settings.fields, values, strict=True))
+            if settings.weight:
+                mapped[settings.weight] = float(rows.values[row, -1])
             if settings.key and rows.keys:
                 mapped.setdefault(settings.key, rows.keys[row])
             if rows.times_ms is not None:
@@ -193,7 +220,7 @@ class ClusterModel:
             yield row, Refusal(offset, reason, cause, field, row=msgspec.json.encode(mapped))
 
     def _count(self, groups: list[Group], points: Floats) -> list[tuple[Ints, Floats]]:
-        """Adds the rows of each group, and returns their labels if those are published."""
+        """Adds the rows of each group. Returns their labels, if a window of points has those."""
         raw, row_bytes = points.data.cast("B"), self._plan.row_bytes
         labels, labelling, timed, tick = [], self._settings.labels, self._bucket_ms, self._tick
         for key, index, start, end in groups:
@@ -207,8 +234,8 @@ class ClusterModel:
                     (index, end + 1) if timed else (stream.next_index, start + stream.room)
                 )
                 stop = end if end < full else full
-                if labelling:
-                    labels.append(stream.label(points[start:stop]))
+                if labelling and not timed:
+                    labels.append(self._judge(key, points[start:stop]))
                 stream.add(index, raw[start * row_bytes : stop * row_bytes])
                 stream.touched.add(index)
                 if stop == full:
@@ -217,6 +244,46 @@ class ClusterModel:
             if timed:
                 stream.touched.update(stream.squeeze())
         return labels
+
+    def _judge(self, key: str, points: Floats) -> tuple[Ints, Floats]:
+        stream = self._streams.get(key) or Stream(self._plan)
+        return (labels := stream.label(points)), stream.scores(points, labels)
+
+    def _label(self, rows: Points) -> None:
+        """By the clusters as they now are."""
+        if self._settings.labels:
+            order, groups = grouped(len(rows.values), rows.keys, None, [])
+            points = self._plan.space.points_of(
+                rows.values if order is None else rows.values[order]
+            )
+            parts = [self._judge(key, points[start:end]) for key, _, start, end in groups]
+            self._outputs += label_outputs(self._settings, rows, order, parts)
+
+    def _label_or_keep(self, rows: Points, indexes: Ints, refused: list[int]) -> None:
+        order, groups = grouped(len(indexes), None, indexes, refused)
+        for _, index, start, end in groups:
+            part, first_ms = (
+                rows if order is None else rows.select(order[start:end]),
+                self._waiting.first_ms,
+            )
+            if index == self._totals.closed and (
+                first_ms is None or first_ms > index * self._bucket_ms
+            ):
+                self._label(part)
+            else:
+                self._waiting.add(index * self._bucket_ms, part)
+
+    def _move_on(self, closed: int, most_labels: float) -> None:
+        """Closes the buckets before this one, with a stop wherever rows wait for their labels."""
+        while (
+            first_ms := self._waiting.first_ms
+        ) is not None and first_ms // self._bucket_ms <= closed:
+            self._close_before(first_ms // self._bucket_ms)
+            if most_labels <= 0:
+                return
+            self._label(rows := self._waiting.pop())
+            most_labels -= len(rows.values)
+        self._close_before(closed)
 
     def _open(self, key: str) -> SavedStream:
         stream = self._streams[key] = SavedStream(self._plan, key)
@@ -246,9 +313,9 @@ class ClusterModel:
 
     def _catch_up(self, stream: SavedStream, closed: int) -> None:
         waiting = sorted(stream.open, reverse=True)
-        while stream.window.buckets or waiting:
-            # Nothing is published for the silence after a window has emptied.
-            index = stream.next_index if stream.window.buckets else waiting[-1]
+        while (is_sliding := stream.window.buckets and not stream.is_frozen) or waiting:
+            # Nothing is published for a silence that changes nothing.
+            index = stream.next_index if is_sliding else waiting[-1]
             if index >= closed:
                 break
             if waiting and waiting[-1] == index:
@@ -281,26 +348,4 @@ class ClusterModel:
         for event in events:
             parts = (part for part in (key, event.cluster) if part not in ("", None))
             self._outputs.append(Output("events", "/".join(map(str, parts)), event))
-        self._outputs.append(Output("clusters", key, stream.snapshot()))
-
-    def _publish_labels(
-        self, rows: Points, order: Ints | None, parts: list[tuple[Ints, Floats]]
-    ) -> None:
-        clusters, scores = (np.concatenate(column) for column in zip(*parts, strict=True))
-        places = np.arange(len(clusters)) if order is None else order.argsort()
-        if self._settings.labels == "outliers":
-            places = places[(clusters[places] == NOISE) & (scores[places] > 0)]
-        keys, message_keys = rows.keys, rows.message_keys
-        self._outputs += [
-            Output(
-                "labels",
-                message_keys[row] if message_keys else None,
-                Label(cluster, score, keys[row] if keys else ""),
-            )
-            for row, cluster, score in zip(
-                (places if order is None else order[places]).tolist(),
-                clusters[places].tolist(),
-                scores[places].round(4).tolist(),
-                strict=True,
-            )
-        ]
+        self._outputs.append(Output("clusters", key, stream.snapshot(self._vocabulary.names)))

@@ -9,6 +9,7 @@ from shoal.engine.cds.space import EARTH_RADIUS_M, Space
 from shoal.schemas.outputs.clusters import Bounds, Cluster, Outline, Shape
 
 Corner = tuple[int, int]
+_LEAST_WIDTH_M = 1.0
 _CORNER = np.array([180.0, 90.0])
 _DEGREE_M = math.radians(EARTH_RADIUS_M)
 
@@ -19,11 +20,12 @@ def on_globe(
     """Describes the cluster anew, in boxes of longitude and latitude, of which at most `most`."""
     latitude, longitude = space.geo
     axes_m = cells[:, :3] * (space.cell_size or 1.0)
-    offsets_m = axes_m - weights @ axes_m / cluster.points
-    cluster.radius_m = math.sqrt(weights @ (offsets_m**2).sum(axis=1) / cluster.points)
+    offsets_m = axes_m - weights @ axes_m / weights.sum()
+    cluster.radius_m = math.sqrt(weights @ (offsets_m**2).sum(axis=1) / weights.sum())
     values = space.values_of(cells)
     places = values[:, [longitude, latitude]]
     squeeze = max(math.cos(math.radians(cluster.center[latitude])), 0.01)
+    width_m = max(width_m, _LEAST_WIDTH_M)
     cell = np.array([width_m / _DEGREE_M / squeeze, width_m / _DEGREE_M])
 
     middle = cluster.center[longitude]

@@ -2,14 +2,19 @@
 
 from itertools import pairwise
 
+import numpy as np
+
+from shoal.engine.cds import constants
 from shoal.engine.cds.arrays import Floats
-from shoal.engine.cds.scale import measure
 from shoal.engine.cds.space import Space
 from shoal.schemas.settings.clusters import ClusterSettings
 
 KEY_BYTES = 4096  # the objects that any key needs
 BUCKET_BYTES = 512  # and any bucket
+PORTRAIT_BYTES = 160
 SAMPLE_ROWS = 512
+_SLICES = 16
+_KNOTS = np.linspace(0.01, 0.99, _SLICES + 1)
 
 
 class Plan:
@@ -34,11 +39,27 @@ class Plan:
         # For a bucket without counted cells, and with. A bytearray takes up to an eighth more.
         shares = (self.bucket_bytes * 8 // 9 // parts // self.row_bytes for parts in (1, 2))
         self.waiting_bytes = [max(rows, 1) * self.row_bytes for rows in shares]
-        self.tree_cells = max(int(0.2 * free_bytes) // (16 * d + 8 * self.buckets + 56), 2)
+        cell_bytes = 16 * d + 8 * self.buckets + 56
+        scratch_bytes = 0 if settings.threshold else 16 * d + 200  # for a cell's node and links
+        self.tree_cells = max(int(0.2 * free_bytes) // (cell_bytes + scratch_bytes), 2)
+        self.portraits = min(free_bytes // 32 // (16 * d + PORTRAIT_BYTES), constants.PORTRAITS)
 
-    def measure(self, sample: Floats) -> tuple[Floats, Floats, Floats, int]:
-        """Each dimension's median, spread and lattice step, and how many are flags."""
-        medians, spreads, steps, flags = measure(sample)
+    def most_cells(self, points: int) -> int:
+        """Of a tree whose grid is not given. Beyond that, some points stand for the others."""
+        if len(self.settings.fields) <= constants.FEW_DIMENSIONS and not self.space.vectors:
+            return min(constants.CELLS_IN_FEW, self.tree_cells)
+        has_leisure = self.space.vectors or self.buckets == 1 or points <= constants.SMALL_WINDOW
+        most = constants.CELLS_AT_LEISURE if has_leisure else constants.CELLS_IN_MANY
+        return min(most, self.tree_cells)
+
+    def spreads(self, sample: Floats) -> Floats:
+        """Each dimension's range without its outer 1%, and without what is far wider than the rest
+        suggests: a heavy tail, or the emptiness between far groups. Codes have none."""
+        knots = np.sort(sample, axis=0)[(_KNOTS * (len(sample) - 1)).round().astype(np.int64)] / 2
+        usual = np.sort(np.diff(knots, axis=0), axis=0)[_SLICES * 3 // 4 - 1].clip(max=1e305)
+        spreads = np.minimum(knots[-1] - knots[0], np.where(usual > 0, 3 * _SLICES * usual, np.inf))
+        spreads = 2 * np.where(spreads > 0, spreads, np.ptp(sample / 2, axis=0))
+        spreads[self.space.categories] = 0
         if self.space.geo:
-            spreads[:3], steps[:3] = max(spreads[:3].max(), 1.0), 0.0
-        return medians, spreads, steps, flags
+            spreads[:3] = max(spreads[:3].max(), 1.0)
+        return spreads

@@ -1,15 +1,15 @@
 """Carries a key's counts and ids into buckets of another window, or of another memory."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import msgspec
 import numpy as np
 
-from shoal.engine.cds.bucket import Bucket
 from shoal.engine.cds.plan import Plan
 from shoal.engine.cds.stream import Stream
-from shoal.engine.cds.window import Window
+from shoal.engine.cds.tree.bucket import Bucket
+from shoal.engine.cds.tree.window import Window
 from shoal.schemas.outputs.clusters import ClusterEvent
 from shoal.schemas.settings.base import Duration, Size
 from shoal.schemas.settings.clusters import ClusterSettings, ClusterWindow
@@ -24,12 +24,16 @@ class Shape(NamedTuple):
     memory: int
     threshold: float | None
     idle_ms: int
+    freeze: bool = False
+    find: Literal["groups", "hotspots"] = "groups"
+    detail: float = 0.0
 
     @classmethod
     def of(cls, settings: ClusterSettings) -> "Shape":
         window = settings.window
         sizes = window.duration and int(window.duration), window.buckets, int(settings.memory)
-        return cls(window.points, *sizes, settings.threshold, int(window.idle_ms))
+        rules = window.freeze, settings.find, settings.detail
+        return cls(window.points, *sizes, settings.threshold, int(window.idle_ms), *rules)
 
     def plan(self, settings: ClusterSettings) -> Plan:
         window = (
@@ -37,14 +41,20 @@ class Shape(NamedTuple):
             if not self.duration
             else ClusterWindow(duration=Duration(self.duration), buckets=self.buckets)
         )
-        others = {"memory": Size(self.memory), "threshold": self.threshold}
-        return Plan(msgspec.structs.replace(settings, window=window, **others))
+        window = msgspec.structs.replace(window, freeze=self.freeze)
+        rule = {"threshold": self.threshold, "find": self.find, "detail": self.detail}
+        return Plan(
+            msgspec.structs.replace(settings, window=window, memory=Size(self.memory), **rule)
+        )
 
 
 def reshape(stream: Stream, plan: Plan) -> list[ClusterEvent]:
     old_ms, new_ms = stream.plan.settings.window.bucket_ms, plan.settings.window.bucket_ms
     held = sorted((stream.window.buckets | stream.open).items())
     stream.points_seen += sum(bucket.points for bucket in stream.open.values())
+    stays_frozen = stream.is_frozen and plan.settings.window.freeze
+    if stays_frozen and not new_ms:  # no later point enters the baseline
+        held = list(stream.window.buckets.items())
     if not new_ms:
         pieces, stream.next_index = list(_by_count([b for _, b in held], plan)), plan.buckets
     elif old_ms:  # each goes where its middle lies, and no later point becomes late
@@ -53,8 +63,13 @@ def reshape(stream: Stream, plan: Plan) -> list[ClusterEvent]:
     else:
         pieces = []
     stream.plan, stream.window, stream.open = plan, Window(plan), {}
+    first = min((index for index, _ in pieces), default=0)
     for index, piece in sorted(pieces, key=lambda piece: piece[0]):
-        if index >= stream.next_index - plan.buckets:
+        if index >= stream.next_index or (
+            index < first + plan.buckets
+            if stays_frozen
+            else index >= stream.next_index - plan.buckets
+        ):
             buckets = stream.open if index >= stream.next_index else stream.window.buckets
             buckets.setdefault(index, Bucket()).absorb(piece, plan)
     stream.points_seen -= sum(bucket.points for bucket in stream.open.values())

@@ -2,10 +2,10 @@
 
 | Entry | Holds | Written |
 |---|---|---|
-| `k` key `h` page | Counters, the grid, each cell's cluster, events | When a bucket closes |
+| `k` key `h` page | Counters, the grid, each cell's cluster, portraits, events | When a bucket closes |
 | `k` key `c` bucket page | A bucket's counted cells | When its points are counted |
 | `k` key `w` bucket offset | A run of a bucket's waiting points | Once, unless it is short |
-| `r` key | The counters of a key that has expired | Once |
+| `r` key | The counters and portraits of a key that has expired | Once |
 
 The tree and the density are not saved: loading works them out again from the buckets.
 """
@@ -19,15 +19,17 @@ from itertools import groupby
 import msgspec
 import numpy as np
 
-from shoal.engine.cds.bucket import Bucket, Counted
-from shoal.engine.cds.clustering import cluster
+from shoal.engine.cds.arrays import ranks_among
+from shoal.engine.cds.clustering import Clustering, Verdict
+from shoal.engine.cds.first_format import FirstGrid, clustering_of
+from shoal.engine.cds.novelty import Gallery, Portrait
 from shoal.engine.cds.plan import Plan
 from shoal.engine.cds.reshaping import Shape, reshape
-from shoal.engine.cds.resolution import Resolution
 from shoal.engine.cds.stream import Stream
-from shoal.engine.cds.window import Window
+from shoal.engine.cds.tree.bucket import Bucket, Counted
+from shoal.engine.cds.tree.window import Window
 from shoal.engine.stores import Store
-from shoal.schemas.outputs.clusters import ClusterEvent
+from shoal.schemas.outputs.clusters import NOISE, ClusterEvent
 
 _PAGE_BYTES = 500_000
 _SHORT_BYTES = 1024  # a run this short is written again with the next, so that entries stay few
@@ -37,17 +39,12 @@ PlanOf = Callable[[Shape | None], Plan]
 
 
 class _Grid(msgspec.Struct, array_like=True):
-    origin: bytes
-    scale: bytes
-    radius: float
-    varying: bytes
-    repeats: int
-    flags: int
     levels: bytes
     grain: int
-    earlier: bytes
-    labels: bytes
+    labels: bytes  # each cell's place among the `sizes`, or -1
     sizes: list[tuple[int, int]]
+    lifts: dict[int, float]
+    with_categories: bool
 
 
 class _Head(msgspec.Struct, array_like=True):
@@ -56,8 +53,16 @@ class _Head(msgspec.Struct, array_like=True):
     next_id: int
     seen_tick: int
     history: list[ClusterEvent]
-    grid: _Grid | None
+    first_grid: FirstGrid | None  # stays until the key is next clustered
     shape: Shape | None = None  # None is that which the model began with
+    grid: _Grid | None = None
+    portraits: dict[int, Portrait] = {}
+
+
+class _Retired(msgspec.Struct, array_like=True):
+    points_seen: int
+    next_id: int
+    portraits: dict[int, Portrait] = {}
 
 
 class _Written(msgspec.Struct, gc=False):
@@ -72,7 +77,16 @@ class _Written(msgspec.Struct, gc=False):
 class SavedStream(Stream):
     """A stream that knows what of it the store holds."""
 
-    __slots__ = ("_head_pages", "_prefix", "_written", "changed", "history", "seen_tick", "touched")
+    __slots__ = (
+        "_first_grid",
+        "_head_pages",
+        "_prefix",
+        "_written",
+        "changed",
+        "history",
+        "seen_tick",
+        "touched",
+    )
 
     def __init__(self, plan: Plan, key: str) -> None:
         super().__init__(plan, key)
@@ -83,13 +97,16 @@ class SavedStream(Stream):
         name = key.encode()
         self._prefix = b"k" + len(name).to_bytes(2) + name
         self._head_pages = 0
+        self._first_grid: FirstGrid | None = None
         self._written: dict[int, _Written] = {}
 
     def resume(self, store: Store, unwritten: dict[bytes, bytes | None]) -> None:
         """Takes over the counters that the key left when it expired, if it ever did."""
         name = b"r" + self.key.encode()
         if retired := unwritten.get(name) or store.get(name):
-            self.points_seen, self.next_id = msgspec.msgpack.decode(retired)
+            left = msgspec.msgpack.decode(retired, type=_Retired)
+            self.points_seen, self.next_id = left.points_seen, left.next_id
+            self.gallery = Gallery(left.portraits)
 
     def take_plan(self, plan: Plan, changes: dict[bytes, bytes | None]) -> list[ClusterEvent]:
         for index, written in self._written.items():
@@ -112,7 +129,8 @@ class SavedStream(Stream):
         self.changed = False
         self.save(changes)
         self._write_pages(changes, b"h", 0, b"", self._head_pages)
-        changes[b"r" + self.key.encode()] = _encode((self.points_seen, self.next_id))
+        left = _Retired(self.points_seen, self.next_id, self.gallery.portraits)
+        changes[b"r" + self.key.encode()] = _encode(left)
 
     def save(self, changes: dict[bytes, bytes | None]) -> None:
         if self.changed:
@@ -158,23 +176,19 @@ class SavedStream(Stream):
         return pages
 
     def _head(self) -> _Head:
-        grid, resolution = None, self.window.resolution
-        if self.clustering and resolution:
+        grid = None
+        if not (self.clustering and self.window.tree is None):
+            self._first_grid = None
+        if self.clustering and not self._first_grid:
+            labels, sizes, lifts, with_categories = self.clustering.verdict
+            ranks = ranks_among(np.fromiter(sizes, np.int64), labels).astype("<i4").tobytes()
+            levels = self.clustering.tree.levels.tobytes()
             grid = _Grid(
-                resolution.origin.tobytes(),
-                resolution.scale.tobytes(),
-                float(resolution.radius),
-                resolution.varying.tobytes(),
-                resolution.repeats,
-                resolution.flags,
-                self.clustering.tree.levels.tobytes(),
-                self.window.grain,
-                self.earlier.tobytes(),
-                self.clustering.labels.tobytes(),
-                list(self.sizes.items()),
+                levels, self.window.grain, ranks, list(sizes.items()), lifts, with_categories
             )
         counters = self.next_index, self.points_seen, self.next_id, self.seen_tick
-        return _Head(*counters, self.history, grid, Shape.of(self.plan.settings))
+        shape = Shape.of(self.plan.settings)
+        return _Head(*counters, self.history, self._first_grid, shape, grid, self.gallery.portraits)
 
     def load(self, entries: list[tuple[bytes, bytes]], plan_of: PlanOf) -> None:
         parts: dict[tuple[bytes, int], dict[int, bytes]] = defaultdict(dict)
@@ -190,8 +204,11 @@ class SavedStream(Stream):
         self._head_pages, self.changed = len(pages), False
         for index in sorted({index for _, index in parts}):
             self._load_bucket(index, parts[b"c", index], parts[b"w", index])
+        self.gallery, self._first_grid = Gallery(head.portraits), head.first_grid
         if head.grid:
             self._load_grid(head.grid)
+        elif head.first_grid:
+            self.clustering = clustering_of(head.first_grid, self.window)
 
     def _load_bucket(self, index: int, pages: dict[int, bytes], runs: dict[int, bytes]) -> None:
         bucket = Bucket()
@@ -211,19 +228,12 @@ class SavedStream(Stream):
             self.window.points += bucket.points
 
     def _load_grid(self, grid: _Grid) -> None:
-        origin, scale = (np.frombuffer(raw).copy() for raw in (grid.origin, grid.scale))
-        varying, levels, self.earlier, labels = (
-            np.frombuffer(raw, np.int64).copy()
-            for raw in (grid.varying, grid.levels, grid.earlier, grid.labels)
-        )
-        window = self.window
-        window.grain, window.resolution = (
-            grid.grain,
-            Resolution(origin, scale, grid.radius, varying, grid.repeats, grid.flags),
-        )
-        window.tree = window.build(levels)
-        found = cluster(window, window.tree, window.resolution, self.earlier)
-        self.clustering, self.sizes = found._replace(labels=labels), dict(grid.sizes)
+        window, sizes = self.window, dict(grid.sizes)
+        window.grain = grid.grain
+        tree = window.tree = window.build(np.frombuffer(grid.levels, np.int64).copy())
+        labels = np.array([*sizes, NOISE])[np.frombuffer(grid.labels, "<i4")]
+        verdict = Verdict(labels, sizes, grid.lifts, grid.with_categories)
+        self.clustering = Clustering(window, tree, verdict)
 
 
 def load_streams(plan: Plan, first: Shape, store: Store) -> dict[str, SavedStream]:

@@ -1,107 +1,103 @@
 """What a snapshot says of each cluster: its centre, bounds and shape, in the model's fields."""
 
 import math
+from collections.abc import Mapping
 
 import numpy as np
 
-from shoal.engine.cds.arrays import Floats, Ints
+from shoal.engine.cds.arrays import Floats, Ints, by_group, ranks_among
 from shoal.engine.cds.clustering import Clustering
-from shoal.engine.cds.grid import COARSEST, compare, snap, tally, widths_of
 from shoal.engine.cds.outline import on_globe
-from shoal.engine.cds.peaks import by_group
-from shoal.engine.cds.window import Window
+from shoal.engine.cds.plan import Plan
+from shoal.engine.cds.tree.grid import COARSEST, FINEST, snap, tally, widths_of
 from shoal.engine.jit import kernel
 from shoal.schemas.outputs.clusters import Bounds, Cluster, Shape
 from shoal.schemas.outputs.output import MAX_VALUE_BYTES
+from shoal.schemas.values.points import LONGEST_NAME
 
 _NUMBER_BYTES = 27  # the longest float in JSON, with its comma and a share of brackets
 _SHAPE_NUMBERS = 2000  # for all the shapes of a snapshot, unless that leaves each too few cells
 _LEAST_CELLS = 12
+_DRAWN_FROM = 6  # cells, for each box that may be drawn
+_LISTED_VALUES, _LISTED_SHARE = 5, 0.01  # of a category
 
 
-def describe(window: Window, clustering: Clustering, sizes: dict[int, int]) -> list[Cluster]:
+def describe(plan: Plan, clustering: Clustering, names: Mapping[int, str]) -> list[Cluster]:
     """The largest clusters, as many as are sure to fit in a message."""
-    tree, plan, space, d = clustering.tree, window.plan, window.plan.space, window.plan.dimensions
+    tree, (labels, sizes, lifts, _), space = clustering.tree, clustering.verdict, plan.space
     if not sizes:
         return []
-    numbers = min(_SHAPE_NUMBERS, window.points // 2)
-    cells_each = max(numbers // (d * len(sizes)), _LEAST_CELLS)
-    numbers_each = d * (cells_each + 4) + 12 + (12 * cells_each if space.geo else 0)
+    d, categories = space.numbers, plan.settings.named("category")
+    numbers = min(_SHAPE_NUMBERS, int(tree.totals.sum()) // 2)
+    cells_each = max(numbers // (max(d, 1) * len(sizes)), _LEAST_CELLS)
+    bytes_each = _NUMBER_BYTES * (d * (cells_each + 4) + 16 + 12 * cells_each * bool(space.geo))
+    bytes_each += sum(6 * (len(name) + _LISTED_VALUES * (LONGEST_NAME + 4)) for name in categories)
     room = MAX_VALUE_BYTES * 9 // 10 - 6 * sum(len(name) + 1 for name in space.fields)
-    ids = np.array(list(sizes)[: max(room // (_NUMBER_BYTES * numbers_each), 0)], np.int64)
-    order = ids.argsort()
-    ranks = _ranks(clustering.labels, ids[order], order)
-    members, starts = by_group(ranks, len(ids))
-    cells, weights = tree.cells.take(members, axis=0), tree.totals.take(members)
+    ids = np.array(list(sizes)[: max(room // bytes_each, 0)], np.int64)
+    members, starts = by_group(ranks_among(ids, labels), len(ids))
+    cells, counts = tree.cells.take(members, axis=0), tree.totals.take(members)
+    weights = counts * cells[:, -1].clip(0, 1e280) if space.is_weighted else counts * 1.0
     centers, lows, highs, widths, boxes, ends = _outlines(
-        cells, weights, starts, tree.levels, plan.fixed, cells_each
+        cells[:, :d].copy(), weights + 1e-300, starts, tree.levels[:d], plan.fixed, cells_each
     )
-    _add_offsets(centers, window.sample(), tree.cells, tree.levels, plan.fixed, ranks)
     center, low, high, box = (space.values_of(a).tolist() for a in (centers, lows, highs, boxes))
-    cell_size, end = space.lengths_of(widths).tolist(), ends.tolist()
-    clusters = [
-        Cluster(
-            id,
-            sizes[id],
-            center[c],
-            Bounds(low[c], high[c]),
-            Shape(cell_size[c], box[end[c] : end[c + 1]]),
+    cell_size, end, clusters = space.lengths_of(widths).tolist(), ends.tolist(), []
+    for c, id in enumerate(ids.tolist()):
+        shape, own = Shape(cell_size[c], box[end[c] : end[c + 1]]), slice(starts[c], starts[c + 1])
+        clusters.append(
+            cluster := Cluster(id, sizes[id], center[c], Bounds(low[c], high[c]), shape)
         )
-        for c, id in enumerate(ids.tolist())
-    ]
-    if space.geo:
-        width_m = float(space.sizes_of(widths_of(tree.levels))[space.geo[0]])
-        for c, cluster in enumerate(clusters):
-            span = slice(starts[c], starts[c + 1])
-            on_globe(cluster, space, cells[span], weights[span], width_m, cells_each)
+        if space.geo:
+            width_m = float(space.sizes_of(widths_of(tree.levels))[space.geo[0]])
+            on_globe(cluster, space, cells[own, :d], counts[own], width_m, cells_each)
+        if categories:
+            columns = zip(categories, cells[own, space.categories].T, strict=True)
+            cluster.categories = {n: _commonest(codes, counts[own], names) for n, codes in columns}
+        cluster.weight = float(weights[own].sum()) if space.is_weighted else None
+        cluster.times_denser = round(lifts[id], 1) if lifts else None
     return clusters
 
 
-@kernel
-def _ranks(labels: Ints, ascending: Ints, ranks: Ints) -> Ints:
-    """For each label, the rank that goes with it among these ids, or -1."""
-    found = np.empty(len(labels), np.int64)
-    for i in range(len(labels)):
-        low, size = 0, len(ascending)
-        while size > 1:
-            low += (size >> 1) * (ascending[low + (size >> 1)] <= labels[i])
-            size -= size >> 1
-        found[i] = ranks[low] if size and ascending[low] == labels[i] else -1
-    return found
+def _commonest(codes: Floats, counts: Ints, names: Mapping[int, str]) -> dict[str, float]:
+    values, places = np.unique(codes, return_inverse=True)
+    shares = np.bincount(places, counts) / counts.sum()
+    return {
+        names[int(values[at])]: round(float(shares[at]), 3)
+        for at in np.argsort(-shares, stable=True)[:_LISTED_VALUES]
+        if shares[at] >= _LISTED_SHARE and int(values[at]) in names
+    }
 
 
 @kernel
 def _outlines(
-    cells: Floats, weights: Ints, starts: Ints, levels: Ints, whole: bool, most: int
+    cells: Floats, weights: Floats, starts: Ints, levels: Ints, whole: bool, most: int
 ) -> tuple[Floats, Floats, Floats, Floats, Floats, Ints]:
-    """Each group's mean cell, lower and upper bounds, and at most `most` boxes that draw it."""
+    """Each group's centre, lower and upper bounds, and at most `most` boxes that draw it."""
     k, d = len(starts) - 1, len(levels)
     means, lows, highs = np.zeros((k, d)), np.empty((k, d)), np.empty((k, d))
     widths, boxes, ends = np.empty((k, d)), np.empty((k * most, d)), np.zeros(k + 1, np.int64)
     coarse = np.empty(d, np.int64)
     for c in range(k):
-        own, counts = cells[starts[c] : starts[c + 1]], weights[starts[c] : starts[c + 1]]
-        total = 0
-        for count in counts:
-            total += count
-        # In few dimensions, coarser boxes draw a cluster better than a sample of fine ones.
-        halvings = math.ceil(math.log2(max(len(own) / most, 1.0)) / min(d, 2)) if d <= 3 else 0
+        own, masses = cells[starts[c] : starts[c + 1]], weights[starts[c] : starts[c + 1]]
+        across, inverse = min(most, len(own)) ** (1 / min(max(d, 1), 2)), 1 / masses.sum()
         for j in range(d):
-            low, high, mean, inverse = np.inf, -np.inf, 0.0, 1 / total
+            low, high, mean = np.inf, -np.inf, 0.0
             for i in range(len(own)):
                 low, high = min(low, own[i, j]), max(high, own[i, j])
-                mean += (own[i, j] / 2 - own[0, j] / 2) * (counts[i] * inverse)
+                mean += (own[i, j] / 2 - own[0, j] / 2) * (masses[i] * inverse)
             half, shift = math.ldexp(0.5, levels[j]), _centring(levels[j], whole)
-            means[c, j] = (own[0, j] / 2 + mean) * 2
-            lows[c, j] = low + shift - half
-            highs[c, j] = high + shift + half
-            coarse[j] = min(levels[j] + (halvings if low < high else 0), COARSEST)
-        drawn, counts = tally(snap(own, coarse), counts)
+            means[c, j] = (own[0, j] / 2 + mean) * 2 + shift
+            lows[c, j], highs[c, j] = low + shift - half, high + shift + half
+            wanted = math.frexp((high - low) / across)[1] - 1 if low < high else levels[j]
+            coarse[j] = min(max(levels[j], wanted), COARSEST)
+        some = own[:: len(own) // (_DRAWN_FROM * most) + 1].copy()
+        drawn, counts = tally(snap(some, coarse), np.ones(len(some), np.int64))
+        # In few dimensions, coarser boxes draw a cluster better than a sample of fine ones.
         while most < len(drawn) and d <= 2 and coarse[0] < COARSEST:
             for j in range(d):
                 coarse[j] = min(coarse[j] + 1, COARSEST)
             drawn, counts = tally(snap(drawn, coarse), counts)
-        size = min(len(drawn), most)
+        size = min(len(drawn), most) if d else 0
         ends[c + 1] = ends[c] + size
         for j in range(d):
             widths[c, j], shift = math.ldexp(1.0, coarse[j]), _centring(coarse[j], whole)
@@ -111,39 +107,9 @@ def _outlines(
 
 
 @kernel
-def _add_offsets(
-    means: Floats, sample: Floats, cells: Floats, levels: Ints, whole: bool, ranks: Ints
-) -> None:
-    """Moves each mean cell by where in their cells the cluster's sampled points lie.
-
-    Where a cluster is narrower than its cells, the mean of those points themselves is truer.
-    """
-    k, d = means.shape
-    snapped, sums, counts = snap(sample, levels), np.zeros((k, d, 4)), np.zeros(k)
-    for i in range(len(sample)):
-        low, size = 0, len(cells)
-        while size > 1:
-            low += (size >> 1) * (compare(cells, low + (size >> 1), snapped, i) <= 0)
-            size -= size >> 1
-        c = ranks[low]
-        if c >= 0 and compare(cells, low, snapped, i) == 0:
-            counts[c] += 1
-            for j in range(d):
-                for way, offset in enumerate(
-                    (sample[i, j] - snapped[i, j], sample[i, j] - means[c, j])
-                ):
-                    sums[c, j, way] += offset
-                    sums[c, j, way + 2] += offset**2
-    for c in range(k):
-        for j in range(d):
-            in_cell = sums[c, j, 2] - sums[c, j, 0] ** 2 / counts[c]
-            in_cluster = sums[c, j, 3] - sums[c, j, 1] ** 2 / counts[c]
-            way = 1 if counts[c] >= 4 and in_cluster < in_cell else 0
-            means[c, j] += sums[c, j, way] / counts[c] if counts[c] else _centring(levels[j], whole)
-
-
-@kernel
 def _centring(level: int, whole: bool) -> float:
     """From the point that names a cell to its middle, or to that of the `whole` numbers in it."""
+    if level == FINEST:
+        return 0.0
     shift = math.ldexp(-1 / 6 if level & 1 else 1 / 6, level)
     return shift - 1 / 6 if whole else shift

@@ -3,7 +3,7 @@
 import numpy as np
 
 from shoal.engine.cds.arrays import Floats
-from shoal.schemas.settings.clusters import ClusterSettings
+from shoal.schemas.settings.clusters import VECTOR_WIDTH, ClusterSettings
 
 EARTH_RADIUS_M = 6_371_008.8
 LARGEST = 1e301  # anything beyond counts as this, which leaves room for sums and differences
@@ -14,12 +14,16 @@ class Space:
     seam at longitude 180 or at the poles. With a `cell_size`, values become interval numbers."""
 
     def __init__(self, settings: ClusterSettings) -> None:
-        fields, geo = settings.fields, settings.geo
-        self.fields = fields
-        self.cell_size = settings.cell_size
+        self.fields = fields = settings.named("number")
+        self.cell_size, geo = settings.cell_size, settings.geo
         self.geo = [fields.index(geo.latitude), fields.index(geo.longitude)] if geo else []
         self.plain = [j for j in range(len(fields)) if j not in self.geo]
-        self.dimensions = len(fields) + bool(geo)
+        # The dimensions of a point, in the order of `values.points`
+        self.dimensions, self.numbers = settings.width + bool(geo), len(fields) + bool(geo)
+        self.categories = range(self.numbers, self.numbers + len(settings.named("category")))
+        self.is_weighted = settings.weight is not None
+        starts = range(self.categories.stop, self.dimensions - self.is_weighted, 1 + VECTOR_WIDTH)
+        self.vectors = [range(start + 1, start + 1 + VECTOR_WIDTH) for start in starts]
 
     def off_globe(self, values: Floats) -> list[tuple[int, str]]:
         """The rows whose degrees name no place, each with the field at fault."""
@@ -31,15 +35,6 @@ class Space:
 
     def checked(self, values: Floats) -> Floats:
         """The points of values that come straight from a caller."""
-        if values.shape[:1] == (0,):
-            return np.empty((0, self.dimensions))
-        if values.ndim != 2:
-            raise ValueError(f"points must be rows of numbers, not of shape {values.shape}")
-        if values.shape[1] != len(self.fields):
-            raise ValueError(f"a point must have {len(self.fields)} values, not {values.shape[1]}")
-        if not np.isfinite(values).all():
-            row, column = np.argwhere(~np.isfinite(values))[0]
-            raise ValueError(f"{self.fields[column]} is not a finite number in row {row}")
         if faults := self.off_globe(values):
             raise ValueError(f"{faults[0][1]} is out of range for degrees in row {faults[0][0]}")
         return self.points_of(values)
@@ -49,15 +44,15 @@ class Space:
             latitude, longitude = np.radians(values[:, self.geo].T)
             across = EARTH_RADIUS_M * np.cos(latitude)
             axes = across * np.cos(longitude), across * np.sin(longitude)
-            values = np.column_stack(
-                (*axes, EARTH_RADIUS_M * np.sin(latitude), values[:, self.plain])
-            )
+            others = values[:, self.plain], values[:, len(self.fields) :]
+            values = np.column_stack((*axes, EARTH_RADIUS_M * np.sin(latitude), *others))
         if self.cell_size:
             with np.errstate(over="ignore"):
                 values = np.floor(values / self.cell_size)
         return values.clip(-LARGEST, LARGEST, order="C")
 
     def values_of(self, points: Floats) -> Floats:
+        """Of the dimensions that are numbers."""
         if self.cell_size:
             with np.errstate(over="ignore"):
                 points = ((points + 0.5) * self.cell_size).clip(-LARGEST, LARGEST)
@@ -76,7 +71,7 @@ class Space:
 
     def sizes_of(self, widths: Floats) -> Floats:
         """Lengths along each field: in metres for latitude and longitude."""
-        sizes = self.lengths_of(widths)
+        sizes = self.lengths_of(widths[: self.numbers])
         if not self.geo:
             return sizes
         by_field = np.full(len(self.fields), sizes[:3].max())

@@ -5,35 +5,36 @@
 """
 
 import math
+from collections.abc import Mapping
 
 import numpy as np
 
 from shoal.engine.cds.arrays import Floats, Ints
-from shoal.engine.cds.bucket import Bucket
 from shoal.engine.cds.clustering import Clustering, cluster
-from shoal.engine.cds.grid import widths_of
+from shoal.engine.cds.novelty import Gallery
 from shoal.engine.cds.plan import BUCKET_BYTES, KEY_BYTES, Plan
 from shoal.engine.cds.shapes import describe
-from shoal.engine.cds.tracking import Change, track
-from shoal.engine.cds.tree import log_box, skew
-from shoal.engine.cds.window import Window
+from shoal.engine.cds.tracking import Change
+from shoal.engine.cds.tree.bucket import Bucket
+from shoal.engine.cds.tree.cell_tree import log_box, skew
+from shoal.engine.cds.tree.grid import levels_for, snap, tally, widths_of
+from shoal.engine.cds.tree.window import Window
 from shoal.schemas.outputs.clusters import NOISE, ClusterEvent, Snapshot, WindowSpan
 
-_NO_LABELS = np.zeros(0, np.int64)
+_SPREADS_A_RANGE = 4
 
 
 class Stream:
     __slots__ = (
         "bucket_bytes",
         "clustering",
-        "earlier",
+        "gallery",
         "key",
         "next_id",
         "next_index",
         "open",
         "plan",
         "points_seen",
-        "sizes",
         "window",
     )
 
@@ -45,15 +46,24 @@ class Stream:
         self.points_seen = 0
         self.next_id = 0
         self.clustering: Clustering | None = None
-        self.earlier = _NO_LABELS  # the clusters that its cells lay in before
-        self.sizes: dict[int, int] = {}  # of the clusters by id, largest first
+        self.gallery = Gallery({})
         self.bucket_bytes = 0
+
+    @property
+    def sizes(self) -> dict[int, int]:
+        """Of the clusters by id, largest first."""
+        return self.clustering.verdict.sizes if self.clustering else {}
+
+    @property
+    def is_frozen(self) -> bool:
+        """Whether the window is a baseline, which no later bucket enters."""
+        return self.plan.settings.window.freeze and self.window.is_full_before(self.next_index)
 
     @property
     def memory_bytes(self) -> int:
         objects = KEY_BYTES + BUCKET_BYTES * (len(self.open) + len(self.window.buckets))
         clustering = self.clustering.nbytes if self.clustering else 0
-        return objects + self.bucket_bytes + clustering + self.earlier.nbytes
+        return objects + self.bucket_bytes + clustering + self.gallery.nbytes
 
     @property
     def room(self) -> int:
@@ -90,28 +100,29 @@ class Stream:
 
     def close(self) -> list[ClusterEvent]:
         """Closes the next bucket, and clusters the window that ends with it."""
-        window, index = self.window, self.next_index
+        window, index, is_frozen = self.window, self.next_index, self.is_frozen
         bucket = self.open.pop(index, None)
         self.next_index += 1
         self.points_seen += bucket.points if bucket else 0
-        if expired := window.slide(index, bucket):
-            self.bucket_bytes -= expired.nbytes
-        return self.follow()
+        if gone := bucket if is_frozen else window.slide(index, bucket):
+            self.bucket_bytes -= gone.nbytes
+        return [] if is_frozen else self.follow()
 
     def follow(self) -> list[ClusterEvent]:
         """Clusters the window as it now is, and passes on the ids."""
         window, before, tree = self.window, self.clustering, self.window.tree
-        if tree is None or window.resolution is None:
+        if tree is None:
             return self.clear()
         if before and before.tree is tree:
             return []
-        earlier = before.labels_in(tree) if before else np.full(len(tree.cells), NOISE)
-        found = cluster(window, tree, window.resolution, earlier)
-        labels, self.sizes, changes, self.next_id = track(
-            found.labels, earlier, tree.totals, self.sizes, self.next_id
-        )
-        self.clustering, self.earlier = found._replace(labels=labels), earlier
+        self.clustering, changes, self.next_id = cluster(window, tree, before, self.next_id)
+        born = [change.cluster for change in changes if change.type == "born"]
+        likenesses = self.gallery.note(self.plan, self.clustering, born)
         events = [self._event(change) for change in changes]
+        for event, (type, id, _) in zip(events, changes, strict=True):
+            if type in ("born", "split"):
+                event.resembles = id if type == "split" else likenesses.get(id)
+                event.novel = event.resembles is None
         if before and before.tree.levels.tobytes() != tree.levels.tobytes():
             cell_size = self.plan.space.sizes_of(widths_of(tree.levels)).tolist()
             events.append(self._event(None, cell_size))
@@ -122,19 +133,22 @@ class Stream:
         ended = [self._event(Change("ended", id, [])) for id in sorted(self.sizes)]
         self.bucket_bytes -= sum(bucket.nbytes for bucket in self.window.buckets.values())
         self.window = Window(self.plan)
-        self.clustering, self.earlier, self.sizes = None, _NO_LABELS, {}
+        self.clustering = None
         return ended
 
-    def label(self, points: Floats) -> tuple[Ints, Floats]:
-        """The cluster and the outlier score of each point."""
-        if self.clustering is None:
-            return np.full(len(points), NOISE), np.zeros(len(points))
-        return self.clustering.label(points)
+    def label(self, points: Floats) -> Ints:
+        return self.clustering.label(points) if self.clustering else np.full(len(points), NOISE)
 
-    def snapshot(self) -> Snapshot:
-        clusters = describe(self.window, self.clustering, self.sizes) if self.clustering else []
+    def scores(self, points: Floats, labels: Ints) -> Floats:
+        return self.clustering.scores(points, labels) if self.clustering else np.zeros(len(points))
+
+    def snapshot(self, names: Mapping[int, str]) -> Snapshot:
+        """`names` are those of the categories' codes."""
+        clusters = describe(self.plan, self.clustering, names) if self.clustering else []
         clustered, end = sum(self.sizes.values()), self._end_ms
         length_ms = self.plan.buckets * self.plan.settings.window.bucket_ms
+        if end is not None and self.is_frozen:
+            end = next(iter(self.window.buckets)) * self.plan.settings.window.bucket_ms + length_ms
         return Snapshot(
             key=self.key,
             fields=self.plan.space.fields,
@@ -147,17 +161,20 @@ class Stream:
         )
 
     def grid_figures(self) -> tuple[int, float, float]:
-        """The tree's cells, the cells across a field's spread, and the data skew factor."""
-        tree, resolution = self.window.tree, self.window.resolution
-        if tree is None or resolution is None:
+        """The tree's cells, the intervals across a field, and the data skew factor.
+
+        Unless a grid is given, the last two are of one that is as fine as the nodes lie apart.
+        """
+        if not self.clustering:
             return 0, 0.0, 0.0
-        log_cells = log_box(tree.cells, tree.levels)
-        if self.plan.fixed:
-            across = math.exp(min(log_cells / self.plan.dimensions, 100))
-        else:
-            halvings = (np.log2(resolution.scale) - tree.levels) @ resolution.varying
-            across = 2 ** min(float(halvings) / max(int(resolution.varying.sum()), 1), 100.0)
-        return len(tree.cells), float(across), skew(tree.totals, log_cells)
+        (levels, cells, _, counts), landmarks = self.clustering.tree, self.clustering.landmarks
+        if landmarks and not self.plan.fixed:
+            share = min(landmarks.spacing / _SPREADS_A_RANGE, 1.0)
+            levels = np.maximum(levels, levels_for(np.ptp(cells, axis=0) * share))
+            cells, counts = tally(snap(cells, levels), counts)
+        log_cells = log_box(cells, levels)
+        across = math.exp(min(log_cells / self.plan.dimensions, 100))
+        return len(self.clustering.tree.cells), across, skew(counts, log_cells)
 
     @property
     def _end_ms(self) -> int | None:

@@ -5,11 +5,9 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from shoal.engine.cds.arrays import Ints
+from shoal.engine.cds.constants import COMES_FROM, INHERITS
 from shoal.engine.jit import kernel
 from shoal.schemas.outputs.clusters import NOISE
-
-_INHERITS = 0.1  # of the smaller cluster's points must be shared for an id to pass on
-_COMES_FROM = 0.4  # of a cluster's points make it a part of another, rather than new or gone
 
 
 class Change(NamedTuple):
@@ -23,6 +21,7 @@ class Tracked(NamedTuple):
     sizes: dict[int, int]  # by id, largest first
     changes: list[Change]
     next_id: int
+    ids: dict[int, int]  # by the labels that were found
 
 
 def track(found: Ints, before: Ints, weights: Ints, old: dict[int, int], next_id: int) -> Tracked:
@@ -38,7 +37,7 @@ def track(found: Ints, before: Ints, weights: Ints, old: dict[int, int], next_id
     left = dict(old)
     for negated, former, new in shared:
         free = new not in ids and former in left
-        if free and -negated >= _INHERITS * min(sizes[new], old[former]):
+        if free and -negated >= INHERITS * min(sizes[new], old[former]):
             ids[new] = former
             del left[former]
     heirs, largest_first = set(ids), sorted(sizes, key=sizes.__getitem__, reverse=True)
@@ -47,10 +46,10 @@ def track(found: Ints, before: Ints, weights: Ints, old: dict[int, int], next_id
             ids[new], next_id = next_id, next_id + 1
     groups: dict[tuple[Literal["merged", "split"], int], list[int]] = {}
     for negated, former, new in shared:
-        if new not in heirs and -negated >= _COMES_FROM * sizes[new]:
+        if new not in heirs and -negated >= COMES_FROM * sizes[new]:
             heirs.add(new)
             groups.setdefault(("split", former), []).append(ids[new])
-        if former in left and -negated >= _COMES_FROM * old[former]:
+        if former in left and -negated >= COMES_FROM * old[former]:
             del left[former]
             groups.setdefault(("merged", ids[new]), []).append(former)
     changes = [Change("born", ids[new], []) for new in largest_first if new not in heirs]
@@ -59,7 +58,7 @@ def track(found: Ints, before: Ints, weights: Ints, old: dict[int, int], next_id
     renamed = np.full(len(found) + 1, NOISE)  # whose last entry serves noise
     renamed[list(ids)] = list(ids.values())
     return Tracked(
-        renamed[found], {ids[new]: sizes[new] for new in largest_first}, changes, next_id
+        renamed[found], {ids[new]: sizes[new] for new in largest_first}, changes, next_id, ids
     )
 
 

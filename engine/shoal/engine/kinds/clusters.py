@@ -47,13 +47,13 @@ class ClusterKind(ModelKind[ClusterSettings]):
 
     def summary(self) -> dict[str, Any]:
         geo = msgspec.to_builtins(self.settings.geo)
-        return {"fields": self.settings.fields, "key": self.settings.key, "geo": geo}
+        return {"fields": self.settings.named("number"), "key": self.settings.key, "geo": geo}
 
     def effect_of_change(self, key: str, before: ClusterSettings) -> str | None:
         if key == "window" and self.settings.window.duration and not before.window.duration:
             return "its counted points have no times, so its clusters end and start anew"
         kept = "it keeps the counts that fit, and its clusters' ids"
-        effects = {"window": kept, "memory": kept, "threshold": kept}
+        effects = dict.fromkeys(("window", "memory", "threshold", "find", "detail"), kept)
         return (effects | {"labels": "it applies to new points"}).get(key)
 
     def open(self, store: Store) -> Model[Any]:

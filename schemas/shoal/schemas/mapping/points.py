@@ -1,4 +1,4 @@
-"""Rows for a model of clusters: every field a finite number, or the message is refused."""
+"""Rows for a model of clusters: a message without every number and vector is refused."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,7 @@ from shoal.schemas.settings.clusters import ClusterSettings
 from shoal.schemas.settings.source import Source
 from shoal.schemas.values.dates import parse_time_ms
 from shoal.schemas.values.numbers import parse_number
+from shoal.schemas.values.points import category_codes, vector_columns
 from shoal.schemas.values.text import as_text
 
 
@@ -23,25 +24,31 @@ class PointMapping:
         self._source_name = source_name
         self._max_ahead_ms = source.max_ahead
         self._model = model
-        self._axes = [field(name) for name in model.fields]
+        self._numbers = [field(name) for name in model.named("number")]
+        self._categories = [field(name) for name in model.named("category")]
+        self._vectors = [field(name) for name in model.named("vector")]
+        self._weight = field(model.weight) if model.weight else None
         self._key = field(model.key) if model.key else None
         self._time = field(model.window.time) if model.window.time else None
 
     def paths(self) -> dict[str, str | None]:
-        fields = filter(None, (*self._axes, self._key, self._time))
+        axes = *self._numbers, *self._categories, *self._vectors
+        fields = filter(None, (*axes, self._weight, self._key, self._time))
         return {field.name: field.found_at for field in fields}
 
     def map(self, batch: Batch, left_out: set[int]) -> tuple[Points | None, Faults]:
         faults: Faults = {}
-        values = np.empty((batch.size, len(self._axes)))
-        for index, axis in enumerate(self._axes):
-            default = parse_number(axis.rule.default)
-            values[:, index] = axis.settle(
-                axis.cells(batch), axis.numbers, default, "a number", faults
-            )
+        names: dict[int, str] = {}
+        columns = [_numbers(field, batch, faults) for field in self._numbers]
+        columns += (_codes(field, batch, names) for field in self._categories)
+        columns += (_vectors(field, batch, faults) for field in self._vectors)
+        columns += [_weights(self._weight, batch, faults)] if self._weight else []
         times_ms = self._times_ms(batch, faults) if self._model.window.duration else None
         keys = _keys(self._key, batch, faults) if self._key else None
         message_keys = self._message_keys(batch, faults) if self._model.labels else None
+        timestamps_ms = None
+        if message_keys and times_ms is None:
+            timestamps_ms = np.fromiter(batch.timestamps_ms, np.int64, batch.size)
 
         dropped = left_out | batch.deletions  # a point that was counted cannot be taken back
         faults = {row: fault for row, fault in faults.items() if row not in dropped}
@@ -50,11 +57,13 @@ class PointMapping:
             return None, faults
         left = slice(None) if rows is None else rows
         return Points(
-            values[left],
+            np.column_stack(columns)[left],
             np.fromiter(batch.offsets, np.int64, batch.size)[left],
             None if times_ms is None else times_ms[left].astype(np.int64),
             keys and take(keys, rows),
             message_keys and take(message_keys, rows),
+            None if timestamps_ms is None else timestamps_ms[left],
+            names,
             source=self._source_name,
             partition=batch.partition or 0,
         ), faults
@@ -86,6 +95,30 @@ class PointMapping:
                 cause = f"the message's key is over {limits.MAX_ID_CHARS} bytes"
                 faults.setdefault(row, Refused(cause, "limit"))
         return keys
+
+
+def _numbers(field: Field, batch: Batch, faults: Faults) -> NDArray[np.float64]:
+    default = parse_number(field.rule.default)
+    return field.settle(field.cells(batch), field.numbers, default, "a number", faults)
+
+
+def _weights(field: Field, batch: Batch, faults: Faults) -> NDArray[np.float64]:
+    weights = _numbers(field, batch, faults)
+    for row in np.flatnonzero(weights < 0).tolist():
+        faults.setdefault(row, field.fault(weights[row], "a weight of 0 or more"))
+    return weights
+
+
+def _codes(field: Field, batch: Batch, names: dict[int, str]) -> NDArray[np.float64]:
+    default = field.rule.default
+    return category_codes([default if c in (None, "") else c for c in field.cells(batch)], names)
+
+
+def _vectors(field: Field, batch: Batch, faults: Faults) -> NDArray[np.float64]:
+    columns = vector_columns(cells := field.cells(batch))
+    for row in np.flatnonzero(np.isnan(columns[:, 0])).tolist():
+        faults.setdefault(row, field.fault(cells[row], "a list of finite numbers, not all 0"))
+    return columns
 
 
 def _keys(field: Field, batch: Batch, faults: Faults) -> list[str]:

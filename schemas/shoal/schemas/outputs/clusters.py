@@ -1,4 +1,4 @@
-"""What a model of `type: clusters` publishes. Lists of numbers follow the order of its fields."""
+"""What a model of `type: clusters` publishes. Lists of numbers follow its `number` fields."""
 
 from typing import Literal
 
@@ -31,6 +31,8 @@ class Cluster(msgspec.Struct, gc=False, omit_defaults=True):
     """One cluster. Its id lasts while it moves, and its key never uses that id again.
 
     With geographic fields, `radius_m` is the root mean square distance from the centre.
+    `categories` has the shares of each such field's commonest values, and `weight` is the sum of
+    its points' weights. A hot-spot is `times_denser` than its surroundings.
     """
 
     id: int
@@ -40,6 +42,9 @@ class Cluster(msgspec.Struct, gc=False, omit_defaults=True):
     shape: Shape
     radius_m: float | None = None
     outline: Outline | None = None
+    categories: dict[str, dict[str, float]] | None = None
+    weight: float | None = None
+    times_denser: float | None = None
 
 
 class WindowSpan(msgspec.Struct, gc=False, omit_defaults=True):
@@ -73,6 +78,9 @@ class ClusterEvent(msgspec.Struct, gc=False, kw_only=True):
     `born` and `ended` name one `cluster`. In `merged`, the `others` joined `cluster` and their ids
     end. In `split`, the `others` are new and left `cluster`. `regridded` names no cluster, and
     gives the new `cell_size`. `time` is the end of a time window, in milliseconds since 1970.
+
+    `born` and `split` bring new ids. They are `novel` if the key remembers no such cluster, and
+    otherwise name the one that the new one `resembles`.
     """
 
     type: Literal["born", "merged", "split", "ended", "regridded"]
@@ -82,18 +90,28 @@ class ClusterEvent(msgspec.Struct, gc=False, kw_only=True):
     cell_size: list[float] | None = None
     points_seen: int
     time: int | None = None
+    novel: bool | None = None
+    resembles: int | None = None
 
 
 class Label(msgspec.Struct, gc=False):
-    """A point's cluster as of the last closed bucket, or -1 for noise.
+    """A point's cluster as of the bucket before its own, or -1 for noise.
 
-    `outlier_score` runs from 0 to 1, and is above 0.5 for noise. While the window is empty there
-    is nothing to compare with: the cluster is -1 and the score 0.
+    `outlier_score` runs from 0 to 1, and is above 0.5 for noise and for a rare cluster. While the
+    window is empty there is nothing to compare with: the cluster is -1 and the score 0.
+
+    The rest names the point's message, its time in milliseconds since 1970, and its values in the
+    order of the model's fields, with null for a vector.
     """
 
     cluster: int
     outlier_score: float
     key: str = ""
+    source: str | None = None
+    partition: int | None = None
+    offset: int | None = None
+    time: int | None = None
+    point: list[float | str | None] | None = None
 
 
 class ClusterMetrics(msgspec.Struct, gc=False, kw_only=True):

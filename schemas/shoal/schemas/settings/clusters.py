@@ -15,6 +15,9 @@ if TYPE_CHECKING:
 
 MAX_DIMENSIONS = 1000
 MAX_BUCKETS = 1000
+MAX_DETAIL = 5
+VECTOR_WIDTH = 256  # a longer vector is folded to this, which keeps its cosines to about 0.05
+PointKind = Literal["number", "category", "vector"]
 
 
 class ClusterWindow(Settings, frozen=True, kw_only=True):
@@ -26,6 +29,7 @@ class ClusterWindow(Settings, frozen=True, kw_only=True):
     time: str | None = None
     grace: Duration | None = None
     idle: Duration | None = None
+    freeze: bool = False  # whether the first full window stays, as a baseline
 
     def __post_init__(self) -> None:
         if (self.points is None) == (self.duration is None):
@@ -67,9 +71,12 @@ class Geo(Settings, frozen=True, kw_only=True):
 
 
 class ClusterSettings(ModelSettings, frozen=True, kw_only=True, tag="clusters"):
-    """Clusters of numeric rows."""
+    """Clusters of points."""
 
-    fields: list[str]
+    fields: list[str] | dict[str, PointKind]  # a list is of numbers
+    weight: str | None = None
+    find: Literal["groups", "hotspots"] = "groups"
+    detail: float = 0.0  # finer above 0, and coarser below
     window: ClusterWindow = ClusterWindow(points=10_000)
     key: str | None = None
     geo: Geo | None = None
@@ -83,8 +90,21 @@ class ClusterSettings(ModelSettings, frozen=True, kw_only=True, tag="clusters"):
             raise ValueError(f"`fields` must name from 1 to {MAX_DIMENSIONS} fields")
         if len(set(self.fields)) < len(self.fields):
             raise ValueError("`fields` names a field twice")
-        if self.geo and len({self.geo.latitude, self.geo.longitude} & set(self.fields)) != 2:
-            raise ValueError("`geo` must name two of the model's `fields`")
+        if self.width > 4 * MAX_DIMENSIONS:
+            raise ValueError("`fields` names too many vectors")
+        if (
+            self.geo
+            and len({self.geo.latitude, self.geo.longitude} & set(self.named("number"))) != 2
+        ):
+            raise ValueError("`geo` must name two of the model's `fields` that are numbers")
+        if self.weight in self.fields:
+            raise ValueError("`weight` must not be one of the `fields`")
+        if not abs(self.detail) <= MAX_DETAIL:
+            raise ValueError(f"`detail` must be from -{MAX_DETAIL} to {MAX_DETAIL}")
+        if self.cell_size is not None and self.width > len(self.named("number")):
+            raise ValueError("`cell_size` needs `fields` that are all numbers, and no `weight`")
+        if self.threshold is not None and (self.detail or self.find != "groups"):
+            raise ValueError("`threshold` sets the paper's rule, which has no `detail` or `find`")
         if self.cell_size is not None and not 0 < self.cell_size < math.inf:
             raise ValueError("`cell_size` must be a number above 0")
         if self.threshold is not None and not 0 < self.threshold <= 1:
@@ -92,19 +112,31 @@ class ClusterSettings(ModelSettings, frozen=True, kw_only=True, tag="clusters"):
         if self.threshold is not None and self.cell_size is None:
             raise ValueError("`threshold` needs a `cell_size`")
         # Enough for a few cells in every bucket, and for the objects around them.
-        least = 4096 + (self.window.buckets + 2) * (1024 + 128 * len(self.fields))
+        least = 4096 + (self.window.buckets + 2) * (1024 + 128 * self.width)
         if self.memory < least:
             raise ValueError(
                 f"`memory` must be at least {math.ceil(least / 1024)}KB for this model"
             )
 
+    def named(self, kind: PointKind) -> list[str]:
+        if isinstance(self.fields, list):
+            return self.fields if kind == "number" else []
+        return [name for name, own in self.fields.items() if own == kind]
+
+    @property
+    def width(self) -> int:
+        """Of `Points.values`."""
+        return len(self.fields) + VECTOR_WIDTH * len(self.named("vector")) + bool(self.weight)
+
     @property
     def fields_read(self) -> list[str]:
-        return [*self.fields, *filter(None, (self.key, self.window.time))]
+        return [*self.fields, *filter(None, (self.weight, self.key, self.window.time))]
 
     def default_problem(self, field: str, default: Scalar) -> str | None:
-        if field in self.fields and parse_number(default) is None:
+        if field in (*self.named("number"), self.weight) and parse_number(default) is None:
             return "must be a number, since the field is clustered"
+        if field in self.named("vector"):
+            return "cannot stand for a vector"
         if field == self.window.time and parse_time_ms(default) is None:
             return "must be a time in ISO 8601"
         return None

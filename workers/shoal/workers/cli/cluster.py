@@ -21,7 +21,6 @@ from shoal.workers.files.feeding import deliveries
 from shoal.workers.files.refusals import RefusalReport
 from shoal.workers.files.source_file import SourceFile
 from shoal.workers.steps.clock import wall_ms
-from shoal.workers.steps.parcels import select
 
 log = logging.getLogger("shoal")
 _BUCKETS = 10
@@ -147,7 +146,7 @@ def _on_the_globe(points: Points, space: Space, faults: RefusalReport) -> Points
         for row, name in off_globe.items()
     )
     return (
-        select(points, np.delete(np.arange(len(points.values)), list(off_globe)))
+        points.select(np.delete(np.arange(len(points.values)), list(off_globe)))
         if off_globe
         else points
     )

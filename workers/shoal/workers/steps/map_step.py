@@ -10,7 +10,7 @@ from shoal.schemas.rows import Mapped, Points, Rows
 from shoal.schemas.settings.pipeline import Pipeline
 from shoal.workers.steps.clock import timed_models
 from shoal.workers.steps.outgoing import Outgoing
-from shoal.workers.steps.parcels import Mark, Marks, Parcel, pack, select
+from shoal.workers.steps.parcels import Mark, Marks, Parcel, pack
 from shoal.workers.steps.routing import home_of, partition_of, partitions_of
 
 
@@ -64,4 +64,4 @@ class MapStep:
         homes = {key: partition_of(self._pipeline, model, key) for key in set(rows.keys)}
         targets = np.fromiter(map(homes.__getitem__, rows.keys), np.int32, len(rows.keys))
         for partition in set(homes.values()):
-            yield partition, select(rows, np.flatnonzero(targets == partition))
+            yield partition, rows.select(np.flatnonzero(targets == partition))

@@ -1,16 +1,14 @@
 """What the map step sends to the model step, and its bytes on the shuffle topic."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import msgspec
 import numpy as np
 from msgspec.structs import replace
-from numpy.typing import NDArray
 
 from shoal.schemas.errors import UsageError
 from shoal.schemas.outputs.output import MAX_VALUE_BYTES
-from shoal.schemas.rows import Decisions, Points, Rows
+from shoal.schemas.rows import Decisions, Points, Rows, array_from_tuple, array_to_tuple
 
 FORMAT = 1  # of the shuffle topic, the changelog, the ledger and the local store
 _MAX_RECORDS = 1000  # a parcel is never split between commits, so its work must be short
@@ -44,17 +42,8 @@ def check_format(found: int, where: str) -> None:
         )
 
 
-def _array_to_tuple(array: NDArray[Any]) -> tuple[str, tuple[int, ...], memoryview]:
-    return array.dtype.str, array.shape, np.ascontiguousarray(array).data
-
-
-def _array_from_tuple(_: type, packed: tuple[str, list[int], bytes]) -> NDArray[Any]:
-    dtype, shape, data = packed
-    return np.frombuffer(data, dtype).reshape(shape).copy()  # kernels take writable arrays
-
-
-_encode = msgspec.msgpack.Encoder(enc_hook=_array_to_tuple).encode
-_decode = msgspec.msgpack.Decoder(Parcel, dec_hook=_array_from_tuple).decode
+_encode = msgspec.msgpack.Encoder(enc_hook=array_to_tuple).encode
+_decode = msgspec.msgpack.Decoder(Parcel, dec_hook=array_from_tuple).decode
 
 
 def pack(parcel: Parcel) -> Iterator[bytes]:
@@ -85,21 +74,7 @@ def _part(content: Rows | Marks, rows: slice) -> Rows | Marks:
     if isinstance(content, Marks):
         return Marks(content.marks[rows])
     if isinstance(content, Points):
-        return select(content, np.arange(*rows.indices(len(content.values))))
+        return content.select(np.arange(*rows.indices(len(content.values))))
     if isinstance(content, Decisions):
         return replace(content, rows=content.rows[rows], offsets=content.offsets[rows])
     return replace(content, rows=content.rows[rows])
-
-
-def select(points: Points, rows: NDArray[np.intp]) -> Points:
-    def listed(column: list[Any] | None) -> list[Any] | None:
-        return None if column is None else list(map(column.__getitem__, rows.tolist()))
-
-    return replace(
-        points,
-        values=points.values[rows],
-        offsets=points.offsets[rows],
-        times_ms=None if points.times_ms is None else points.times_ms[rows],
-        keys=listed(points.keys),
-        message_keys=listed(points.message_keys),
-    )

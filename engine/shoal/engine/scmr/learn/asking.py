@@ -15,9 +15,9 @@ from shoal.engine.scmr.assign.rulings import Rulings
 from shoal.engine.scmr.learn import teaching
 from shoal.engine.scmr.learn.sample import Slots, gather, scattered
 from shoal.engine.scmr.learn.survey import Table, sigmoid
-from shoal.engine.scmr.learn.threads import one_thread
 from shoal.engine.scmr.state import Floats, State
 from shoal.engine.scmr.store.memory import Memory
+from shoal.engine.threads import one_thread
 
 _REPEATED = 0.1  # of a pair's worth is left for each time that its entities were asked about
 

@@ -19,10 +19,10 @@ from shoal.engine.scmr.learn.prior import shipped
 from shoal.engine.scmr.learn.sample import Sample, Slots, draw, gather, strangers
 from shoal.engine.scmr.learn.survey import Surveyor
 from shoal.engine.scmr.learn.teaching import install, teach
-from shoal.engine.scmr.learn.threads import one_thread
 from shoal.engine.scmr.state import Floats
 from shoal.engine.scmr.store.memory import Memory
 from shoal.engine.stores import Store
+from shoal.engine.threads import one_thread
 from shoal.schemas.outputs.entities import EntityEvent
 
 _KEY = b"learned"

@@ -12,13 +12,12 @@ import msgspec
 import numpy as np
 
 from shoal.engine.cds.arrays import Floats, Ints
-from shoal.engine.cds.granularity import is_crowded, may_refine
-from shoal.engine.cds.grid import COARSEST, levels_for, snap, tally, thin
 from shoal.engine.cds.plan import SAMPLE_ROWS, Plan
-from shoal.engine.jit import kernel
+from shoal.engine.cds.tree.granularity import is_crowded, may_refine
+from shoal.engine.cds.tree.grid import COARSEST, levels_for, snap, tally, thin
 
 # Where in its stretch of a bucket each pick lies: in step with no periodic stream.
-_PLACES = np.array([zlib.crc32(b"%d" % i**3) / 2**32 for i in range(2 * SAMPLE_ROWS)])
+_PLACES = np.array([zlib.crc32(b"%d" % i**3) / 2**32 for i in range(SAMPLE_ROWS)])
 _MOST_HALVINGS = 20
 _LEAST_HALVINGS = 4  # a coarser grid would lose the shapes; a sample of the cells loses less
 
@@ -82,15 +81,13 @@ class Bucket:
         counts = np.frombuffer(self.counted.counts, np.int64)
         return np.concatenate((cells, rows)), np.concatenate((counts, weights))
 
-    def sample(self, plan: Plan, size: int, index: int = 0) -> Floats:
-        if self.counted is None and size >= self.points:
-            return np.frombuffer(self.waiting).reshape(-1, plan.dimensions)
-        picks = _picks(_PLACES, index * 53 % SAMPLE_ROWS, size, self.points)
-        if self.counted is None:
-            rows = np.frombuffer(self.waiting).reshape(-1, plan.dimensions)
-            return rows.take(picks, axis=0)
+    def sample(self, plan: Plan) -> Floats:
+        """One point from each of some equal stretches of the bucket."""
         rows, weights = self.contents(plan)
-        return rows[np.searchsorted(weights.cumsum(), picks, "right")]
+        if len(rows) <= SAMPLE_ROWS and self.counted is None:
+            return rows
+        picks = (np.arange(SAMPLE_ROWS) + _PLACES) * (self.points / SAMPLE_ROWS)
+        return rows[np.searchsorted(weights.cumsum(), picks.astype(np.int64), "right")]
 
     def compact(self, plan: Plan, room_bytes: int) -> None:
         """Counts the waiting points into cells that fit in `room_bytes`."""
@@ -100,7 +97,7 @@ class Bucket:
         if plan.fixed:
             spreads, halvings, least, most = np.ones(plan.dimensions), 0, -COARSEST, 0
         else:
-            spreads = plan.measure(self.sample(plan, SAMPLE_ROWS))[1]
+            spreads = plan.spreads(self.sample(plan))
             halvings, least, most = 6, _LEAST_HALVINGS, _MOST_HALVINGS
         levels = levels_for(spreads / 2.0**halvings)
         grain = 1
@@ -118,18 +115,9 @@ class Bucket:
             levels = np.maximum(levels, levels_for(spreads * 2.0**-halvings))
             cells, counts = tally(snap(cells, levels), counts)
         if grain > 1:
-            cells, counts = thin(cells, counts, grain, self.points)
+            cells, counts = thin(cells, counts, np.arange(len(cells)), grain, self.points)
         while is_crowded(len(cells), room):
             grain *= 2
-            cells, counts = thin(cells, counts, grain, self.points)
+            cells, counts = thin(cells, counts, np.arange(len(cells)), grain, self.points)
         self.counted = Counted(cells.tobytes(), counts.tobytes(), levels.tobytes(), halvings, grain)
         self.waiting = bytearray()
-
-
-@kernel
-def _picks(places: Floats, turn: int, size: int, points: int) -> Ints:
-    """One point from each of `size` equal stretches of a bucket."""
-    picks = np.empty(size, np.int64)
-    for i in range(size):
-        picks[i] = (i + places[turn + i]) * (points / size)
-    return picks

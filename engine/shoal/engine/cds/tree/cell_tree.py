@@ -2,8 +2,8 @@
 
 - The leaves are the non-empty cells, in ascending order of their first interval, then their
   second, and so on. Each has a count for every bucket, and their total.
-- A node at level j is a run of leaves that agree in dimensions 0 to j. `index` adds the pointers
-  between the nodes, and descends them.
+- A node at level j is a run of leaves that agree in dimensions 0 to j, so halving the runs is a
+  descent.
 - A tree is never changed: each operation gives a new one, without the cells that have emptied.
 """
 
@@ -13,7 +13,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from shoal.engine.cds.arrays import Floats, Ints
-from shoal.engine.cds.grid import compare, snap, tally, widths_of
+from shoal.engine.cds.tree.grid import compare, snap, tally, widths_of
 from shoal.engine.jit import kernel
 
 
@@ -41,6 +41,10 @@ class CellTree(NamedTuple):
         """Replaces one bucket's counts by those of some tallied cells."""
         merged = _merge(self.cells, self.counts, cells, counts.reshape(-1, 1), bucket, bucket)
         return CellTree(self.levels, *merged)
+
+    def leaves_of(self, points: Floats) -> Ints:
+        """The leaf that each point lies in, or -1."""
+        return _descend(self.cells, snap(points, self.levels))
 
     def coarsened(self, levels: Ints) -> "CellTree":
         tree = CellTree.empty(np.maximum(levels, self.levels), self.counts.shape[1])
@@ -93,6 +97,29 @@ def _merge(
             for b in range(added.shape[1]):
                 lists[leaf, column + b] += added[k, b]
     return leaves, lists, totals
+
+
+@kernel
+def _descend(leaves: Floats, cells: Floats) -> Ints:
+    found = np.empty(len(cells), np.int64)
+    for i in range(len(cells)):
+        low, size = 0, len(leaves)
+        while size > 1:
+            low += (size >> 1) * (compare(leaves, low + (size >> 1), cells, i) <= 0)
+            size -= size >> 1
+        found[i] = low if compare(leaves, low, cells, i) == 0 else -1
+    return found
+
+
+@kernel
+def same_cells(cells: Floats, others: Floats) -> Ints:
+    """For each leaf of one tree, the same cell in another, or -1."""
+    found, i, k = np.full(len(cells), -1), 0, 0
+    while i < len(cells) and k < len(others):
+        sign = compare(cells, i, others, k)
+        found[i] = k if sign == 0 else -1
+        i, k = i + (sign <= 0), k + (sign >= 0)
+    return found
 
 
 @kernel

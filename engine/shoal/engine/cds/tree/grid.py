@@ -13,10 +13,11 @@ import math
 import numpy as np
 
 from shoal.engine.cds.arrays import Floats, Ints, signed, unsigned
-from shoal.engine.jit import inline, kernel
+from shoal.engine.jit import inline, kernel, loose_kernel
 
 FINEST = -1000
 COARSEST = 1004  # one interval of which holds every point
+_ENOUGH = 64
 _FEW = 12  # rows that insertion sorts faster than another pass
 
 
@@ -156,14 +157,14 @@ def _agreeing(left: Floats, i: int, right: Floats, k: int, j: int, end: int) -> 
 
 
 @kernel
-def thin(cells: Floats, counts: Ints, grain: int, phase: int) -> tuple[Floats, Ints]:
+def thin(cells: Floats, counts: Ints, order: Ints, grain: int, phase: int) -> tuple[Floats, Ints]:
     """Among cells of under `grain` points, lets every grain-th point stand for those around it.
 
-    The total is kept. Taking them in tree order spreads the sample evenly over the space.
+    The total is kept. An `order` that follows where they lie spreads the sample evenly.
     """
     shares = np.zeros(len(counts), np.int64)
     carried, owed, last = phase % grain, 0, -1
-    for i in range(len(counts)):
+    for i in order:
         if counts[i] >= grain:
             shares[i] = counts[i]
             continue
@@ -189,3 +190,37 @@ def thin(cells: Floats, counts: Ints, grain: int, phase: int) -> tuple[Floats, I
             weights[size] = shares[i]
             size += 1
     return kept, weights
+
+
+@loose_kernel
+def along_widest(rows: Floats) -> Floats:
+    """Each row's place along a direction in which they spread widely, whatever the units and the
+    order of their dimensions. A few of the rows are enough to find one."""
+    n, d = rows.shape
+    few = rows[:: n // _ENOUGH + 1].copy()
+    means, scales, direction = np.zeros(d), np.full(d, 1e-290), np.zeros(d)
+    for row in few:
+        for j in range(d):
+            means[j] += (row[j] - rows[0, j]) / len(few)
+    for row in few:
+        for j in range(d):
+            row[j] = row[j] - rows[0, j] - means[j]
+            scales[j] += abs(row[j])
+    for row in few:
+        for j in range(d):
+            row[j] /= scales[j]
+    for turn in range(3):  # of the power method, from the first row
+        before, direction = few[0].copy() if turn == 0 else direction, np.zeros(d)
+        for row in few:
+            along = 0.0
+            for j in range(d):
+                along += row[j] * before[j]
+            for j in range(d):
+                direction[j] += along * row[j]
+    places = np.zeros(n)
+    for j in range(d):
+        direction[j] /= scales[j]
+    for i in range(n):
+        for j in range(d):
+            places[i] += min(max((rows[i, j] - rows[0, j]) * direction[j], -1e300), 1e300)
+    return places

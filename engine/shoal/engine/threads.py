@@ -1,4 +1,4 @@
-"""Learning's tables are too small to gain from BLAS's threads, which spin long after each use."""
+"""The engines' tables are too small to gain from BLAS's threads, which spin long after each use."""
 
 import threading
 from collections.abc import Iterator

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from shoal.engine.cds.arrays import Floats, Ints
-from shoal.engine.cds.tree import log_box
+from shoal.engine.cds.tree.cell_tree import log_box
 
 LAMBDA = 1.5  # refining must leave room for this many times the cells that it may add
 ETA = 0.1  # coarsen when this share of the room is left

@@ -1,0 +1,1 @@
+"""Shoal's own method, on the cells of the tree."""

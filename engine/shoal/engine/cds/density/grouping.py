@@ -1,0 +1,41 @@
+"""`find: groups`. Nodes climb to hills, hills join, and what is too sparse is noise."""
+
+import numpy as np
+
+from shoal.engine.cds.arrays import Floats, Ints, Structs
+from shoal.engine.cds.constants import DETAIL_ODDS, HABIT, LEAST_POINTS
+from shoal.engine.cds.density.hills import hills_of
+from shoal.engine.cds.density.joining import Leanings, join
+from shoal.engine.cds.density.network import shipped
+from shoal.engine.cds.density.nodes import Graph
+from shoal.engine.cds.density.noise import noise_odds
+from shoal.engine.jit import loose_kernel
+from shoal.schemas.outputs.clusters import NOISE
+
+
+def find_groups(graph: Graph, earlier: Ints, detail: float, is_full: bool, grain: int) -> Ints:
+    """Labels each node by a number under that of the nodes, given the clusters that they lay in.
+
+    Until the window `is_full`, having been one cluster is no reason to stay one.
+    """
+    rule, hills = shipped(), hills_of(graph, earlier)
+    leanings = Leanings(-DETAIL_ODDS * detail, HABIT * is_full, -HABIT * is_full)
+    group_of = join(graph, hills, rule.join, leanings)
+    odds = noise_odds(graph, hills, group_of, rule.noise)
+    return _without_noise(graph.nodes, hills.groups, group_of, odds, HABIT * is_full, grain)
+
+
+@loose_kernel
+def _without_noise(
+    nodes: Structs, groups: Structs, group_of: Ints, odds: Floats, habit: float, grain: int
+) -> Ints:
+    """A group that was no cluster must have enough points that are surely no noise."""
+    sure = np.zeros(len(groups))
+    for i in range(len(nodes)):
+        is_new = groups[group_of[i]].earlier == NOISE
+        sure[group_of[i]] += nodes[i].mass * (odds[i] < -habit * is_new)
+    labels = np.empty(len(nodes), np.int64)
+    for i in range(len(nodes)):
+        is_member = odds[i] < 0 and sure[group_of[i]] >= max(LEAST_POINTS / grain, 2)
+        labels[i] = group_of[i] if is_member else NOISE
+    return labels

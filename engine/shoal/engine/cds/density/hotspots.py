@@ -1,0 +1,158 @@
+"""`find: hotspots`. A ball is one if it is denser than the ring around it by more than chance.
+
+The ring counts by its densest quarter, so that neither a shore nor a ridge is a peak. Each ball
+grows from a hill's top for as long as the evidence does, and the tightest come first.
+"""
+
+import math
+
+import numpy as np
+
+from shoal.engine.cds import constants
+from shoal.engine.cds.arrays import Floats, Ints, Structs, by_group, unsigned
+from shoal.engine.cds.density.hills import hills_of
+from shoal.engine.cds.density.nodes import Graph, quick_log
+from shoal.engine.jit import inline, loose_kernel
+from shoal.engine.threads import one_thread
+from shoal.schemas.outputs.clusters import NOISE
+
+_RING, _SHELLS, _SECTORS = 5, 64, 8  # shells across a ring, and in all
+_GROWTH = math.log(constants.SURROUNDINGS) / _RING  # of the radius, from one shell to the next
+_OVERLAP = 0.3  # of a ball's mass that others may hold
+_SPOT = np.dtype([(name, "<f8") for name in ("square", "mass", "lift", "evidence", "needed")])
+
+
+def find_hotspots(graph: Graph, earlier: Ints, detail: float) -> tuple[Ints, dict[int, float]]:
+    """Each node's label, and by label how many times denser the spot is."""
+    positions, masses = graph.blocks.positions, graph.nodes["mass"].astype(np.float64)
+    hills = hills_of(graph, earlier)
+    ids, known = np.unique(np.append(earlier, NOISE), return_inverse=True)
+    groups = by_group(known[:-1] - 1, len(ids) - 1), (hills.members, hills.starts)
+    centres = np.concatenate([_cores(graph.nodes, positions, *one) for one in groups])
+    spots = np.zeros(len(centres), _SPOT)
+    spots["needed"] = constants.TO_APPEAR * 2 ** (-detail / 2)
+    spots["needed"][: len(ids) - 1] *= constants.TO_STAY / constants.TO_APPEAR
+    plane = _plane(positions)
+    _grow(spots, centres, positions, graph.nodes, plane, graph.whole["axes"].clip(max=3)[0])
+    found = np.flatnonzero(spots["evidence"])
+    found = found[np.lexsort((spots["mass"][found], found >= len(ids) - 1))]
+    labels, kept = _claim(spots[found], centres[found], positions, masses)
+    return labels, dict(enumerate(spots["lift"][found][kept].tolist()))
+
+
+def _plane(positions: Floats) -> Floats:
+    """The two directions in which most nodes spread."""
+    offsets = (positions - np.median(positions, axis=0)).clip(-3, 3)
+    with one_thread():
+        directions = np.linalg.eigh(offsets.T @ offsets)[1]
+    return np.ascontiguousarray(directions[:, [-1, -min(2, len(directions))]])
+
+
+@loose_kernel
+def _cores(nodes: Structs, positions: Floats, members: Ints, starts: Ints) -> Floats:
+    """The centre of each group of nodes, by their density."""
+    centres = np.zeros((len(starts) - 1, positions.shape[1]))
+    for group in range(len(centres)):
+        own, top, total = members[starts[group] : starts[group + 1]], -1e30, 0.0
+        for i in own:
+            top = max(top, nodes[i].height)
+        for i in own:
+            weight = nodes[i].mass * np.exp(nodes[i].height - top)
+            total += weight
+            for j in range(positions.shape[1]):
+                centres[group, j] += (
+                    (positions[i, j] - centres[group, j]) * weight / (total + 1e-300)
+                )
+    return centres
+
+
+@inline
+def _square(positions: Floats, i: int, centres: Floats, spot: int) -> float:
+    square = 0.0
+    for j in range(positions.shape[1]):
+        square += (positions[i, j] - centres[spot, j]) ** 2
+    return square
+
+
+@inline
+def _surroundings(ring: Floats) -> float:
+    """The mass that the ring would have if all of it were like its densest quarter, less what
+    chance adds to the greatest of several."""
+    quarter = 0.0
+    for sector in range(_SECTORS):
+        quarter = max(quarter, ring[sector] + ring[sector - 1])
+    return max(ring.sum(), 4 * (quarter - np.sqrt(quarter)))
+
+
+@inline
+def _evidence(inside: float, around: float, room: float) -> float:
+    """Against the ball's being only `LEAST_LIFT` times denser than a ring with so much `room`."""
+    expected, share = (
+        constants.LEAST_LIFT / (constants.LEAST_LIFT + room),
+        inside / (inside + around),
+    )
+    if share <= expected:
+        return 0.0
+    outside = around * np.log((1 - share + 1e-300) / (1 - expected))
+    return float(inside * np.log(share / expected) + outside)
+
+
+@loose_kernel
+def _grow(
+    spots: Structs, centres: Floats, positions: Floats, nodes: Structs, plane: Floats, axes: float
+) -> None:
+    n, room, total = len(nodes), constants.SURROUNDINGS**axes - 1, 0.0
+    flat, shells = np.zeros((n + len(spots), 2)), np.empty((_SHELLS + 1, _SECTORS))
+    for i in range(len(flat)):
+        total += nodes[i].mass if i < n else 0.0
+        for j in range(len(plane)):
+            value = positions[i, j] if i < n else centres[i - n, j]
+            flat[i, 0], flat[i, 1] = (
+                flat[i, 0] + value * plane[j, 0],
+                flat[i, 1] + value * plane[j, 1],
+            )
+    squares, ring = np.empty(n), np.empty(_SECTORS)
+    for at in range(len(spots)):
+        spot = spots[at]
+        for i in range(n):
+            squares[i] = _square(positions, i, centres, at)
+        least = nodes[squares.argmin()].radius - 0.5 if n > 1 else -20.0
+        shells[:] = 0
+        for i in range(n):
+            shell = min(max((quick_log(squares[i]) / 2 - least) / _GROWTH + 1, 0.0), _SHELLS)
+            x, y = flat[i, 0] - flat[n + at, 0], flat[i, 1] - flat[n + at, 1]
+            eighth = 2 * (x < 0) + ((abs(y) > abs(x)) != (x < 0))
+            shells[unsigned(shell), unsigned(7 - eighth if y < 0 else eighth)] += nodes[i].mass
+        inside = falls = 0.0
+        for shell in range(_SHELLS - _RING):
+            inside += shells[shell].sum()
+            if not spot.evidence and shell and inside > constants.WIDEST_PEAK * total:
+                break
+            for sector in range(_SECTORS):
+                ring[sector] = shells[shell + 1 : shell + 1 + _RING, sector].sum()
+            around = _surroundings(ring) if axes > 1 else ring.sum()
+            evidence = _evidence(inside, around, room) if inside >= constants.LEAST_POINTS else 0.0
+            if evidence > max(spot.evidence, spot.needed):
+                spot.evidence, spot.mass, spot.lift = evidence, inside, inside * room / (around + 1)
+                spot.square, falls = np.exp(2 * (least + shell * _GROWTH)), 0
+            elif spot.evidence and (falls := falls + 1) > 1:
+                break
+
+
+@loose_kernel
+def _claim(spots: Structs, centres: Floats, positions: Floats, masses: Floats) -> tuple[Ints, Ints]:
+    labels, kept, count = np.full(len(masses), NOISE), np.empty(len(spots), np.int64), 0
+    for at in range(len(spots)):
+        taken = free = 0.0
+        for i in range(len(masses)):
+            inside = masses[i] * (_square(positions, i, centres, at) <= spots[at].square)
+            taken, free = taken + inside * (labels[i] >= 0), free + inside * (labels[i] < 0)
+        holds_another = False
+        for other in kept[:count]:
+            holds_another |= _square(centres, other, centres, at) <= spots[at].square
+        if free and taken <= _OVERLAP * (taken + free) and not holds_another:
+            for i in range(len(masses)):
+                if labels[i] < 0 and _square(positions, i, centres, at) <= spots[at].square:
+                    labels[i] = count
+            kept[count], count = at, count + 1
+    return labels, kept[:count]

@@ -1,0 +1,76 @@
+"""The trained rule: two small networks, which turn features into log-odds.
+
+`make train` makes `rule.npz`. One network says whether two groups are one, and the other whether a
+node is noise.
+"""
+
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from shoal.engine.cds.arrays import Singles, Struct, Structs
+from shoal.engine.jit import lean_inline, lean_loop
+
+PATH = Path(__file__).with_name("rule.npz")
+JOIN_FEATURES, NOISE_FEATURES = 56, 32
+SOFT = 6.0  # features are bent to stay within this
+
+
+def _network(features: int, first: int, second: int) -> np.dtype[Any]:
+    shapes = {"first": (features, first), "second": (first, second)}
+    shapes |= {"first_bias": (first,), "second_bias": (second,), "last": (second,)}
+    return np.dtype([*((name, "<f4", shape) for name, shape in shapes.items()), ("bias", "<f4")])
+
+
+def _layers(network: np.dtype[Any]) -> np.dtype[Any]:
+    features, first = network["first"].shape
+    sizes = {"features": features, "first": first, "second": network["last"].shape[0]}
+    return np.dtype([(name, "<f4", size) for name, size in sizes.items()])
+
+
+JOIN, NOISE = _network(JOIN_FEATURES, 64, 32), _network(NOISE_FEATURES, 32, 32)
+JOIN_LAYERS, NOISE_LAYERS = _layers(JOIN), _layers(NOISE)
+
+
+class Rule(NamedTuple):
+    join: Structs  # one row each
+    noise: Structs
+
+
+@cache
+def shipped() -> Rule:
+    with np.load(PATH) as arrays:
+        return Rule(arrays["join"], arrays["noise"])
+
+
+@lean_inline
+def _layer(out: Singles, values: Singles, matrix: Singles, bias: Singles) -> None:
+    for j in range(len(out)):
+        out[j] = bias[j]
+    for i in range(0, matrix.shape[0], 4):  # four rows a pass, to load and store `out` less often
+        a, b, c, d = values[i], values[i + 1], values[i + 2], values[i + 3]
+        for j in range(matrix.shape[1]):
+            out[j] += (
+                a * matrix[i, j]
+                + b * matrix[i + 1, j]
+                + c * matrix[i + 2, j]
+                + d * matrix[i + 3, j]
+            )
+    for j in range(len(out)):
+        out[j] = max(out[j], np.float32(0))
+
+
+@lean_loop
+def log_odds(network: Struct, layers: Struct) -> float:
+    """Of the features in `layers`, which it leaves as the network reads them."""
+    features = layers.features
+    for i in range(len(features)):
+        features[i] /= np.float32(1) + abs(features[i]) / np.float32(SOFT)
+    _layer(layers.first, features, network.first, network.first_bias)
+    _layer(layers.second, layers.first, network.second, network.second_bias)
+    odds = network.bias
+    for j in range(len(network.last)):
+        odds += layers.second[j] * network.last[j]
+    return float(odds)

@@ -1,0 +1,95 @@
+"""Which nodes are noise, by the trained rule."""
+
+import numpy as np
+
+from shoal.engine.cds.arrays import Floats, Ints, Places, Singles, Structs, unsigned
+from shoal.engine.cds.constants import NEAR
+from shoal.engine.cds.density.hills import LOW, Hills, tightness
+from shoal.engine.cds.density.network import NOISE_FEATURES, NOISE_LAYERS, log_odds
+from shoal.engine.cds.density.nodes import Graph, quick_log
+from shoal.engine.cds.density.pairs import mean_height, of_group, of_whole, put
+from shoal.engine.jit import loose_kernel
+
+NO_TRACE = np.zeros((0, NOISE_FEATURES), np.float32)
+_NO_PASS = 12.0  # the height of a group above its highest pass, where it has none
+
+
+def noise_odds(
+    graph: Graph, hills: Hills, group_of: Ints, network: Structs, trace: Singles = NO_TRACE
+) -> Floats:
+    """A `trace` has room for each node's features, which training learns from."""
+    seen = graph.nodes, graph.blocks.positions, graph.links, graph.lengths, graph.whole
+    layers = np.zeros(1, NOISE_LAYERS)
+    return _judge(*seen, hills.groups, hills.centres, group_of, network, layers, trace)
+
+
+@loose_kernel
+def _judge(
+    nodes: Structs,
+    positions: Floats,
+    links: Places,
+    lengths: Singles,
+    wholes: Structs,
+    groups: Structs,
+    centres: Floats,
+    group_of: Ints,
+    network: Structs,
+    layers: Structs,
+    trace: Singles,
+) -> Floats:
+    (n, count), whole, features = links.shape, wholes[0], layers[0].features
+    squares, rims, linked = np.zeros(n), np.zeros(len(groups)), np.zeros(n)
+    mean, highest = 0.0, LOW
+    for i in range(n):
+        group = groups[group_of[i]]
+        for j in range(positions.shape[1]):
+            squares[i] += (positions[i, j] - centres[group_of[i], j]) ** 2
+        squares[i] /= group.scatter / group.cells + 1e-30
+        rims[group_of[i]] += nodes[i].cells / group.cells * (min(squares[i], 9.0) - 1) ** 2
+        mean += nodes[i].cells / whole.cells * nodes[i].height
+        highest = max(highest, mean_height(group) + quick_log(group.mass / whole.mass))
+        for k in range(count):
+            linked[unsigned(links[i, k])] += 1
+    shared, odds = np.zeros((len(groups), NOISE_FEATURES), np.float32), np.empty(n)
+    is_known, known = np.zeros(len(groups), np.bool_), 0
+    for i in range(n):
+        g, node = group_of[i], nodes[i]
+        group, level = groups[g], mean_height(groups[g])
+        if not is_known[g]:
+            known = put(shared[g], put(shared[g], 0, of_whole(whole)), of_group(group, whole))
+            standing = (
+                (level - whole.lowest) / 2,
+                (level - mean) / 2,
+                (level - highest) / 2,
+                min(level - group.highest_pass, _NO_PASS) / 2,
+                group.links_out / group.nodes,
+                quick_log(rims[g] * whole.axes + 0.05),
+                quick_log(group.mass) / 2 - 2,
+            )
+            known, is_known[g] = put(shared[g], known, standing), True
+        best, around, mates = float(node.height), 0.0, 0.0
+        for k in range(count):
+            other = nodes[unsigned(links[i, k])]
+            best, around = max(best, other.height), around + (k < NEAR) * (other.close - node.close)
+            mates += group_of[unsigned(links[i, k])] == g
+        for k in range(known):
+            features[k] = shared[g, k]
+        own = (
+            node.close - level,
+            node.height - level,
+            node.wide - group.wide / group.cells,
+            best - level,
+            around / NEAR,
+            (node.close - whole.lowest) / 2,
+            lengths[i, 0] - node.radius + 0.0 if count else 0.0,
+            (linked[i] + 1) / (count + 1) - 1,
+            2 * (mates + 1) / (count + 1) - 2,
+            quick_log(squares[i] + 0.05),
+            quick_log(node.mass / whole.calm * whole.nodes),
+            tightness(node),
+        )
+        put(features, known, own)
+        odds[i] = log_odds(network[0], layers[0])
+        for k in range(NOISE_FEATURES if len(trace) else 0):
+            trace[i, k] = features[k]
+    return odds

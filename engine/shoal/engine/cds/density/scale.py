@@ -1,0 +1,126 @@
+"""How to read one field of numbers, so that distances along it mean the same whatever its unit."""
+
+import math
+
+import numpy as np
+
+from shoal.engine.cds.arrays import Floats, Struct, Structs
+from shoal.engine.cds.constants import COMMONEST_SHARE, FLAG_VALUES, LOGARITHMIC
+from shoal.engine.jit import inline, kernel
+
+AXIS = np.dtype(
+    [
+        ("column", "<i8"),
+        ("code", "<f8"),  # the value of a category that it stands for, or else NaN
+        ("edge", "<f8"),  # from which a skewed field's logarithm is taken
+        ("softness", "<f8"),  # the length that becomes 1 there; 0 if there is no logarithm
+        ("centre", "<f8"),
+        ("spread", "<f8"),  # 0 for a constant
+        ("step", "<f8"),  # between rounded values, or else 0
+        ("is_flag", "?"),
+        ("shape", "<f8"),  # a figure of its values that has no unit, by which axes are ordered
+    ],
+    align=True,
+)
+_SLICES = 16
+_TAIL = 0.01  # at each end, which the spread ignores
+# Of the normal distribution: shares of it, and how many σ above its mean they lie
+_NORMAL = (0.75, 0.674), (0.9, 1.282), (0.975, 1.96)
+_NORMAL_SLICE, _NORMAL_TAIL = 0.27, 2.326  # the width that a quarter of its slices pass; at `_TAIL`
+
+
+def axes_of(columns: Floats) -> Structs:
+    """One for each column."""
+    fields = columns.T.copy()
+    fields.sort()
+    axes = np.zeros(len(fields), AXIS)
+    _measure(fields, axes)
+    return axes
+
+
+@inline
+def warped(axis: Struct, value: float) -> float:
+    if not axis.softness:
+        return value
+    beyond = min(max((value - axis.edge) / axis.softness, -1e300), 1e300)
+    return math.copysign(math.log(1 + abs(beyond)), beyond)
+
+
+@inline
+def _at(values: Floats, share: float) -> float:
+    return float(values[int(share * (len(values) - 1) + 0.5)])
+
+
+@kernel
+def _measure(fields: Floats, axes: Structs) -> None:
+    n = fields.shape[1]
+    gaps, most = np.empty(max(n, 4 * _SLICES)), max(int(COMMONEST_SHARE * n), 1)
+    for j in range(len(fields)):
+        axis, values = axes[j], fields[j]
+        axis.column, axis.code, axis.centre = j, np.nan, values[n // 2]
+        if values[0] == values[n - 1]:
+            continue
+        size, run, longest, steps = 1, 1, 1, 0
+        for i in range(1, n):
+            gaps[steps] = values[i] - values[size - 1]
+            run = 1 if gaps[steps] else run + 1
+            values[size], longest = values[i], max(longest, run)
+            size, steps = size + (run <= most), steps + (run == 1)
+        values = values[:size]
+        if steps < FLAG_VALUES:
+            axis.is_flag, axis.spread = True, values[-1] / 2 - values[0] / 2
+            axis.shape = longest / n
+            continue
+        if 2 * longest < n:
+            axis.step = _step(gaps[:steps])
+        _undo_skew(axis, values)
+        _find_spread(axis, values, gaps)
+
+
+@inline
+def _step(gaps: Floats) -> float:
+    """Rounded values mostly lie the least gap apart, or two if a grid has rounded them again."""
+    least, count, total = gaps.min(), 0, 0.0
+    for gap in gaps:
+        count, total = count + (gap < 2.5 * least), total + (gap if gap < 2.5 * least else 0.0)
+    return total / count if count >= max(0.5 * len(gaps), FLAG_VALUES) else 0.0
+
+
+@inline
+def _undo_skew(axis: Struct, values: Floats) -> None:
+    """A heavy tail is lopsided at every depth, where a far group is so at only some."""
+    median, least, most = _at(values, 0.5), np.inf, -np.inf
+    for share, depth in _NORMAL:
+        sides = _at(values, share) - median, median - _at(values, 1 - share)
+        sigma = (math.log(sides[0]) - math.log(sides[1])) / depth if min(sides) > 0 else 0.0
+        least, most = min(least, sigma), max(most, sigma)
+    sigma = max(least, -most)
+    sigma *= min((sigma - LOGARITHMIC[0]) / (LOGARITHMIC[1] - LOGARITHMIC[0]), 1.0)
+    if max(least, -most) > LOGARITHMIC[0]:
+        axis.edge = _at(values, _TAIL if least > 0 else 1 - _TAIL)
+        softness = abs(median - axis.edge) / math.expm1(min(_NORMAL_TAIL * sigma, 20.0))
+        axis.softness = max(min(softness, 1e300), axis.step, 1e-300)
+
+
+@inline
+def _find_spread(axis: Struct, values: Floats, knots: Floats) -> None:
+    """The standard deviation, unless most slices of the field are narrower than that suggests. So
+    the emptiness between groups does not count, and a field that has groups weighs more."""
+    count = 2 * _SLICES + 1
+    for k in range(count):
+        knots[k] = warped(axis, _at(values, _TAIL + (1 - 2 * _TAIL) * k / (count - 1))) / 2
+    reach = knots[count - 1] - knots[0]
+    axis.centre, axis.spread = 2 * knots[_SLICES], warped(axis, values[-1]) / 2 - knots[0]
+    if not reach > 0:
+        return
+    mean = square = usual = 0.0
+    for k in range(count):
+        share = (knots[k] - knots[_SLICES]) / reach
+        mean, square = mean + share / count, square + share**2 / count
+    for k in range(0, count - 1, 2):
+        wider = 0
+        for other in range(0, count - 1, 2):
+            wider += knots[other + 2] - knots[other] >= knots[k + 2] - knots[k]
+        usual = max(usual, knots[k + 2] - knots[k] if wider > _SLICES // 4 else 0.0)
+    axis.shape = math.sqrt(square - mean**2)
+    axis.spread = 2 * min(axis.shape * reach, usual / _NORMAL_SLICE if usual > 0 else np.inf)

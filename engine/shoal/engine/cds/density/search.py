@@ -1,0 +1,172 @@
+"""Nearest neighbours, exactly, for a block of queries at a time.
+
+Space is halved until each part holds few positions. The parts depend on where the positions lie,
+and not on their order. A block of queries visits the others' blocks from the nearest outwards.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from shoal.engine.cds.arrays import Floats, Ints, Places, Singles, signed, unsigned
+from shoal.engine.cds.density.lanes import LANES, add_square, filled, load, ordered, store, tagged
+from shoal.engine.jit import inline, loose_kernel
+
+MOST_POSITIONS = 2**13  # a position's number rides in the last bits of its distance
+FARTHEST = 1e15  # along an axis, so that float32 holds any sum of squares
+_NEAREST_SQUARE, _NONE = 1e-30, 3e38
+_DEEPEST = 64  # parts that wait, as the smaller one is halved first
+
+
+class Blocks(NamedTuple):
+    positions: Floats  # block by block
+    starts: Ints
+    lows: Floats  # (axes, blocks)
+    highs: Floats
+
+    @property
+    def nbytes(self) -> int:
+        return sum(array.nbytes for array in self)
+
+
+def blocks_of(positions: Floats) -> tuple[Blocks, Ints]:
+    """Also returns where each of their positions came from."""
+    order, starts = halve(positions, LANES, True)
+    positions = positions.take(order, axis=0)
+    return Blocks(positions, starts, *_boxes(positions, starts)), order
+
+
+def nearest(among: Blocks, queries: Floats, count: int) -> tuple[Places, Singles]:
+    """For each query, so many positions and their squared distances, nearest first."""
+    blocks, order = blocks_of(queries)
+    return search(*among, *blocks, order, min(count, len(among.positions)), 0)
+
+
+def neighbours(among: Blocks, count: int) -> tuple[Places, Singles]:
+    """As `nearest`, for each position among the others."""
+    size = len(among.positions)
+    return search(*among, *among, np.arange(size), min(count, size - 1), 1)
+
+
+@loose_kernel
+def halve(positions: Floats, most: int, is_strict: bool) -> tuple[Ints, Ints]:
+    """An order of the positions, and where each part starts. A part has at most `most` of them,
+    unless they are all the same and it is not `is_strict`."""
+    n, d = positions.shape
+    order, is_start = np.arange(n), np.zeros(n + 1, np.bool_)
+    spans, boxes = np.empty((_DEEPEST, 2), np.int64), np.empty((_DEEPEST, 2, d))
+    spans[0, 0], spans[0, 1], top, is_start[n] = 0, n, 0 if n else -1, True
+    _fit_box(positions, order, 0, n, boxes, 0)
+    while top >= 0:
+        start, end, axis = spans[top, 0], spans[top, 1], 0
+        for j in range(1, d if end - start > most else 0):
+            is_wider = (
+                boxes[top, 1, j] - boxes[top, 0, j] > boxes[top, 1, axis] - boxes[top, 0, axis]
+            )
+            axis = j if is_wider else axis
+        low, high = boxes[top, 0, axis], boxes[top, 1, axis]
+        if end - start <= most or low == high:
+            for at in range(start, end, most if is_strict else n):
+                is_start[at] = True
+            top -= 1
+            continue
+        middle, cut, under, over = max(low / 2 + high / 2, low), unsigned(start), low, high
+        middle = middle if middle < high else low
+        for i in range(unsigned(start), unsigned(end)):
+            row = order[i]
+            value = positions[unsigned(row), unsigned(axis)]
+            order[i], order[cut] = order[cut], row
+            cut += unsigned(value <= middle)
+            under = max(under, value if value <= middle else low)
+            over = min(over, high if value <= middle else value)
+        at = signed(cut)
+        if at in (start, end):  # the box was its parent's
+            _fit_box(positions, order, start, end, boxes, top)
+            continue
+        for j in range(d):
+            boxes[top + 1, 0, j], boxes[top + 1, 1, j] = boxes[top, 0, j], boxes[top, 1, j]
+        left, right = (top + 1, top) if at - start < end - at else (top, top + 1)
+        spans[left, 0], spans[left, 1], spans[right, 0], spans[right, 1] = start, at, at, end
+        boxes[left, 1, axis], boxes[right, 0, axis], top = under, over, top + 1
+    return order, np.flatnonzero(is_start)
+
+
+@inline
+def _fit_box(positions: Floats, order: Ints, start: int, end: int, boxes: Floats, at: int) -> None:
+    for i in range(start, end):
+        for j in range(positions.shape[1]):
+            value = positions[unsigned(order[i]), j]
+            boxes[at, 0, j] = min(boxes[at, 0, j], value) if i > start else value
+            boxes[at, 1, j] = max(boxes[at, 1, j], value) if i > start else value
+
+
+@loose_kernel
+def _boxes(positions: Floats, starts: Ints) -> tuple[Floats, Floats]:
+    shape = positions.shape[1], len(starts) - 1
+    lows, highs = np.empty(shape), np.empty(shape)
+    for block in range(shape[1]):
+        for j in range(shape[0]):
+            low = high = positions[starts[block], j]
+            for i in range(unsigned(starts[block]), unsigned(starts[block + 1])):
+                low, high = min(low, positions[i, j]), max(high, positions[i, j])
+            lows[j, block], highs[j, block] = low, high
+    return lows, highs
+
+
+@loose_kernel
+def search(
+    positions: Floats,
+    starts: Ints,
+    lows: Floats,
+    highs: Floats,
+    queries: Floats,
+    query_starts: Ints,
+    query_lows: Floats,
+    query_highs: Floats,
+    rows: Ints,
+    count: int,
+    own: int,
+) -> tuple[Places, Singles]:
+    """Takes both `Blocks` apart. If the queries are the positions themselves, `own` is 1."""
+    (m, d), tag, kept = queries.shape, MOST_POSITIONS - 1, count + own
+    found, squares = np.empty((m, count), np.int32), np.empty((m, count), np.float32)
+    asked, best = np.empty((d, LANES), np.float32), np.empty((kept, LANES), np.float32)
+    gaps, origin = np.empty(len(starts) - 1, np.float32), np.empty(d)
+    ranks, bits = gaps.view(np.int32), best.view(np.int32)
+    for block in range(len(query_starts) - 1):
+        first, size = query_starts[block], query_starts[block + 1] - query_starts[block]
+        gaps[:] = 0
+        for j in range(d):  # offsets from one of the queries keep their digits in float32
+            origin[j], low, high = queries[first, j], query_lows[j, block], query_highs[j, block]
+            for lane in range(LANES):
+                asked[j, lane] = queries[first + min(lane, size - 1), j] - origin[j]
+            for other in range(len(gaps)):
+                gaps[other] += np.float32(max(lows[j, other] - high, low - highs[j, other], 0) ** 2)
+        for other in range(len(gaps)):
+            ranks[other] = ranks[other] & ~tag | other
+        best[:] = _NONE
+        while True:
+            rank, worst = ranks[0], bits[kept - 1, 0]
+            for other in range(len(ranks)):
+                rank = min(rank, ranks[other])
+            for lane in range(LANES):
+                worst = max(worst, bits[kept - 1, lane])
+            if rank & ~tag > worst or rank == np.iinfo(np.int32).max:
+                break
+            ranks[rank & tag] = np.iinfo(np.int32).max
+            for i in range(starts[rank & tag], starts[(rank & tag) + 1]):
+                sums = filled(_NEAREST_SQUARE)
+                for j in range(d):
+                    sums = add_square(sums, load(asked, j), positions[unsigned(i), j] - origin[j])
+                sums = tagged(sums, ~tag, i)
+                for place in range(kept):
+                    lesser, sums = ordered(load(best, place), sums)
+                    store(best, place, lesser)
+        for lane in range(size):
+            row, place = unsigned(rows[first + lane]), 0
+            for k in range(unsigned(count)):
+                place += own and bits[place, lane] & tag == first + lane
+                found[row, k] = bits[unsigned(place), lane] & tag
+                squares[row, k] = np.int32(bits[unsigned(place), lane] & ~tag).view(np.float32)
+                place += 1
+    return found, squares

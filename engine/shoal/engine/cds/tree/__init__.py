@@ -1,0 +1,1 @@
+"""The paper: its grid, its tree and buckets, its choice of granularity, and its rule."""

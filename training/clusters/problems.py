@@ -1,0 +1,207 @@
+"""A clustering problem from a seed: groups, what lies between them, and how fields record them."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from shoal.schemas.settings.base import Size
+from shoal.schemas.settings.clusters import ClusterSettings, ClusterWindow, Geo
+from training.clusters import blobs, figures
+from training.clusters.chance import NOISE, Points, shares, spread, turned
+
+_SIZES = (0.08, 15, 100), (0.47, 100, 1500), (0.27, 1500, 4000), (0.18, 4000, 14_000)
+_TOO_FEW = 28  # points of a lone group, to tell it from a scatter
+
+
+class Problem(NamedTuple):
+    values: np.ndarray
+    truth: np.ndarray
+    settings: ClusterSettings
+    sort: str
+
+
+def _nothing(rng: Generator, n: int) -> Points:
+    d = int(rng.choice((1, 2, 2, 2, 3, 5, 20)))
+    return Points(rng.random((n, d)), np.full(n, NOISE))
+
+
+def _spots(rng: Generator, n: int) -> Points:
+    """A few values, each of which comes again and again."""
+    count = int(min(spread(rng, 1, 30), 1 + n / 12))
+    places = rng.normal(size=(count, int(spread(rng, 2, 8))))
+    return Points.of(
+        [
+            place[None].repeat(size, 0)
+            for place, size in zip(places, shares(rng, n, count), strict=True)
+        ]
+    )
+
+
+def _traffic(rng: Generator, n: int) -> Points:
+    """Counters and rates. People's vary widely, and a machine's repeat or run along a line."""
+    d, parts = int(spread(rng, 5, 40)), []
+    is_rate, used = rng.random(d) < 0.5, rng.uniform(0.2, 0.7, d)
+    for size in shares(rng, n, int(min(spread(rng, 2, 7), 1 + n / 40))):
+        usual = np.where(is_rate, rng.choice((1, 1, rng.random()), d), np.exp(rng.uniform(0, 7, d)))
+        usual *= rng.random(d) < used
+        is_machine = rng.random() < 0.6
+        varies = rng.random(d) < (rng.choice((0, 0.1, 0.2)) if is_machine else 0.6)
+        causes = rng.normal(size=(size, 1 if is_machine else 4))
+        swings = causes @ rng.normal(size=(causes.shape[1], d)) / np.sqrt(causes.shape[1])
+        part = usual * np.exp(swings * varies * np.where(is_rate, 0.25, spread(rng, 0.2, 1.2)))
+        is_odd = rng.random((size, d)) < (
+            rng.choice((0, 0.003)) if is_machine else spread(rng, 0.005, 0.04)
+        )
+        parts.append(
+            np.where(
+                is_odd,
+                np.where(is_rate, rng.random((size, d)), part + rng.pareto(1, (size, d))),
+                part,
+            )
+        )
+    values, truth = Points.of(parts)
+    return Points(np.where(is_rate, values.clip(0, 1).round(2), values.round()), truth)
+
+
+def _answers(rng: Generator, n: int) -> Points:
+    """Flags alone, or nearly: each group has its usual ones."""
+    d, count = int(spread(rng, 9, 60)), int(min(spread(rng, 2, 7), 1 + n / 30))
+    usual, truth = rng.random((count, d)) < rng.uniform(0.25, 0.5), rng.integers(count, size=n)
+    values = usual[truth] ^ (rng.random((n, d)) < spread(rng, 0.005, 0.03 + d / 400))
+    return Points(np.c_[values, rng.normal(size=(n, rng.integers(3)))], truth)
+
+
+def _figure(rng: Generator, n: int, draw: Any) -> Points:
+    if rng.random() < 0.2:
+        return figures.evened(rng, draw(rng, min(3 * n, 6000)))
+    values, truth = draw(rng, n)
+    if rng.random() < 0.12:  # on a bent sheet
+        bend = np.sin(values[:, 0] / values.std() * rng.uniform(0.3, 1.5)) * values.std()
+        values = np.c_[values, bend + rng.normal(size=len(bend)) * values.std() * 0.01] @ turned(
+            rng, 3
+        )
+    return Points(values, truth)
+
+
+_SORTS = {
+    "blobs in a line": (3, lambda rng, n: blobs.blobs(rng, n, 1, 8)),
+    "blobs in a plane": (22, lambda rng, n: blobs.blobs(rng, n, 2, rng.choice((6, 20, 60, 200)))),
+    "blobs in space": (9, lambda rng, n: blobs.blobs(rng, n, int(spread(rng, 3, 8)), 15)),
+    "blobs in many": (7, lambda rng, n: blobs.blobs(rng, n, int(spread(rng, 8, 140)), 10)),
+    "drifting": (3, lambda rng, n: blobs.drifting(rng, n, int(rng.choice((2, 2, 3, 10))))),
+    "measured": (7, blobs.measured),
+    "sheets": (4, blobs.sheets),
+    "embeddings": (2, lambda rng, n: blobs.embeddings(rng, min(n + 100, 3500))),
+    "bands": (24, lambda rng, n: _figure(rng, n + 100, figures.bands)),
+    "tiles": (5, lambda rng, n: _figure(rng, n + 100, figures.tiles)),
+    "solids": (2.5, lambda rng, n: figures.solids(rng, n + 300)),
+    "traffic": (3, _traffic),
+    "answers": (1.5, _answers),
+    "spots": (1.5, _spots),
+    "nothing": (3.5, _nothing),
+}
+_OF_NUMBERS = ("traffic", "answers", "embeddings", "nothing")  # which are recorded as they are
+
+
+def _scatter(rng: Generator, points: Points, has_edges: bool) -> Points:
+    """Noise that falls well within a group belongs to it."""
+    values, truth = points
+    n, d = values.shape
+    low, high = np.quantile(values, (0.001, 0.999), axis=0)
+    margin = (high - low + 0.1) * rng.choice(
+        (0.03, 0.1, 0.3, spread(rng, 1, 100)), p=(0.4, 0.3, 0.2, 0.1)
+    )
+    added = rng.uniform(low - margin, high + margin, (1 + int(n * spread(rng, 0.003, 0.4)), d))
+    if has_edges and n > 1500 and rng.random() < 0.4:  # a thin trail that crosses the groups
+        along = rng.random((int(n * spread(rng, 0.005, 0.025)), 1))
+        trail = np.hstack(
+            [along, 0.5 + 0.35 * np.sin(along * rng.uniform(0, 15, d - 1) + rng.uniform(0, 6))]
+        )
+        added = np.concatenate(
+            (added, low + (high - low) * (trail + rng.normal(size=trail.shape) * 0.004))
+        )
+    some = rng.permutation(n)[:3000]
+    known = (values[some] - low) / (high - low + 1e-9)
+
+    def third_nearest(places: np.ndarray, rank: int) -> tuple[np.ndarray, np.ndarray]:
+        squares = figures.distances(
+            np.float32((places - low) / (high - low + 1e-9)), np.float32(known)
+        )
+        rank = min(rank, len(some) - 1)
+        return np.partition(squares, rank, axis=1)[:, rank], truth[some[squares.argmin(axis=1)]]
+
+    own, owners = third_nearest(values[some[:600]], 3)
+    limits = {group: np.quantile(own[owners == group], 0.93) for group in set(owners.tolist())}
+    gaps, nearest = third_nearest(added, 2)
+    inside = gaps < np.array([limits.get(group, 0) for group in nearest.tolist()])
+    return points.plus(added, np.where(inside, nearest, NOISE))
+
+
+def _recorded(rng: Generator, points: Points) -> Points:
+    """Skewed, rounded, repeated, and beside fields that mean nothing."""
+    values, truth = points
+    n, d = values.shape
+    own = (
+        np.median([values[truth == group].std(axis=0) for group in np.unique(truth)[-20:]], axis=0)
+        + 1e-9
+    )
+    if rng.random() < 0.1 and n > 200:
+        steps = np.minimum(own, values.std(axis=0) / 4) * spread(rng, 0.05, 0.9) + 1e-12
+        values = np.where(
+            rng.random(d) < rng.choice((0.5, 1, 1)), (values / steps).round() * steps, values
+        )
+    elif rng.random() < 0.08:
+        powers = rng.uniform(0.3, 1.8, d) * (rng.random(d) < 0.7)
+        usual = ((values - values.mean(axis=0)) / (values.std(axis=0) + 1e-9)).clip(-20, 20)
+        values = np.where(powers > 0, np.exp(usual * powers), values)
+    if rng.random() < 0.06:
+        flags = rng.random((n, int(spread(rng, 1, 12))))
+        values = np.c_[values, flags < rng.uniform(0.02, 0.5, flags.shape[1])]
+    points = Points(values, truth)
+    if rng.random() < 0.06:
+        for _ in range(rng.integers(1, 4)):
+            at = rng.choice(np.flatnonzero(truth == truth.max()))
+            points = points.plus(
+                values[at][None].repeat(int(n * spread(rng, 0.02, 3)) + 1, 0), truth[at]
+            )
+    elif rng.random() < 0.04 and 100 < n < 4000:
+        again = rng.integers(n, size=int(n * spread(rng, 0.5, 12)))
+        points = points.plus(values[again], truth[again])
+    return points
+
+
+def make(seed: int, sort: str | None = None) -> Problem:
+    rng = np.random.default_rng(seed)
+    _, least, most = _SIZES[rng.choice(len(_SIZES), p=[share for share, _, _ in _SIZES])]
+    weights = np.array([weight for weight, _ in _SORTS.values()])
+    sort = sort or str(rng.choice(list(_SORTS), p=weights / weights.sum()))
+    points = _SORTS[sort][1](rng, int(spread(rng, least, most)))
+    n, d = points.values.shape
+    if n < _TOO_FEW and sort != "spots" and not points.truth.any():
+        points.truth[:] = NOISE
+    if sort not in _OF_NUMBERS and n > 40:
+        if rng.random() < (0.45 if sort == "bands" else 0.25):
+            points = _scatter(rng, points, sort == "bands")
+        if sort.startswith("blobs") and 1 < d < 30 and rng.random() < 0.06:
+            idle = rng.normal(size=(len(points.truth), int(spread(rng, 1, 3))))
+            points = Points(np.c_[points.values, idle], points.truth)
+        points = points if sort == "spots" else _recorded(rng, points)
+    order = rng.permutation(len(points.truth))
+    values, window = (
+        points.values[order],
+        ClusterWindow(points=len(order), buckets=int(rng.choice((1, 10, 10)))),
+    )
+    settings: dict[str, Any] = {"fields": [f"x{j}" for j in range(values.shape[1])]}
+    if sort == "embeddings":
+        settings["fields"] = {"text": "vector"}
+    elif rng.random() < 0.03:
+        weights = np.exp(rng.normal(size=len(values)) * rng.uniform(0.3, 1.2))
+        values, settings["weight"] = np.c_[values, weights], "weight"
+    elif rng.random() < 0.04 and len(values) > 1500 and values.shape[1] < 10:
+        settings["memory"] = Size(spread(rng, 100_000, 900_000))
+    elif rng.random() < 0.05 and values.shape[1] == 2:
+        degrees = (values - values.mean(axis=0)) / (np.ptp(values, axis=0).max() + 1e-9) * 0.3
+        values = degrees + rng.uniform(-40, 40, 2)
+        settings |= {"geo": Geo(latitude="x0", longitude="x1")}
+    return Problem(values, points.truth[order], ClusterSettings(window=window, **settings), sort)

@@ -173,7 +173,7 @@ def _place(axes: Structs, points: Floats, masses: Floats) -> Floats:
         column, is_code, inverse = unsigned(axis.column), axis.code == axis.code, 1 / axis.spread
         for i in range(len(points)):
             value = points[i, column]
-            value = float(value == axis.code) if is_code else warped(axis, value) - axis.centre
+            value = 1.0 * (value == axis.code) if is_code else warped(axis, value) - axis.centre
             placed[i, j] = min(max(value * min(inverse, 1e300), -FARTHEST), FARTHEST)
         for i in range(len(points) if is_rounded else 0):
             lots[i] = _mixed(lots[i] + unsigned(np.int64(placed[i, j] * 61.8 + 0.3)))

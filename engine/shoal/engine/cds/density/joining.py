@@ -153,7 +153,10 @@ def _join(
     turns = np.empty(count, np.int64)  # a group's size, and then its number
     for u in range(count):
         turns[u] = np.int64(groups[u].cells) << 32 | u
-    while (turn := turns.min()) < settled:
+    while True:
+        turn = turns.min()
+        if turn == settled:
+            break
         u = turn & 0xFFFFFFFF
         size = _gather_borders(u, groups, next_hill, parent, first_borders, borders, totals, met)
         turns[u], best, best_odds = settled, -1, 0.0

@@ -1,6 +1,7 @@
 """The features of two neighbouring groups, the smaller first. None has a unit."""
 
 import numpy as np
+from numba import literal_unroll
 
 from shoal.engine.cds.arrays import Floats, Singles, Struct, unsigned
 from shoal.engine.cds.density.nodes import quick_log
@@ -15,9 +16,10 @@ LINE = np.dtype(
 
 @lean_inline
 def put(features: Singles, at: int, values: tuple[float, ...]) -> int:
-    for i in range(len(values)):
-        features[at + i] = values[i]
-    return at + len(values)
+    for value in literal_unroll(values):  # as they are not all of one width
+        features[at] = value
+        at += 1
+    return at
 
 
 @lean_inline

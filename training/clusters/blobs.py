@@ -15,7 +15,7 @@ def _cloud(rng: Generator, sort: str, n: int, d: int) -> np.ndarray:
         freedom = rng.uniform(3, 8)
         return normal / np.sqrt(rng.chisquare(freedom, (n, 1)) / (freedom - 1))
     if sort == "peaked":
-        return normal * rng.gamma(4, 0.22, (n, 1))
+        return normal * rng.gamma(shape := rng.uniform(1.3, 5), 0.9 / shape, (n, 1))
     if sort == "box":
         return rng.uniform(-1.73, 1.73, (n, d))
     if sort == "ball":

@@ -118,6 +118,27 @@ def bands(rng: Generator, n: int) -> Points:
     return Points.of([_band(rng, *one, soft) for one in zip(curves, widths, sizes, strict=True)])
 
 
+def combs(rng: Generator, n: int) -> Points:
+    """Two spines, whose teeth reach between each other."""
+    teeth, reach, is_slanted = int(rng.integers(1, 6)), spread(rng, 1.5, 8), rng.random() < 0.3
+    width = rng.uniform(0.1, 0.35)
+    while width > 0.03 and 2 * width + 2.8 * np.sqrt(4 * width * teeth * (reach + 3) / n) > 1:
+        width *= 0.8
+    thick, parts = width * spread(rng, 1, 3), []
+    for side in range(2):
+        spine = np.c_[0 * _ALONG, _ALONG * (2 * teeth - 1)] + (-thick, 0)
+        ends = [np.c_[_ALONG * reach, 0 * _ALONG + 2 * tooth + side] for tooth in range(teeth)]
+        values = np.concatenate(
+            [
+                _band(rng, spine, thick, n, False)[: int(0.4 * n * thick / (thick + width))],
+                *(_band(rng, end, width, n // (3 * teeth) + 5, False) for end in ends),
+            ]
+        )
+        values[:, 0] = reach + 1 - values[:, 0] if side else values[:, 0]
+        parts.append(values @ ((1, 0.3 * is_slanted), (0, 1)))
+    return Points.of(parts[: rng.choice((1, 2, 2, 2))])
+
+
 def tiles(rng: Generator, n: int) -> Points:
     """A rectangle or a disc, cut into pieces whose density may slope."""
     count, size = int(min(spread(rng, 2, 9), 2 + n / 100)), np.array((1, spread(rng, 0.4, 1)))

@@ -21,6 +21,7 @@ from training.clusters.problems import Problem
 
 _GUIDED = 30.0  # log-odds that no rule outweighs
 _PAIRS, _NODES = 60, 200  # examples that a problem gives, about
+_STRAY = 3.0  # noise in a cluster widens its bounds, and so is worse than a member that is left out
 _MOSTLY_NOISE = 0.6
 
 
@@ -72,9 +73,11 @@ def examples_of(
     noise_odds(graph, hills, group_of, rule.noise, seen)
     masses = classes.sum(axis=1)
     shares = np.minimum(masses / masses.sum(), 0.1)
+    stray = _STRAY * classes[:, -1] / (masses + 1e-9)
+    harms = 1 + stray - stray / _STRAY
     return (
         _some(Examples(trace.features, truth, stakes), _PAIRS, rng),
-        _some(Examples(seen, classes[:, -1] / (masses + 1e-9), shares), _NODES, rng),
+        _some(Examples(seen, stray / harms, shares * harms), _NODES, rng),
     )
 
 

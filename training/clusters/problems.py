@@ -38,16 +38,33 @@ def _spots(rng: Generator, n: int) -> Points:
     )
 
 
+def _ways(rng: Generator, usual: np.ndarray, is_rate: np.ndarray, n: int, most: int) -> np.ndarray:
+    """One sort of thing comes in a few ways, each of which differs in a few of many fields."""
+    shape = int(rng.integers(1, most + 1)), len(usual)
+    others = np.where(is_rate, usual < 0.5, (usual + 1) * np.exp(rng.normal(size=shape) * 1.5))
+    ways = np.where(rng.random(shape) < rng.uniform(0.03, 0.12) * (len(usual) > 9), others, usual)
+    return ways[rng.choice(len(ways), n, p=rng.dirichlet(np.ones(len(ways))))]
+
+
 def _traffic(rng: Generator, n: int) -> Points:
     """Counters and rates. People's vary widely, and a machine's repeat or run along a line."""
-    d, parts = int(spread(rng, 5, 40)), []
+    d, parts = int(spread(rng, 7, 50)), []
     is_rate, used = rng.random(d) < 0.5, rng.uniform(0.2, 0.7, d)
     for size in shares(rng, n, int(min(spread(rng, 2, 7), 1 + n / 40))):
         usual = np.where(is_rate, rng.choice((1, 1, rng.random()), d), np.exp(rng.uniform(0, 7, d)))
         usual *= rng.random(d) < used
         is_machine = rng.random() < 0.6
+        if (
+            parts and is_machine and rng.random() < 0.5
+        ):  # it is like the first, but for a few fields
+            kept = rng.permutation(d) >= max(4, d * rng.uniform(0.15, 0.4))
+            first = np.median(parts[0], axis=0)
+            usual = np.where(
+                kept, first, np.where(is_rate, first < 0.5, (first + 1) * spread(rng, 5, 100))
+            )
         varies = rng.random(d) < (rng.choice((0, 0.1, 0.2)) if is_machine else 0.6)
         causes = rng.normal(size=(size, 1 if is_machine else 4))
+        usual = _ways(rng, usual, is_rate, size, 2 if is_machine else 8)
         swings = causes @ rng.normal(size=(causes.shape[1], d)) / np.sqrt(causes.shape[1])
         part = usual * np.exp(swings * varies * np.where(is_rate, 0.25, spread(rng, 0.2, 1.2)))
         is_odd = rng.random((size, d)) < (
@@ -94,9 +111,10 @@ _SORTS = {
     "sheets": (4, blobs.sheets),
     "embeddings": (2, lambda rng, n: blobs.embeddings(rng, min(n + 100, 3500))),
     "bands": (24, lambda rng, n: _figure(rng, n + 100, figures.bands)),
+    "combs": (3, lambda rng, n: _figure(rng, n + 600, figures.combs)),
     "tiles": (5, lambda rng, n: _figure(rng, n + 100, figures.tiles)),
     "solids": (2.5, lambda rng, n: figures.solids(rng, n + 300)),
-    "traffic": (3, _traffic),
+    "traffic": (5, _traffic),
     "answers": (1.5, _answers),
     "spots": (1.5, _spots),
     "nothing": (3.5, _nothing),
@@ -112,9 +130,11 @@ def _scatter(rng: Generator, points: Points, has_edges: bool) -> Points:
     margin = (high - low + 0.1) * rng.choice(
         (0.03, 0.1, 0.3, spread(rng, 1, 100)), p=(0.4, 0.3, 0.2, 0.1)
     )
-    added = rng.uniform(low - margin, high + margin, (1 + int(n * spread(rng, 0.003, 0.4)), d))
-    if has_edges and n > 1500 and rng.random() < 0.4:  # a thin trail that crosses the groups
-        along = rng.random((int(n * spread(rng, 0.005, 0.025)), 1))
+    added = rng.uniform(
+        low - margin, high + margin, (1 + int(n * spread(rng, rng.choice((0.003, 0.05)), 0.4)), d)
+    )
+    if has_edges and n > 1500 and rng.random() < 0.5:  # a thin trail that crosses the groups
+        along = rng.random((int(n * spread(rng, 0.01, 0.04)), 1))
         trail = np.hstack(
             [along, 0.5 + 0.35 * np.sin(along * rng.uniform(0, 15, d - 1) + rng.uniform(0, 6))]
         )
@@ -132,7 +152,10 @@ def _scatter(rng: Generator, points: Points, has_edges: bool) -> Points:
         return np.partition(squares, rank, axis=1)[:, rank], truth[some[squares.argmin(axis=1)]]
 
     own, owners = third_nearest(values[some[:600]], 3)
-    limits = {group: np.quantile(own[owners == group], 0.93) for group in set(owners.tolist())}
+    limits = {
+        group: np.quantile(own[owners == group], 0.75 if has_edges else 0.93)
+        for group in set(owners.tolist())
+    }
     gaps, nearest = third_nearest(added, 2)
     inside = gaps < np.array([limits.get(group, 0) for group in nearest.tolist()])
     return points.plus(added, np.where(inside, nearest, NOISE))
@@ -176,13 +199,16 @@ def make(seed: int, sort: str | None = None) -> Problem:
     _, least, most = _SIZES[rng.choice(len(_SIZES), p=[share for share, _, _ in _SIZES])]
     weights = np.array([weight for weight, _ in _SORTS.values()])
     sort = sort or str(rng.choice(list(_SORTS), p=weights / weights.sum()))
-    points = _SORTS[sort][1](rng, int(spread(rng, least, most)))
+    is_dense = sort == "bands" and rng.random() < 0.25  # intricate shapes need many points to show
+    points = _SORTS[sort][1](
+        rng, int(spread(rng, *((3000, 12_000) if is_dense else (least, most))))
+    )
     n, d = points.values.shape
     if n < _TOO_FEW and sort != "spots" and not points.truth.any():
         points.truth[:] = NOISE
     if sort not in _OF_NUMBERS and n > 40:
-        if rng.random() < (0.45 if sort == "bands" else 0.25):
-            points = _scatter(rng, points, sort == "bands")
+        if rng.random() < (0.25 + 0.15 * (sort == "bands") + 0.3 * is_dense):
+            points = _scatter(rng, points, sort in ("bands", "combs", "tiles"))
         if sort.startswith("blobs") and 1 < d < 30 and rng.random() < 0.06:
             idle = rng.normal(size=(len(points.truth), int(spread(rng, 1, 3))))
             points = Points(np.c_[points.values, idle], points.truth)

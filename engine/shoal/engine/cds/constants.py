@@ -19,6 +19,8 @@ CATEGORY_SHARE = 0.01  # a rarer value makes no cluster, and gets no axis
 VECTOR_AXES = 4  # a vector has the variance of so many numbers
 UNSHRUNK_AXES = 8  # with more, only the directions that stand above the noise are kept
 DIRECTIONS = 48  # and at most this many
+REST = 0.3  # the weight of the distance from those; more would part a core from its halo
+MOST_GAIN = 3.0  # in weight, of one of so many fields for having groups of its own
 
 # Nodes
 NODES = 2000  # cells are merged into about this many, if there are more than

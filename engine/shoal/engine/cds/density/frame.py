@@ -157,7 +157,7 @@ def _turn(placed: Floats, along: Floats, centre: Floats, kept: Floats) -> Floats
         for j in range(count):
             rest -= along[i, j] ** 2
             positions[i, j] = (along[i, j] - centre[j]) * kept[j]
-        positions[i, count] = np.sqrt(max(rest, 0.0))
+        positions[i, count] = constants.REST * np.sqrt(max(rest, 0.0))
     return positions
 
 

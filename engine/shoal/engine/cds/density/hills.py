@@ -22,6 +22,8 @@ from shoal.engine.cds.density.nodes import Graph, quick_log
 from shoal.engine.jit import inline, loose_kernel
 
 LOW = -1e9  # under any height
+NO_PASS = 12.0  # how far a group stands above a pass that is not there
+_PART = 0.25
 GROUP = np.dtype(
     [
         *((name, "<f8") for name in ("nodes", "cells", "mass", "calm")),
@@ -70,9 +72,11 @@ def hills_of(graph: Graph, earlier: Ints) -> Hills:
     hill_of, count = _climb(graph.nodes, graph.links, graph.lengths, graph.whole)
     members, starts = by_group(hill_of, count)
     groups = np.zeros(count, GROUP)
-    centres = _describe(groups, graph.nodes, graph.blocks.positions, earlier, members, starts)
+    centres = _describe(groups, graph.nodes, graph.positions, earlier, members, starts)
     borders = np.empty(min(graph.links.size, count * count), BORDER)
-    first, size = _survey(groups, borders, *graph[1:4], hill_of, members, starts)
+    first, size = _survey(
+        groups, borders, graph.nodes, graph.links, graph.lengths, hill_of, members, starts
+    )
     return Hills(groups, centres, members, starts, first, borders[:size])
 
 
@@ -146,6 +150,16 @@ def clear(border: Struct) -> None:
         border.links[side] = border.near_links[side] = border.flanks[side] = 0
     border.height = border.step = border.stretch = 0
     border.saddle, border.wide_saddle, border.least_stretch = LOW, LOW, -LOW
+
+
+@inline
+def bridge(border: Struct, a: Struct, b: Struct) -> None:
+    """Makes up a border for two groups that have none: a part of one link, long and low."""
+    clear(border)
+    border.saddle = border.wide_saddle = min(a.height / a.cells, b.height / b.cells) - NO_PASS
+    border.links[0], border.least_stretch, border.stretch = _PART, NO_PASS, _PART * NO_PASS
+    border.flanks[0], border.flanks[1] = _PART * a.top, _PART * b.top
+    border.height = _PART * border.saddle
 
 
 @loose_kernel
@@ -223,6 +237,6 @@ def absorb(groups: Structs, centres: Floats, host: int, guest: int, links: float
     a.nodes, a.cells, a.mass = a.nodes + b.nodes, a.cells + b.cells, a.mass + b.mass
     a.calm, a.height, a.wide = a.calm + b.calm, a.height + b.height, a.wide + b.wide
     a.height_square, a.tightness = a.height_square + b.height_square, a.tightness + b.tightness
-    a.scatter, a.links_out = a.scatter + b.scatter, a.links_out + b.links_out - links
+    a.scatter, a.links_out = a.scatter + b.scatter, max(a.links_out + b.links_out - links, 0.0)
     a.top, a.wide_top = max(a.top, b.top), max(a.wide_top, b.wide_top)
     _vote(a, b.earlier, b.lead)

@@ -24,7 +24,7 @@ _SPOT = np.dtype([(name, "<f8") for name in ("square", "mass", "lift", "evidence
 
 def find_hotspots(graph: Graph, earlier: Ints, detail: float) -> tuple[Ints, dict[int, float]]:
     """Each node's label, and by label how many times denser the spot is."""
-    positions, masses = graph.blocks.positions, graph.nodes["mass"].astype(np.float64)
+    positions, masses = graph.positions, graph.nodes["mass"].astype(np.float64)
     hills = hills_of(graph, earlier)
     ids, known = np.unique(np.append(earlier, NOISE), return_inverse=True)
     groups = by_group(known[:-1] - 1, len(ids) - 1), (hills.members, hills.starts)

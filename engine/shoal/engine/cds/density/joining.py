@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from shoal.engine.cds.arrays import Floats, Ints, Singles, Struct, Structs, root, unsigned
-from shoal.engine.cds.density.hills import BORDER, LOW, Hills, absorb, add_border, clear
+from shoal.engine.cds.constants import FEW_DIMENSIONS
+from shoal.engine.cds.density.hills import BORDER, LOW, Hills, absorb, add_border, bridge, clear
 from shoal.engine.cds.density.network import JOIN_FEATURES, JOIN_LAYERS, log_odds
 from shoal.engine.cds.density.nodes import Graph
 from shoal.engine.cds.density.pairs import BINS, LINE, add_to_line, describe_border, describe_line
@@ -43,7 +44,7 @@ def join(
 ) -> Ints:
     """Returns each node's group, which `hills` then describes."""
     scratch = np.zeros(len(hills.groups), BORDER), np.zeros(1, LINE), np.zeros(1, JOIN_LAYERS)
-    seen = graph.nodes, graph.blocks.positions, graph.whole
+    seen = graph.nodes, graph.positions, graph.whole
     return _join(*hills, *seen, network, *leanings, *trace, *scratch)
 
 
@@ -73,6 +74,25 @@ def _gather_borders(
                 add_border(totals[v], border, side)
         hill = next_hill[hill]
     return count
+
+
+@inline
+def _reach_across(
+    u: int, groups: Structs, centres: Floats, parent: Ints, totals: Structs, met: Ints, size: int
+) -> int:
+    """Among many fields, a gap in one may mean nothing. So a group also meets the nearest that it
+    has no link with, over a border that is all but empty."""
+    nearest, least = -1, 1e300
+    for v in range(len(groups)):
+        if parent[v] == v and v != u and not totals[v].links[0] + totals[v].links[1]:
+            square = 0.0
+            for j in range(centres.shape[1]):
+                square += (centres[v, j] - centres[u, j]) ** 2
+            nearest, least = (v, square) if square < least else (nearest, least)
+    if nearest >= 0:
+        bridge(totals[nearest], groups[u], groups[nearest])
+        met[size] = nearest
+    return size + (nearest >= 0)
 
 
 @inline
@@ -159,6 +179,8 @@ def _join(
             break
         u = turn & 0xFFFFFFFF
         size = _gather_borders(u, groups, next_hill, parent, first_borders, borders, totals, met)
+        if size < _TRIED[0] and whole[0].fields > FEW_DIMENSIONS:
+            size = _reach_across(u, groups, centres, parent, totals, met, size)
         turns[u], best, best_odds = settled, -1, 0.0
         for tried in range(min(size, _TRIED[1])):
             if tried >= _TRIED[0] and best >= 0:
@@ -173,7 +195,7 @@ def _join(
             square = _draw_line(
                 line, (a, b), groups, centres, next_hill, starts, positions, masses, direction
             )
-            describe_line(features, at, groups[a], groups[b], line, square)
+            describe_line(features, at, groups[a], groups[b], line, square, whole[0])
             odds = log_odds(network[0], layers[0]) + always
             if min(groups[a].earlier, groups[b].earlier) >= 0:
                 odds += were_one if groups[a].earlier == groups[b].earlier else were_two

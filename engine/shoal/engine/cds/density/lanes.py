@@ -52,12 +52,18 @@ def _filled(_: Any, value: Any) -> Any:
     return _LANES(types.float32), lambda _, builder, __, given: _spread(builder, given[0])
 
 
-def _add_square(_: Any, sums: Any, lanes: Any, value: Any) -> Any:
+def _less(_: Any, lanes: Any, value: Any) -> Any:
     def build(_: Any, builder: Any, __: Any, given: Any) -> Any:
-        gaps = builder.fsub(given[1], _spread(builder, given[2]))
-        return builder.fadd(given[0], builder.fmul(gaps, gaps))
+        return builder.fsub(given[0], _spread(builder, given[1]))
 
-    return _LANES(sums, lanes, types.float32), build
+    return _LANES(lanes, types.float32), build
+
+
+def _add_square(_: Any, sums: Any, lanes: Any) -> Any:
+    def build(_: Any, builder: Any, __: Any, given: Any) -> Any:
+        return builder.fadd(given[0], builder.fmul(given[1], given[1]))
+
+    return _LANES(sums, lanes), build
 
 
 def _tagged(_: Any, lanes: Any, mask: Any, tag: Any) -> Any:
@@ -80,6 +86,7 @@ _intrinsic: Any = intrinsic
 load: Callable[..., Any] = _intrinsic(_load)  # a row of a table that is `LANES` wide
 store: Callable[..., Any] = _intrinsic(_store)
 filled: Callable[..., Any] = _intrinsic(_filled)
-add_square: Callable[..., Any] = _intrinsic(_add_square)  # sums + (lanes - value)²
+less: Callable[..., Any] = _intrinsic(_less)  # one value, from each lane
+add_square: Callable[..., Any] = _intrinsic(_add_square)
 tagged: Callable[..., Any] = _intrinsic(_tagged)  # their bits & mask | tag
 ordered: Callable[..., Any] = _intrinsic(_ordered)  # the lesser of each lane, and the greater

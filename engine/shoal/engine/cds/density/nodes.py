@@ -29,18 +29,27 @@ NODE = np.dtype(
         )
     ]
 )
+_GROUND = np.array(
+    [0.02, 0.06, 0.12, 0.25, 0.5]
+)  # a background shows as like heights at these shares
 WHOLE = np.dtype(
     [
-        (name, "<f8")
-        for name in ("mass", "calm", "cells", "nodes", "axes", "dimension", "evenness", "lowest")
+        *((name, "<f8") for name in ("mass", "calm", "cells", "nodes", "dimension", "evenness")),
+        ("variance", "<f8"),
+        ("ground", "<f8", len(_GROUND)),
+        # Of the frame
+        ("axes", "<f8"),  # the most dimensions that positions can fill
+        ("fields", "<f8"),  # the axes before any were turned
+        ("stock", "<f8"),  # the share of those in which most cells have one value
     ]
 )
+_USUAL = 20.0  # spreads; what lies farther out does not count in the variance
 _FILLED = 0.62  # of the most cells that a node may have, on average
-_LOWEST = 0.03  # the share of the nodes that shows how low the ground lies
 
 
 class Graph(NamedTuple):
     blocks: Blocks
+    positions: Floats
     nodes: Structs
     links: Places  # (nodes, neighbours)
     lengths: Singles  # their logarithms
@@ -48,8 +57,8 @@ class Graph(NamedTuple):
     node_of: Ints  # each cell's
 
 
-def graph_of(positions: Floats, masses: Floats, axes: int, may_coincide: bool) -> Graph:
-    """`axes` is the most dimensions that the positions can fill."""
+def graph_of(positions: Floats, masses: Floats, whole: Structs, may_coincide: bool) -> Graph:
+    """Fills in the rest of `whole`."""
     most = 1
     if len(positions) > constants.UNMERGED:
         most = round(len(positions) / constants.NODES / _FILLED)
@@ -60,16 +69,15 @@ def graph_of(positions: Floats, masses: Floats, axes: int, may_coincide: bool) -
             break
         most *= 2
     nodes = np.zeros(len(starts) - 1, NODE)
-    blocks, moved = blocks_of(_centres(positions, order, starts))
-    node_of = _fill(nodes, blocks.positions, moved, positions, masses, order, starts)
+    blocks, moved = blocks_of(centres := _centres(positions, order, starts))
+    centres = centres.take(moved, axis=0)
+    node_of = _fill(nodes, centres, moved, positions, masses, order, starts)
     links, squares = neighbours(blocks, constants.NEIGHBOURS)
-    lengths, whole = np.log(squares, out=squares), np.zeros(1, WHOLE)
+    lengths = np.log(squares, out=squares)
     lengths /= 2
-    whole["axes"] = axes
-    _measure(nodes, links, lengths, whole)
-    at = int(_LOWEST * len(nodes))
-    whole["lowest"] = np.partition(nodes["height"], at)[at]
-    return Graph(blocks, nodes, links, lengths, whole, node_of)
+    _measure(nodes, centres, links, lengths, whole)
+    whole["ground"] = np.sort(nodes["height"])[(_GROUND * len(nodes)).astype(np.int64)]
+    return Graph(blocks, centres, nodes, links, lengths, whole, node_of)
 
 
 @loose_kernel
@@ -116,7 +124,9 @@ def quick_log(value: float) -> float:
 
 
 @loose_kernel
-def _measure(nodes: Structs, links: Places, lengths: Singles, whole: Structs) -> None:
+def _measure(
+    nodes: Structs, positions: Floats, links: Places, lengths: Singles, whole: Structs
+) -> None:
     (n, count), of_all = links.shape, whole[0]
     near, half = min(NEAR, count), min(NEAR + NEAR // 2, count)
     for i in range(n):
@@ -129,6 +139,12 @@ def _measure(nodes: Structs, links: Places, lengths: Singles, whole: Structs) ->
         node.calm = min(node.mass, 2 * second * node.cells) if second else node.mass
         of_all.mass, of_all.calm = of_all.mass + node.mass, of_all.calm + node.calm
         of_all.cells, of_all.nodes = of_all.cells + node.cells, n
+    for j in range(positions.shape[1]):
+        mean = square = 0.0
+        for i in range(n):
+            value = min(max(positions[i, j], -_USUAL), _USUAL)
+            mean, square = mean + value / n, square + value**2 / n
+        of_all.variance += square - mean**2
     far = np.zeros(n)
     grown = widened = uneven = 0.0
     for i in range(n):

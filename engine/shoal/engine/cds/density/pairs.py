@@ -101,8 +101,8 @@ def describe_border(
         middle - flank,
         mean_b - mean_a,
         border.step * (1 - 2 * side) / links,
-        (a.top - whole.lowest) / 2,
-        (border.saddle - whole.lowest) / 2,
+        (a.top - whole.ground[0]) / 2,
+        (border.saddle - whole.ground[0]) / 2,
     )
     return put(features, put(features, at, strength), depth)
 
@@ -153,7 +153,7 @@ def _shape(moments: Floats, mean: float) -> tuple[float, float, float]:
 
 @lean_loop
 def describe_line(
-    features: Singles, at: int, a: Struct, b: Struct, line: Struct, square: float
+    features: Singles, at: int, a: Struct, b: Struct, line: Struct, square: float, whole: Struct
 ) -> None:
     """Two groups, seen along the line between their centres, whose squared length is `square`.
 
@@ -177,6 +177,12 @@ def describe_line(
         quick_log((a.scatter / a.cells / square + 1e-4) / width_a**2) / 2,
         quick_log((b.scatter / b.cells / square + 1e-4) / width_b**2) / 2,
     )
-    at = put(features, put(features, at, shapes), _valley(line))
+    standing = (
+        quick_log(square / (whole.variance + 1e-9)) / 2 + 1,
+        quick_log(square / whole.fields) / 2 + 1,
+        quick_log(whole.fields) / 2,
+        3 * whole.stock,
+    )
+    at = put(features, put(features, put(features, at, standing), shapes), _valley(line))
     _valley(line)
     put(features, at, _valley(line))

@@ -4,8 +4,14 @@ import math
 
 import numpy as np
 
-from shoal.engine.cds.arrays import Floats, Struct, Structs
-from shoal.engine.cds.constants import COMMONEST_SHARE, FLAG_VALUES, LOGARITHMIC
+from shoal.engine.cds.arrays import Floats, Struct, Structs, unsigned
+from shoal.engine.cds.constants import (
+    COMMONEST_SHARE,
+    FLAG_VALUES,
+    LOGARITHMIC,
+    MOST_GAIN,
+    UNSHRUNK_AXES,
+)
 from shoal.engine.jit import inline, kernel
 
 AXIS = np.dtype(
@@ -18,11 +24,12 @@ AXIS = np.dtype(
         ("spread", "<f8"),  # 0 for a constant
         ("step", "<f8"),  # between rounded values, or else 0
         ("is_flag", "?"),
+        ("has_stock", "?"),  # whether most cells have one value
         ("shape", "<f8"),  # a figure of its values that has no unit, by which axes are ordered
     ],
     align=True,
 )
-_SLICES = 16
+_SLICES, _ENOUGH_GAPS = 16, 64
 _TAIL = 0.01  # at each end, which the spread ignores
 # Of the normal distribution: shares of it, and how many σ above its mean they lie
 _NORMAL = (0.75, 0.674), (0.9, 1.282), (0.975, 1.96)
@@ -34,7 +41,7 @@ def axes_of(columns: Floats) -> Structs:
     fields = columns.T.copy()
     fields.sort()
     axes = np.zeros(len(fields), AXIS)
-    _measure(fields, axes)
+    _measure(fields, axes, MOST_GAIN if len(fields) > UNSHRUNK_AXES else np.inf)
     return axes
 
 
@@ -52,7 +59,7 @@ def _at(values: Floats, share: float) -> float:
 
 
 @kernel
-def _measure(fields: Floats, axes: Structs) -> None:
+def _measure(fields: Floats, axes: Structs, most_gain: float) -> None:
     n = fields.shape[1]
     gaps, most = np.empty(max(n, 4 * _SLICES)), max(int(COMMONEST_SHARE * n), 1)
     for j in range(len(fields)):
@@ -60,26 +67,27 @@ def _measure(fields: Floats, axes: Structs) -> None:
         axis.column, axis.code, axis.centre = j, np.nan, values[n // 2]
         if values[0] == values[n - 1]:
             continue
-        size, run, longest, steps = 1, 1, 1, 0
+        size, run, longest, steps, last = 1, 1, 1, 0, values[0]
         for i in range(1, n):
-            gaps[steps] = values[i] - values[size - 1]
-            run = 1 if gaps[steps] else run + 1
-            values[size], longest = values[i], max(longest, run)
-            size, steps = size + (run <= most), steps + (run == 1)
-        values = values[:size]
+            value = values[unsigned(i)]
+            gaps[unsigned(steps)], values[unsigned(size)] = value - last, value
+            run, steps = run * (value == last) + 1, steps + (value != last)
+            size, longest, last = size + (run <= most), max(longest, run), value
+        values, axis.has_stock = values[:size], 2 * longest >= n
         if steps < FLAG_VALUES:
             axis.is_flag, axis.spread = True, values[-1] / 2 - values[0] / 2
             axis.shape = longest / n
             continue
-        if 2 * longest < n:
+        if not axis.has_stock:
             axis.step = _step(gaps[:steps])
         _undo_skew(axis, values)
-        _find_spread(axis, values, gaps)
+        _find_spread(axis, values, gaps, most_gain)
 
 
 @inline
 def _step(gaps: Floats) -> float:
     """Rounded values mostly lie the least gap apart, or two if a grid has rounded them again."""
+    gaps = gaps[:: len(gaps) // _ENOUGH_GAPS + 1]
     least, count, total = gaps.min(), 0, 0.0
     for gap in gaps:
         count, total = count + (gap < 2.5 * least), total + (gap if gap < 2.5 * least else 0.0)
@@ -103,7 +111,7 @@ def _undo_skew(axis: Struct, values: Floats) -> None:
 
 
 @inline
-def _find_spread(axis: Struct, values: Floats, knots: Floats) -> None:
+def _find_spread(axis: Struct, values: Floats, knots: Floats, most_gain: float) -> None:
     """The standard deviation, unless most slices of the field are narrower than that suggests. So
     the emptiness between groups does not count, and a field that has groups weighs more."""
     count = 2 * _SLICES + 1
@@ -123,4 +131,5 @@ def _find_spread(axis: Struct, values: Floats, knots: Floats) -> None:
             wider += knots[other + 2] - knots[other] >= knots[k + 2] - knots[k]
         usual = max(usual, knots[k + 2] - knots[k] if wider > _SLICES // 4 else 0.0)
     axis.shape = math.sqrt(square - mean**2)
-    axis.spread = 2 * min(axis.shape * reach, usual / _NORMAL_SLICE if usual > 0 else np.inf)
+    gain = axis.shape * reach / (usual / _NORMAL_SLICE) if usual > 0 else 1.0
+    axis.spread = 2 * axis.shape * reach / min(max(gain, 1.0), most_gain)

@@ -9,7 +9,16 @@ from typing import NamedTuple
 import numpy as np
 
 from shoal.engine.cds.arrays import Floats, Ints, Places, Singles, signed, unsigned
-from shoal.engine.cds.density.lanes import LANES, add_square, filled, load, ordered, store, tagged
+from shoal.engine.cds.density.lanes import (
+    LANES,
+    add_square,
+    filled,
+    less,
+    load,
+    ordered,
+    store,
+    tagged,
+)
 from shoal.engine.jit import inline, loose_kernel
 
 MOST_POSITIONS = 2**13  # a position's number rides in the last bits of its distance
@@ -19,7 +28,8 @@ _DEEPEST = 64  # parts that wait, as the smaller one is halved first
 
 
 class Blocks(NamedTuple):
-    positions: Floats  # block by block
+    offsets: Singles  # block by block, from one of each block's positions, which keeps their digits
+    origins: Floats
     starts: Ints
     lows: Floats  # (axes, blocks)
     highs: Floats
@@ -32,19 +42,18 @@ class Blocks(NamedTuple):
 def blocks_of(positions: Floats) -> tuple[Blocks, Ints]:
     """Also returns where each of their positions came from."""
     order, starts = halve(positions, LANES, True)
-    positions = positions.take(order, axis=0)
-    return Blocks(positions, starts, *_boxes(positions, starts)), order
+    return Blocks(*_boxes(positions, order, starts)), order
 
 
 def nearest(among: Blocks, queries: Floats, count: int) -> tuple[Places, Singles]:
     """For each query, so many positions and their squared distances, nearest first."""
     blocks, order = blocks_of(queries)
-    return search(*among, *blocks, order, min(count, len(among.positions)), 0)
+    return search(*among, *blocks, order, min(count, len(among.offsets)), 0)
 
 
 def neighbours(among: Blocks, count: int) -> tuple[Places, Singles]:
     """As `nearest`, for each position among the others."""
-    size = len(among.positions)
+    size = len(among.offsets)
     return search(*among, *among, np.arange(size), min(count, size - 1), 1)
 
 
@@ -101,25 +110,31 @@ def _fit_box(positions: Floats, order: Ints, start: int, end: int, boxes: Floats
 
 
 @loose_kernel
-def _boxes(positions: Floats, starts: Ints) -> tuple[Floats, Floats]:
-    shape = positions.shape[1], len(starts) - 1
-    lows, highs = np.empty(shape), np.empty(shape)
-    for block in range(shape[1]):
-        for j in range(shape[0]):
-            low = high = positions[starts[block], j]
+def _boxes(
+    positions: Floats, order: Ints, starts: Ints
+) -> tuple[Singles, Floats, Ints, Floats, Floats]:
+    count, d = len(starts) - 1, positions.shape[1]
+    offsets, origins = np.empty(positions.shape, np.float32), np.empty((count, d))
+    lows, highs = np.empty((d, count)), np.empty((d, count))
+    for block in range(count):
+        for j in range(d):
+            low = high = origin = positions[order[(starts[block] + starts[block + 1]) // 2], j]
             for i in range(unsigned(starts[block]), unsigned(starts[block + 1])):
-                low, high = min(low, positions[i, j]), max(high, positions[i, j])
-            lows[j, block], highs[j, block] = low, high
-    return lows, highs
+                value = positions[unsigned(order[i]), j]
+                offsets[i, j], low, high = value - origin, min(low, value), max(high, value)
+            origins[block, j], lows[j, block], highs[j, block] = origin, low, high
+    return offsets, origins, starts, lows, highs
 
 
 @loose_kernel
 def search(
-    positions: Floats,
+    offsets: Singles,
+    origins: Floats,
     starts: Ints,
     lows: Floats,
     highs: Floats,
-    queries: Floats,
+    queries: Singles,
+    query_origins: Floats,
     query_starts: Ints,
     query_lows: Floats,
     query_highs: Floats,
@@ -131,15 +146,15 @@ def search(
     (m, d), tag, kept = queries.shape, MOST_POSITIONS - 1, count + own
     found, squares = np.empty((m, count), np.int32), np.empty((m, count), np.float32)
     asked, best = np.empty((d, LANES), np.float32), np.empty((kept, LANES), np.float32)
-    gaps, origin = np.empty(len(starts) - 1, np.float32), np.empty(d)
+    gaps, moved = np.empty(len(starts) - 1, np.float32), np.empty_like(asked)
     ranks, bits = gaps.view(np.int32), best.view(np.int32)
     for block in range(len(query_starts) - 1):
         first, size = query_starts[block], query_starts[block + 1] - query_starts[block]
         gaps[:] = 0
-        for j in range(d):  # offsets from one of the queries keep their digits in float32
-            origin[j], low, high = queries[first, j], query_lows[j, block], query_highs[j, block]
+        for j in range(d):
+            low, high = query_lows[j, block], query_highs[j, block]
             for lane in range(LANES):
-                asked[j, lane] = queries[first + min(lane, size - 1), j] - origin[j]
+                asked[j, lane] = queries[first + min(lane, size - 1), j]
             for other in range(len(gaps)):
                 gaps[other] += np.float32(max(lows[j, other] - high, low - highs[j, other], 0) ** 2)
         for other in range(len(gaps)):
@@ -153,11 +168,14 @@ def search(
                 worst = max(worst, bits[kept - 1, lane])
             if rank & ~tag > worst or rank == np.iinfo(np.int32).max:
                 break
-            ranks[rank & tag] = np.iinfo(np.int32).max
-            for i in range(starts[rank & tag], starts[(rank & tag) + 1]):
+            other = rank & tag
+            ranks[other] = np.iinfo(np.int32).max
+            for j in range(d):
+                store(moved, j, less(load(asked, j), origins[other, j] - query_origins[block, j]))
+            for i in range(starts[other], starts[other + 1]):
                 sums = filled(_NEAREST_SQUARE)
                 for j in range(d):
-                    sums = add_square(sums, load(asked, j), positions[unsigned(i), j] - origin[j])
+                    sums = add_square(sums, less(load(moved, j), offsets[unsigned(i), j]))
                 sums = tagged(sums, ~tag, i)
                 for place in range(kept):
                     lesser, sums = ordered(load(best, place), sums)

@@ -30,6 +30,10 @@ def labelled(points, **options):
     return StreamClusterer(len(points), **options).partial_fit(points).predict(points)
 
 
+def count(found):
+    return len(set(found) - {-1})
+
+
 def adjusted_rand(found, truth):
     def pairs(labels):
         return sum(n * (n - 1) / 2 for n in Counter(labels).values())

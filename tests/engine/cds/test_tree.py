@@ -5,10 +5,9 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from shoal.engine.cds.index import index_of
-from shoal.engine.cds.search import neighbours
 
 from shoal.engine import StreamClusterer
+from shoal.engine.cds.density.search import blocks_of, nearest, neighbours
 from shoal.engine.cds.tree.cell_tree import CellTree, log_box, skew
 from shoal.engine.cds.tree.granularity import cells_if_refined, is_crowded, may_refine
 from shoal.engine.cds.tree.grid import snap, tally, thin
@@ -92,48 +91,29 @@ def test_thinning_keeps_the_total_and_every_heavy_cell(seed):
     rng = np.random.default_rng(seed)
     counts = rng.geometric(0.3, rng.integers(1, 200))
     cells = np.arange(len(counts), dtype=float)[:, None]
-    kept, weights = thin(cells, counts, 7, seed)
+    kept, weights = thin(cells, counts, rng.permutation(len(cells)), 7, seed)
     assert weights.sum() == counts.sum() and weights.min() > 0
     found = dict(zip(kept[:, 0], weights, strict=True))
     assert all(found[cell] == counts[cell] for cell in np.flatnonzero(counts >= 7))
     assert len(kept) <= (counts >= 7).sum() + counts[counts < 7].sum() // 7 + 1
 
 
-@pytest.mark.parametrize("descend", [True, False])
 @pytest.mark.parametrize("seed", SEEDS)
-def test_neighbours_are_those_of_brute_force(seed, descend):
+def test_neighbours_are_those_of_brute_force(seed):
     rng = np.random.default_rng(seed)
-    d, mass, least = seed % 6 + 1, int(rng.integers(1, 90)), rng.choice([0, 2.5])
-    cells, weights = tally((rng.normal(size=(500, d)) * 6).round(), rng.integers(1, 4, 500))
-    queries = (rng.normal(size=(60, d)) * 12).round()
-    index = index_of(cells, np.zeros(d), np.ones(d), 1.0, descend)
-    graph = neighbours(index, weights, queries, mass=mass, least=least, links=len(cells))
-    for q, query in enumerate(queries):
-        squares = ((cells - query) ** 2).sum(axis=1)
-        order = squares.argsort()
-        square = max(squares[order][np.searchsorted(weights[order].cumsum(), mass)], least**2)
-        links = graph.links[graph.starts[q] : graph.starts[q + 1]]
-        assert sorted(links) == np.flatnonzero(squares <= square).tolist()
-        assert graph.masses[q] == weights[links].sum()
-
-
-@pytest.mark.parametrize("descend", [True, False])
-@pytest.mark.parametrize("seed", range(8))
-def test_a_large_trees_own_cells_have_the_neighbours_of_brute_force(seed, descend):
-    rng = np.random.default_rng(seed)
-    d, mass, least = seed % 4 + 1, int(rng.integers(5, 60)), rng.choice([1.5, 4.5])
-    # Few intervals in the first dimension make large nodes, and heavy tails unlike radii.
-    points = rng.standard_t(3, size=(6000, d)) * [*[1.5] * (d - 1), 200]
-    cells, weights = tally(points.round().clip(-2000, 2000), rng.integers(1, 4, 6000))
-    index = index_of(cells, np.zeros(d), np.ones(d), 1.0, descend)
-    graph = neighbours(index, weights, cells, mass=mass, least=least, links=400, own=True)
-    for q in range(0, len(cells), 7):
-        squares = ((cells - cells[q]) ** 2).sum(axis=1)
-        order = squares.argsort()
-        square = max(squares[order][np.searchsorted(weights[order].cumsum(), mass)], least**2)
-        links = graph.links[graph.starts[q] : graph.starts[q + 1]]
-        assert links.tolist() == np.flatnonzero(squares <= square).tolist()
-        assert (graph.radii[q], graph.masses[q]) == (np.sqrt(square), weights[links].sum())
+    n, d = int(rng.choice([1, 9, 300, 1500])), int(rng.choice([1, 2, 3, 20]))
+    points, queries = (rng.standard_t(3, (size, d)).round(2) for size in (n, 70))
+    blocks, order = blocks_of(points)
+    points = points[order]
+    for asked, own, (found, squares) in (
+        (queries, 0, nearest(blocks, queries, 5)),
+        (points, 1, neighbours(blocks, 5)),
+    ):
+        all_squares = ((asked[:, None] - points) ** 2).sum(axis=2)
+        least = np.sort(all_squares, axis=1)[:, own : 5 + own]
+        np.testing.assert_allclose(squares, least, rtol=3e-3, atol=1e-8)
+        np.testing.assert_allclose(np.take_along_axis(all_squares, found, 1), least, 3e-3, 1e-8)
+        assert not own or (found != np.arange(n)[:, None]).all()
 
 
 def defined_skew(box):

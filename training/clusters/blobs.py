@@ -37,7 +37,7 @@ def _gaps(centre: np.ndarray, shape: np.ndarray, centres: list, shapes: list) ->
 
 
 def blobs(rng: Generator, n: int, d: int, most: int = 40) -> Points:
-    count = int(min(spread(rng, 1.3, most + 1), 1 + n / rng.choice((8, 15, 30))))
+    count = int(min(spread(rng, min(1.3, most), most + 1), 1 + n / rng.choice((8, 15, 30))))
     sort = rng.choice(
         ("normal", "heavy", "peaked", "box", "ball", "skewed"),
         p=np.array((10, 2, 2, 1.5, 1.5, 2)) / 19,
@@ -136,3 +136,16 @@ def drifting(rng: Generator, n: int, d: int) -> Points:
         values[own] += rng.uniform(-0.5, 0.5, (len(own), 1)) * way
         kept[own[max(int(len(own) * rng.choice((1, 1, 1, 0.3, 0.1))), 10) :]] = False
     return Points(values[kept], truth[kept])
+
+
+def sizes(rng: Generator, n: int) -> Points:
+    """Amounts, whose groups lie orders of magnitude apart and are as much wider."""
+    d, count = int(rng.integers(1, 6)), int(min(spread(rng, 2, 7), 1 + n / 25))
+    width = spread(rng, 0.1, 0.4)
+    steps = (
+        rng.uniform(0, 1, (count, d)) ** 2 * 5 + np.eye(d)[rng.integers(d, size=count)] * 7 * width
+    )
+    groups = zip(steps.cumsum(axis=0), np.sort(shares(rng, n, count))[::-1], strict=True)
+    return Points.of(
+        [np.exp(centre + width * rng.normal(size=(size, d))) for centre, size in groups]
+    )

@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
+from shoal.engine.cds.constants import FEW_POINTS
 from shoal.schemas.settings.base import Size
 from shoal.schemas.settings.clusters import ClusterSettings, ClusterWindow, Geo
 from training.clusters import blobs, figures
 from training.clusters.chance import NOISE, Points, shares, spread, turned
 
-_SIZES = (0.08, 15, 100), (0.47, 100, 1500), (0.27, 1500, 4000), (0.18, 4000, 14_000)
-_TOO_FEW = 28  # points of a lone group, to tell it from a scatter
+_SIZES = (0.11, 10, 100), (0.44, 100, 1500), (0.27, 1500, 4000), (0.18, 4000, 14_000)
 
 
 class Problem(NamedTuple):
@@ -22,7 +22,7 @@ class Problem(NamedTuple):
 
 
 def _nothing(rng: Generator, n: int) -> Points:
-    d = int(rng.choice((1, 2, 2, 2, 3, 5, 20)))
+    d, n = int(rng.choice((1, 2, 2, 2, 3, 5, 20))), rng.choice((n, rng.integers(10, 60)))
     return Points(rng.random((n, d)), np.full(n, NOISE))
 
 
@@ -103,6 +103,8 @@ def _figure(rng: Generator, n: int, draw: Any) -> Points:
 
 _SORTS = {
     "blobs in a line": (3, lambda rng, n: blobs.blobs(rng, n, 1, 8)),
+    "a lone hill": (3, lambda rng, n: blobs.blobs(rng, n, int(rng.choice((1, 1, 2, 2, 3))), 1)),
+    "sizes": (2, blobs.sizes),
     "blobs in a plane": (22, lambda rng, n: blobs.blobs(rng, n, 2, rng.choice((6, 20, 60, 200)))),
     "blobs in space": (9, lambda rng, n: blobs.blobs(rng, n, int(spread(rng, 3, 8)), 15)),
     "blobs in many": (7, lambda rng, n: blobs.blobs(rng, n, int(spread(rng, 8, 140)), 10)),
@@ -117,9 +119,15 @@ _SORTS = {
     "traffic": (5, _traffic),
     "answers": (1.5, _answers),
     "spots": (1.5, _spots),
-    "nothing": (3.5, _nothing),
+    "nothing": (5, _nothing),
 }
-_OF_NUMBERS = ("traffic", "answers", "embeddings", "nothing")  # which are recorded as they are
+_OF_NUMBERS = (
+    "traffic",
+    "sizes",
+    "answers",
+    "embeddings",
+    "nothing",
+)  # which are recorded as they are
 
 
 def _scatter(rng: Generator, points: Points, has_edges: bool) -> Points:
@@ -161,7 +169,7 @@ def _scatter(rng: Generator, points: Points, has_edges: bool) -> Points:
     return points.plus(added, np.where(inside, nearest, NOISE))
 
 
-def _recorded(rng: Generator, points: Points) -> Points:
+def _recorded(rng: Generator, points: Points, is_round: bool) -> Points:
     """Skewed, rounded, repeated, and beside fields that mean nothing."""
     values, truth = points
     n, d = values.shape
@@ -169,8 +177,8 @@ def _recorded(rng: Generator, points: Points) -> Points:
         np.median([values[truth == group].std(axis=0) for group in np.unique(truth)[-20:]], axis=0)
         + 1e-9
     )
-    if rng.random() < 0.1 and n > 200:
-        steps = np.minimum(own, values.std(axis=0) / 4) * spread(rng, 0.05, 0.9) + 1e-12
+    if rng.random() < (0.06, 0.15, 0.4)[is_round * (1 + (d == 1))] and n > 200:
+        steps = own * (spread(rng, 0.1, 1.1) if is_round else spread(rng, 0.02, 0.15))
         values = np.where(
             rng.random(d) < rng.choice((0.5, 1, 1)), (values / steps).round() * steps, values
         )
@@ -204,7 +212,7 @@ def make(seed: int, sort: str | None = None) -> Problem:
         rng, int(spread(rng, *((3000, 12_000) if is_dense else (least, most))))
     )
     n, d = points.values.shape
-    if n < _TOO_FEW and sort != "spots" and not points.truth.any():
+    if n < FEW_POINTS and sort != "spots" and not points.truth.any():
         points.truth[:] = NOISE
     if sort not in _OF_NUMBERS and n > 40:
         if rng.random() < (0.25 + 0.15 * (sort == "bands") + 0.3 * is_dense):
@@ -212,7 +220,9 @@ def make(seed: int, sort: str | None = None) -> Problem:
         if sort.startswith("blobs") and 1 < d < 30 and rng.random() < 0.06:
             idle = rng.normal(size=(len(points.truth), int(spread(rng, 1, 3))))
             points = Points(np.c_[points.values, idle], points.truth)
-        points = points if sort == "spots" else _recorded(rng, points)
+        points = (
+            points if sort == "spots" else _recorded(rng, points, "blobs" in sort or "hill" in sort)
+        )
     order = rng.permutation(len(points.truth))
     values, window = (
         points.values[order],
@@ -225,7 +235,7 @@ def make(seed: int, sort: str | None = None) -> Problem:
         weights = np.exp(rng.normal(size=len(values)) * rng.uniform(0.3, 1.2))
         values, settings["weight"] = np.c_[values, weights], "weight"
     elif rng.random() < 0.04 and len(values) > 1500 and values.shape[1] < 10:
-        settings["memory"] = Size(spread(rng, 100_000, 900_000))
+        settings["memory"] = Size(spread(rng, 50_000, 900_000))
     elif rng.random() < 0.05 and values.shape[1] == 2:
         degrees = (values - values.mean(axis=0)) / (np.ptp(values, axis=0).max() + 1e-9) * 0.3
         values = degrees + rng.uniform(-40, 40, 2)

@@ -55,12 +55,12 @@ class Driver:
         self.model = ClusterModel(self.settings, self.store)
         self.outputs = []
 
-    def feed(self, values, times_ms=None, keys=None, now_ms=0):
+    def feed(self, values, times_ms=None, keys=None, now_ms=0, first=0):
         values = np.array(values, float)
         rows = Points(
             source="in",
             values=values,
-            offsets=np.arange(len(values)),
+            offsets=first + np.arange(len(values)),
             times_ms=None if times_ms is None else np.array(times_ms, np.int64),
             keys=None if keys is None else list(keys),
             message_keys=[b"%d" % row for row in range(len(values))],

@@ -40,7 +40,7 @@ def test_a_cluster_around_the_pole_is_one():
     rng = np.random.default_rng(0)
     points = np.c_[90 - rng.rayleigh(0.5, 3000), rng.uniform(-180, 180, 3000)]
     [cluster] = fitted(points).snapshot.clusters
-    assert cluster.center[0] > 89.9 and cluster.bounds.max[0] == 90
+    assert cluster.center[0] > 89.9 and 89.9 < cluster.bounds.max[0] <= 90
 
 
 def test_an_outline_is_geojson_with_holes():

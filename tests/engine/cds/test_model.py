@@ -9,7 +9,7 @@ from shoal.schemas.settings.base import Duration, Size
 from shoal.schemas.settings.clusters import ClusterWindow, Geo
 from tests.engine.cds.rig import Driver, blobs, minute
 
-SPOT = [[1.0, 1.0], [1.1, 1.0], [1.0, 1.1], [0.9, 1.0], [1.0, 0.9], [1.05, 1.05]]
+SPOT = [[1.0, 1.0]] * 6
 COUNTED = ClusterWindow(points=1003, buckets=4)
 SETTINGS = {
     "defaults": {"window": COUNTED, "labels": "all"},
@@ -35,7 +35,7 @@ def run(options, seed, restarts):
     cuts = np.random.default_rng(seed).integers(n, size=seed * 7)
     for start, end in itertools.pairwise([0, *sorted(cuts), n]):
         part = slice(start, end)
-        assert driver.feed(points[part], jittered[part], keys and keys[part]) == []
+        assert driver.feed(points[part], jittered[part], keys and keys[part], first=start) == []
         driver.model.advance(0, int(times[max(end - 1, 0)]))
         if restarts:
             driver.restart()

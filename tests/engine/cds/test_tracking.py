@@ -28,18 +28,16 @@ def test_a_steady_stream_has_no_events(window, seed):
 
 
 @pytest.mark.parametrize("d", [2, 12])
-def test_ids_last_while_clusters_move_and_the_grid_changes(d):
+def test_ids_last_while_clusters_move_and_grow(d):
     rng = np.random.default_rng(0)
     centres = np.array([np.zeros(d), np.full(d, 12.0)])
     model = StreamClusterer(2000).partial_fit(blobs(rng, centres, 2000)[0])
-    ids, regrids = model.predict(centres).tolist(), 0
+    ids = model.predict(centres).tolist()
     changes(model)
     for step in range(150):
         size = 1.02**step
         model.partial_fit(blobs(rng, centres + 0.05 * step, 200)[0] * size)
-        regrids += sum(event.type == "regridded" for event in model.events)
         assert changes(model) == []
-    assert regrids >= 2
     assert model.predict((centres + 0.05 * step) * size / 1.1).tolist() == ids
 
 

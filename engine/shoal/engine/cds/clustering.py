@@ -42,7 +42,9 @@ class Clustering:
         if terrain is None and not window.plan.settings.threshold:
             ground = ground_of(self._plan, tree, self._grain)
             terrain = terrain_of(window.plan.space, *ground, verdict.with_categories)
-        self.landmarks = terrain and landmarks_of(terrain, verdict.labels)
+        self.landmarks = terrain and landmarks_of(
+            window.plan.space, terrain, tree.cells, verdict.labels
+        )
 
     @property
     def nbytes(self) -> int:

@@ -13,6 +13,7 @@ KEY_BYTES = 4096  # the objects that any key needs
 BUCKET_BYTES = 512  # and any bucket
 PORTRAIT_BYTES = 160
 SAMPLE_ROWS = 512
+_FEWEST_NODES = 200  # for which room is always made, as fewer show no shapes
 _SLICES = 16
 _KNOTS = np.linspace(0.01, 0.99, _SLICES + 1)
 
@@ -40,8 +41,10 @@ class Plan:
         shares = (self.bucket_bytes * 8 // 9 // parts // self.row_bytes for parts in (1, 2))
         self.waiting_bytes = [max(rows, 1) * self.row_bytes for rows in shares]
         cell_bytes = 16 * d + 8 * self.buckets + 56
-        scratch_bytes = 0 if settings.threshold else 16 * d + 200  # for a cell's node and links
-        self.tree_cells = max(int(0.2 * free_bytes) // (cell_bytes + scratch_bytes), 2)
+        self.tree_cells = max(int(0.2 * free_bytes) // cell_bytes, 2)
+        if not settings.threshold and self.tree_cells > _FEWEST_NODES:
+            node_bytes = 16 * d + 200
+            self.tree_cells = max(int(0.2 * free_bytes) // (cell_bytes + node_bytes), _FEWEST_NODES)
         self.portraits = min(free_bytes // 32 // (16 * d + PORTRAIT_BYTES), constants.PORTRAITS)
 
     def most_cells(self, points: int) -> int:

@@ -55,7 +55,7 @@ def all_axes(space: Space, cells: Floats, masses: Floats) -> Structs:
         offsets = np.sqrt(((cells[:, :3] - place["centre"]) ** 2).sum(axis=1))
         place["spread"] = max(np.quantile(offsets, 0.6), 1.0)
     varying = numbers[numbers["spread"] > 0]
-    parts = [varying[varying["shape"].round(4).argsort(stable=True)]]
+    parts = [varying[varying["shape"].argsort(stable=True)]]
     parts += (_category_axes(cells, masses, column) for column in space.categories)
     parts += (_vector_axes(cells, columns) for columns in space.vectors)
     axes = np.concatenate(parts, dtype=AXIS) if len(parts) > 1 else parts[0]

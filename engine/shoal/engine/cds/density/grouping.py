@@ -3,8 +3,8 @@
 import numpy as np
 
 from shoal.engine.cds.arrays import Floats, Ints, Structs
-from shoal.engine.cds.constants import DETAIL_ODDS, HABIT, LEAST_POINTS
-from shoal.engine.cds.density.hills import hills_of
+from shoal.engine.cds.constants import DETAIL_ODDS, FEW_POINTS, HABIT, LEAST_POINTS
+from shoal.engine.cds.density.hills import LOW, hills_of, is_spot
 from shoal.engine.cds.density.joining import Leanings, join
 from shoal.engine.cds.density.network import shipped
 from shoal.engine.cds.density.nodes import Graph
@@ -22,20 +22,33 @@ def find_groups(graph: Graph, earlier: Ints, detail: float, is_full: bool, grain
     leanings = Leanings(-DETAIL_ODDS * detail, HABIT * is_full, -HABIT * is_full)
     group_of = join(graph, hills, rule.join, leanings)
     odds = noise_odds(graph, hills, group_of, rule.noise)
-    return _without_noise(graph.nodes, hills.groups, group_of, odds, HABIT * is_full, grain)
+    return _without_noise(
+        graph.nodes, graph.whole, hills.groups, group_of, odds, HABIT * is_full, grain
+    )
 
 
 @loose_kernel
 def _without_noise(
-    nodes: Structs, groups: Structs, group_of: Ints, odds: Floats, habit: float, grain: int
+    nodes: Structs,
+    whole: Structs,
+    groups: Structs,
+    group_of: Ints,
+    odds: Floats,
+    habit: float,
+    grain: int,
 ) -> Ints:
-    """A group that was no cluster must have enough points that are surely no noise."""
-    sure = np.zeros(len(groups))
+    """A group that was no cluster must have enough points that are surely no noise. Among few
+    points, it must also have a spot, or another group to stand apart from."""
+    sure, has_spot = np.zeros(len(groups)), np.zeros(len(groups), np.bool_)
     for i in range(len(nodes)):
-        is_new = groups[group_of[i]].earlier == NOISE
-        sure[group_of[i]] += nodes[i].mass * (odds[i] < -habit * is_new)
+        group = group_of[i]
+        if is_spot(nodes[i], whole[0].mass) and nodes[i].mass >= LEAST_POINTS:
+            odds[i], has_spot[group] = LOW, True
+        sure[group] += nodes[i].mass * (odds[i] < -habit * (groups[group].earlier == NOISE))
+    is_cluster = sure >= max(LEAST_POINTS / grain, 2)
+    if whole[0].mass * grain < FEW_POINTS and is_cluster.sum() == 1:
+        is_cluster &= has_spot
     labels = np.empty(len(nodes), np.int64)
     for i in range(len(nodes)):
-        is_member = odds[i] < 0 and sure[group_of[i]] >= max(LEAST_POINTS / grain, 2)
-        labels[i] = group_of[i] if is_member else NOISE
+        labels[i] = group_of[i] if odds[i] < 0 and is_cluster[group_of[i]] else NOISE
     return labels

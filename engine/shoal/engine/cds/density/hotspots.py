@@ -35,7 +35,7 @@ def find_hotspots(graph: Graph, earlier: Ints, detail: float) -> tuple[Ints, dic
     plane = _plane(positions)
     _grow(spots, centres, positions, graph.nodes, plane, graph.whole["axes"].clip(max=3)[0])
     found = np.flatnonzero(spots["evidence"])
-    found = found[np.lexsort((spots["mass"][found], found >= len(ids) - 1))]
+    found = found[spots["mass"][found].argsort(stable=True)]
     labels, kept = _claim(spots[found], centres[found], positions, masses)
     return labels, dict(enumerate(spots["lift"][found][kept].tolist()))
 
@@ -116,7 +116,7 @@ def _grow(
         spot = spots[at]
         for i in range(n):
             squares[i] = _square(positions, i, centres, at)
-        least = nodes[squares.argmin()].radius - 0.5 if n > 1 else -20.0
+        least = nodes[squares.argmin()].radius - 0.5 if n > 1 else 0.0
         shells[:] = 0
         for i in range(n):
             shell = min(max((quick_log(squares[i]) / 2 - least) / _GROWTH + 1, 0.0), _SHELLS)

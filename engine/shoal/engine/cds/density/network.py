@@ -14,7 +14,7 @@ from shoal.engine.cds.arrays import Singles, Struct, Structs
 from shoal.engine.jit import lean_inline, lean_loop
 
 PATH = Path(__file__).with_name("rule.npz")
-JOIN_FEATURES, NOISE_FEATURES = 60, 40
+JOIN_FEATURES, NOISE_FEATURES = 64, 44
 SOFT = 6.0  # features are bent to stay within this
 
 

@@ -41,6 +41,8 @@ WHOLE = np.dtype(
         ("axes", "<f8"),  # the most dimensions that positions can fill
         ("fields", "<f8"),  # the axes before any were turned
         ("stock", "<f8"),  # the share of those in which most cells have one value
+        ("rounded", "<f8"),  # and of those that are rounded
+        ("step", "<f8"),  # the widest of their steps
     ]
 )
 _USUAL = 20.0  # spreads; what lies farther out does not count in the variance
@@ -62,12 +64,12 @@ def graph_of(positions: Floats, masses: Floats, whole: Structs, may_coincide: bo
     most = 1
     if len(positions) > constants.UNMERGED:
         most = round(len(positions) / constants.NODES / _FILLED)
-    order, starts = np.arange(len(positions)), np.arange(len(positions) + 1)
-    while most > 1 or may_coincide:
-        order, starts = halve(positions, most, False)
-        if len(starts) <= MOST_POSITIONS:
-            break
-        most *= 2
+    if most > 1 or may_coincide:
+        while len((parts := halve(positions, most, False))[1]) > MOST_POSITIONS:
+            most *= 2
+        order, starts = parts
+    else:  # near ties go by the nodes' order, so that must not follow the fields'
+        order, starts = positions.sum(axis=1).argsort(), np.arange(len(positions) + 1)
     nodes = np.zeros(len(starts) - 1, NODE)
     blocks, moved = blocks_of(centres := _centres(positions, order, starts))
     centres = centres.take(moved, axis=0)

@@ -80,6 +80,7 @@ def _judge(
                 (level - highest) / 2,
                 min(level - group.highest_pass, NO_PASS) / 2,
                 group.links_out / group.nodes,
+                quick_log(0.1 + (centres[g] ** 2).sum() / (group.scatter / group.cells + 1e-9)) / 2,
                 quick_log(rims[g] * whole.axes + 0.05),
                 quick_log(group.mass) / 2 - 2,
                 whole.ground[1] - whole.ground[0],

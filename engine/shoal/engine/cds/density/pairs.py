@@ -49,6 +49,8 @@ def of_whole(whole: Struct) -> tuple[float, ...]:
         quick_log(whole.cells / whole.nodes),
         quick_log(whole.calm / whole.cells),
         whole.evenness - 1,
+        2 * whole.rounded,
+        quick_log(1 + 30 * whole.step),
     )
 
 
@@ -57,6 +59,7 @@ def of_group(group: Struct, whole: Struct) -> tuple[float, ...]:
     return (
         quick_log(group.cells) / 2 - 2,
         quick_log(group.mass / group.cells),
+        quick_log(group.mass / group.calm),
         quick_log(group.mass / whole.mass) / 2 + 1,
         group.top - mean_height(group),
         relief(group),

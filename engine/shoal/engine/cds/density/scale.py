@@ -8,6 +8,7 @@ from shoal.engine.cds.arrays import Floats, Struct, Structs, unsigned
 from shoal.engine.cds.constants import (
     COMMONEST_SHARE,
     FLAG_VALUES,
+    LEAST_POINTS,
     LOGARITHMIC,
     MOST_GAIN,
     UNSHRUNK_AXES,
@@ -30,6 +31,9 @@ AXIS = np.dtype(
     align=True,
 )
 _SLICES, _ENOUGH_GAPS = 16, 64
+_WIDENING = (
+    0.75  # what a log-normal's σ adds to the logarithm of its deep side over its shallow one
+)
 _TAIL = 0.01  # at each end, which the spread ignores
 # Of the normal distribution: shares of it, and how many σ above its mean they lie
 _NORMAL = (0.75, 0.674), (0.9, 1.282), (0.975, 1.96)
@@ -75,8 +79,8 @@ def _measure(fields: Floats, axes: Structs, most_gain: float) -> None:
             size, longest, last = size + (run <= most), max(longest, run), value
         values, axis.has_stock = values[:size], 2 * longest >= n
         if steps < FLAG_VALUES:
-            axis.is_flag, axis.spread = True, values[-1] / 2 - values[0] / 2
-            axis.shape = longest / n
+            axis.is_flag = n - longest >= LEAST_POINTS or n < 4 * LEAST_POINTS  # else outliers
+            axis.shape, axis.spread = longest / n, values[-1] / 2 - values[0] / 2
             continue
         if not axis.has_stock:
             axis.step = _step(gaps[:steps])
@@ -95,17 +99,25 @@ def _step(gaps: Floats) -> float:
 
 
 @inline
+def _side(values: Floats, share: float, is_upward: bool) -> float:
+    """The logarithm of the way from the median to this share, on one side."""
+    return math.log(abs(_at(values, share if is_upward else 1 - share) - _at(values, 0.5)) + 1e-300)
+
+
+@inline
 def _undo_skew(axis: Struct, values: Floats) -> None:
-    """A heavy tail is lopsided at every depth, where a far group is so at only some."""
-    median, least, most = _at(values, 0.5), np.inf, -np.inf
+    """A heavy tail is lopsided at every depth and keeps on widening, as a far group does not."""
+    median, shallow, deep = _at(values, 0.5), _NORMAL[0], _NORMAL[-1]
+    is_upward = _at(values, shallow[0]) - median > median - _at(values, 1 - shallow[0])
+    sigma = np.inf
     for share, depth in _NORMAL:
-        sides = _at(values, share) - median, median - _at(values, 1 - share)
-        sigma = (math.log(sides[0]) - math.log(sides[1])) / depth if min(sides) > 0 else 0.0
-        least, most = min(least, sigma), max(most, sigma)
-    sigma = max(least, -most)
-    sigma *= min((sigma - LOGARITHMIC[0]) / (LOGARITHMIC[1] - LOGARITHMIC[0]), 1.0)
-    if max(least, -most) > LOGARITHMIC[0]:
-        axis.edge = _at(values, _TAIL if least > 0 else 1 - _TAIL)
+        sides = _side(values, share, is_upward), _side(values, share, not is_upward)
+        sigma = min(sigma, (sides[0] - sides[1]) / depth)
+    widening = _side(values, deep[0], is_upward) - _side(values, shallow[0], is_upward)
+    sigma = min(sigma, (widening - math.log(deep[1] / shallow[1])) / _WIDENING)
+    if sigma > LOGARITHMIC[0]:
+        sigma *= min((sigma - LOGARITHMIC[0]) / (LOGARITHMIC[1] - LOGARITHMIC[0]), 1.0)
+        axis.edge = _at(values, _TAIL if is_upward else 1 - _TAIL)
         softness = abs(median - axis.edge) / math.expm1(min(_NORMAL_TAIL * sigma, 20.0))
         axis.softness = max(min(softness, 1e300), axis.step, 1e-300)
 

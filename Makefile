@@ -31,10 +31,11 @@ broker:
 bench: .venv-bench/.peers
 	$(BENCH)/python -m benchmarks $(if $(DATA),--data $(DATA)) $(ONLY)
 
-# Rewrites the prior that ships, from seeds. It needs about 10 GB of temporary files.
+# Rewrites the cluster rule and the entity prior that ship, from seeds. It needs about 10 GB of temporary files.
 train: .venv/.runtime
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --constraint requirements.lock --group train
-	$(BIN)/python -m training.entities.train $(ARGS)
+	$(BIN)/python -m training.clusters.train
+	$(BIN)/python -m training.entities.train
 
 lock: .venv/.dev
 	$(BIN)/uv pip compile pyproject.toml --group dev --group train --universal --python-version 3.11 \

@@ -16,6 +16,7 @@ BENCHMARKS = (
     "kafka_features",
     "kafka_operations",
     "clusters",
+    "clusters_questions",
     "clusters_paper",
     "entities",
     "entities_teaching",

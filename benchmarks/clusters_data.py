@@ -1,5 +1,8 @@
 """Labelled streams for the cluster benchmarks: generated ones, and the public sets."""
 
+import csv
+import gzip
+from datetime import datetime
 from typing import NamedTuple
 
 import numpy as np
@@ -7,8 +10,8 @@ import numpy as np
 CREDITS = (
     "Public sets: KDD Cup 1999 (MIT Lincoln Labs; Stolfo et al.), Chameleon (Karypis et al.), "
     "Aggregation (Gionis et al.) and Chainlink (Ultsch) as collected and labelled by Gagolewski, "
-    "RBF3 (CIG, UFSCar) and Pendigits (Alpaydin, Alimoglu). Shoal's constants were chosen with "
-    "these sets in view, beside many generated ones."
+    "RBF3 (CIG, UFSCar) and Pendigits (Alpaydin, Alimoglu). Nothing is fitted on these sets, but "
+    "the generators were widened with them in view."
 )
 
 
@@ -71,10 +74,45 @@ def kdd99(folder):
     return Stream(points, np.unique(names, return_inverse=True)[1], 10_000)
 
 
+def labelled(path):
+    truth = path.with_name(path.name.replace(".data.", ".labels0."))
+    return shuffled(np.loadtxt(path, ndmin=2), np.loadtxt(truth))
+
+
+def battery(folder):
+    paths = sorted(folder.glob("clusters/battery/*.data.gz"))
+    return {path.name.removesuffix(".data.gz"): labelled(path) for path in paths}
+
+
+def anomalies(folder):
+    """Up to 10,000 shuffled rows of each table."""
+    for path in sorted(folder.glob("outliers/*.npz")):
+        table = np.load(path)
+        order = np.random.default_rng(0).permutation(len(table["y"]))[:10_000]
+        window = min(2000, len(order) // 30 * 10)
+        yield (
+            path.stem.partition("_")[2],
+            Stream(table["X"][order].astype(float), table["y"][order] > 0, window),
+        )
+
+
+def pickups(folder):
+    """Those of the first twelve days, in order of time."""
+
+    def when(row):
+        written = row["Date/Time"]
+        return datetime.strptime(
+            written, "%m-%d-%y %H:%M" if "-" in written else "%m/%d/%Y %H:%M:%S"
+        )
+
+    with gzip.open(folder / "clusters/uber-raw-data-apr14.csv.gz", "rt") as file:
+        rows = sorted((row for row in csv.DictReader(file) if when(row).day < 13), key=when)
+    return np.array([[row["Lat"], row["Lon"]] for row in rows], float)
+
+
 def public(folder):
     def shapes(name):
-        parts = (folder / f"clusters/{name}.{part}.gz" for part in ("data", "labels0"))
-        return shuffled(*map(np.loadtxt, parts))
+        return labelled(folder / f"clusters/{name}.data.gz")
 
     drift = np.genfromtxt(
         folder / "clusters/RBF3_40000.csv", delimiter=",", skip_header=1, filling_values=-1

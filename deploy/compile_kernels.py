@@ -21,10 +21,12 @@ from shoal.workers.steps.model_step import ModelStep
 from shoal.workers.steps.parcels import unpack
 
 WIDE = [f"f{index}" for index in range(12)]
-WINDOW = {"points": 2000, "buckets": 4}
+WINDOW = {"points": 3000, "buckets": 4}
 CLUSTERS = {
     "keyed": {"fields": ["x", "y"], "key": "city", "window": {"duration": "2s", "time": "at"}},
     "geo": {"fields": ["x", "y"], "geo": {"latitude": "y", "longitude": "x"}, "window": WINDOW},
+    "spots": {"fields": ["x", "y"], "find": "hotspots", "window": WINDOW},
+    "mixed": {"fields": {"x": "number", "city": "category"}, "weight": "at", "window": WINDOW},
     "wide": {"fields": WIDE, "window": WINDOW},
     "fixed": {"fields": ["x", "y"], "cell_size": 0.5, "threshold": 0.005, "window": WINDOW},
     "tight": {"fields": WIDE, "memory": "32KB", "window": WINDOW},

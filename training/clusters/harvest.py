@@ -39,13 +39,13 @@ class Examples(NamedTuple):
 def lesson_of(problem: Problem) -> Lesson:
     settings = problem.settings
     plan, values = Plan(settings), values_from(settings, problem.values, {})
-    points, window = plan.space.checked(values), Window(plan)
+    points, window = plan.space.points_of(values), Window(plan)
     for index, part in enumerate(np.array_split(points, plan.buckets)):
         window.buckets[index] = Bucket()
         window.buckets[index].add(part.data.cast("B"), plan)
     window.fit_anew()
     ground = ground_of(plan, window.tree, window.coarsest_grain)
-    frame, graph = terrain_of(plan.space, *ground, False)
+    frame, _, graph = terrain_of(plan.space, *ground, False)
     # A sample's node takes its class from its own points, and not from those that it stands for.
     leaves = window.tree.leaves_of(points)
     nodes = graph.node_of[leaves]

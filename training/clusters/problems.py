@@ -89,6 +89,16 @@ def _answers(rng: Generator, n: int) -> Points:
     return Points(np.c_[values, rng.normal(size=(n, rng.integers(3)))], truth)
 
 
+def _kinds(rng: Generator, n: int) -> Points:
+    """Groups that only a category parts."""
+    count = int(rng.integers(2, 6))
+    values, truth = (
+        blobs.blobs(rng, n, int(rng.choice((1, 1, 2, 3))), 1).values,
+        rng.integers(count, size=n),
+    )
+    return Points(np.c_[values[:n], np.eye(count)[truth[: len(values)]]], truth[: len(values)])
+
+
 def _figure(rng: Generator, n: int, draw: Any) -> Points:
     if rng.random() < 0.2:
         return figures.evened(rng, draw(rng, min(3 * n, 6000)))
@@ -103,7 +113,8 @@ def _figure(rng: Generator, n: int, draw: Any) -> Points:
 
 _SORTS = {
     "blobs in a line": (3, lambda rng, n: blobs.blobs(rng, n, 1, 8)),
-    "a lone hill": (3, lambda rng, n: blobs.blobs(rng, n, int(rng.choice((1, 1, 2, 2, 3))), 1)),
+    "kinds": (2, _kinds),
+    "a lone hill": (5, lambda rng, n: blobs.blobs(rng, n, int(rng.choice((1, 1, 2, 2, 3))), 1)),
     "sizes": (2, blobs.sizes),
     "blobs in a plane": (22, lambda rng, n: blobs.blobs(rng, n, 2, rng.choice((6, 20, 60, 200)))),
     "blobs in space": (9, lambda rng, n: blobs.blobs(rng, n, int(spread(rng, 3, 8)), 15)),
@@ -123,6 +134,7 @@ _SORTS = {
 }
 _OF_NUMBERS = (
     "traffic",
+    "kinds",
     "sizes",
     "answers",
     "embeddings",
@@ -215,7 +227,9 @@ def make(seed: int, sort: str | None = None) -> Problem:
     if n < FEW_POINTS and sort != "spots" and not points.truth.any():
         points.truth[:] = NOISE
     if sort not in _OF_NUMBERS and n > 40:
-        if rng.random() < (0.25 + 0.15 * (sort == "bands") + 0.3 * is_dense):
+        if rng.random() < (
+            0.25 - 0.15 * (sort == "a lone hill") + 0.15 * (sort == "bands") + 0.3 * is_dense
+        ):
             points = _scatter(rng, points, sort in ("bands", "combs", "tiles"))
         if sort.startswith("blobs") and 1 < d < 30 and rng.random() < 0.06:
             idle = rng.normal(size=(len(points.truth), int(spread(rng, 1, 3))))

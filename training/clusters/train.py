@@ -19,7 +19,7 @@ from shoal.engine.cds.density.network import JOIN, NOISE, PATH, Rule
 from training.clusters import problems
 from training.clusters.harvest import Examples, examples_of, lesson_of
 
-_STAGES = (0.1, 1.0), (0.3, 0.15), (0.6, 0.04)  # the share of the steps, and the guidance
+_STAGES = (0.1, 1.0), (0.2, 0.1), (0.7, 0.03)  # the share of the steps, and the guidance
 _TOGETHER = 50  # problems in a file
 
 
@@ -63,8 +63,8 @@ def train(folder: Path, count: int, steps: int) -> Rule:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--problems", type=int, default=6000)
-    parser.add_argument("--steps", type=int, default=40_000)
+    parser.add_argument("--problems", type=int, default=12_000)
+    parser.add_argument("--steps", type=int, default=100_000)
     parser.add_argument("--keep", type=Path, help="a folder in which to reuse the graphs")
     parser.add_argument("--out", type=Path, default=PATH)
     given = parser.parse_args()

@@ -3,6 +3,7 @@
 import random
 import subprocess
 import sys
+from collections import Counter
 
 import pytest
 
@@ -82,6 +83,11 @@ def test_an_open_decimal_mark_is_asked_for(shoal, write):
         ("x,y\n1,2\n", ["--fields", "x,z"], "no values for 'z'"),
         ("x,y\n1,2\n", ["--window", "0"], "above 0"),
         ("x,y\n1,2\n", ["--plot", "missing/a.png"], "no folder"),
+        ("x,y\n1,2\n", ["--window", "1h"], "Name one with --time"),
+        ("x,y\n1,2\n", ["--window", "soon"], "a count of points or a time"),
+        ("x,y\n1,2\n", ["--freeze"], "--freeze needs --window"),
+        ("x,y\n1,2\n", ["--key", "site"], "no values for 'site'"),
+        ("x,y\n1,2\n", ["--detail", "nan"], "`detail` must be"),
     ],
 )
 def test_bad_usage_exits_2(shoal, write, text, options, cause):
@@ -102,3 +108,74 @@ def test_only_what_is_used_is_imported(tmp_path):
     assert "shoal.engine.cds" in loaded
     unused = {"faust", "confluent_kafka", "pyarrow", "lxml", "matplotlib", "shoal.engine.scmr"}
     assert not loaded & unused
+
+
+def sites(rng):
+    """Two sites, of which each has two spots in the first hour and one of those in the second."""
+    rows = []
+    for n in range(1600):
+        hour, spot = n // 800, rng.randrange(2 - n // 800)
+        at = f"2026-03-01T{9 + hour:02}:{rng.randrange(60):02}:00Z"
+        rows.append(
+            {
+                "site": rng.choice(("=a", "b")),
+                "at": at,
+                "x": rng.gauss(30 * spot, 1),
+                "y": rng.gauss(0, 1),
+            }
+        )
+    return rng.sample(rows, len(rows))
+
+
+def test_each_key_is_followed_through_a_window_of_time(shoal, write):
+    rows = sites(random.Random(0))
+    result = shoal("cluster", write("a.jsonl", rows), "--key", "site", "--window", "1h")
+    assert result.out.startswith("row,key,cluster\n") and len(result.rows) == len(rows)
+    found = Counter(
+        (key, row["x"] > 15, id) for row, (_, key, id) in zip(rows, result.rows, strict=True)
+    )
+    common = [one for one, count in found.items() if count > 20]
+    assert sorted((key, far) for key, far, _ in common) == [
+        ("'=a", False),
+        ("'=a", True),
+        ("b", False),
+        ("b", True),
+    ]
+    assert len({(key, id) for key, _, id in common}) == 4
+
+
+def test_scores_against_a_frozen_window(shoal, write):
+    rng = random.Random(0)
+    rows = [{"x": rng.gauss(40 * (n >= 600), 1), "y": rng.gauss(0, 1)} for n in range(1200)]
+    path, options = write("a.jsonl", rows), ("--window", 300, "--scores")
+    odd = [float(score) > 0.5 for *_, score in shoal("cluster", path, *options, "--freeze").rows]
+    assert sum(odd[:600]) < 30 and all(odd[600:])
+    assert sum(float(score) > 0.5 for *_, score in shoal("cluster", path, *options).rows) < 60
+
+
+def test_kinds_of_field_and_a_weight(shoal, write):
+    rng = random.Random(0)
+    rows = [
+        {
+            "plan": "ab"[n % 2],
+            "v": str([rng.gauss(3 * (at == n % 2), 0.3) for at in range(5)]),
+            "n": rng.randint(1, 3),
+        }
+        for n in range(400)
+    ]
+    rows[7]["v"], rows[8]["v"], rows[9]["n"] = "[1, 2]", "none", -1
+    result = shoal(
+        "cluster",
+        write("a.jsonl", rows),
+        "--fields",
+        "plan:category,v:vector",
+        "--weight",
+        "n",
+        "--plot",
+        "a.png",
+    )
+    found = labels(result)
+    assert found[7:10] == [""] * 3 and "v must have 5 numbers" in result.said
+    assert [len(set(found[first::2]) - {"-1"}) for first in (10, 11)] == [1, 1] and found[
+        10
+    ] != found[11]

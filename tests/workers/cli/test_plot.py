@@ -3,7 +3,8 @@ import pytest
 from matplotlib.colors import to_rgb
 from matplotlib.image import imread
 
-from shoal.workers.cli.support.plot import draw
+from shoal.schemas.settings.clusters import ClusterSettings, Geo
+from shoal.workers.cli.support.plot import draw, draw_model
 from tests.engine.cds.rig import blobs
 
 
@@ -23,3 +24,14 @@ def test_each_cluster_has_its_colour_despite_a_far_outlier(tmp_path, d):
 def test_noise_alone_is_drawn_in_no_cluster_colour(tmp_path, n, d):
     draw(np.ones((n, d)), np.full(n, -1), list("abcde")[:d], tmp_path / "a.png")
     assert not shows(tmp_path / "a.png", "#2f6fde")
+
+
+def test_a_map_has_longitude_across_and_true_proportions(tmp_path):
+    """At latitude 60, 4 degrees of longitude by 1 of latitude are twice as wide as high."""
+    places = np.random.default_rng(0).uniform([59.5, 178], [60.5, 182], (20_000, 2))
+    places[:, 1] = (places[:, 1] + 180) % 360 - 180
+    settings = ClusterSettings(fields=["lat", "lon"], geo=Geo(latitude="lat", longitude="lon"))
+    draw_model(settings, places, np.zeros(len(places), int), tmp_path / "a.png")
+    image = imread(tmp_path / "a.png")
+    high, wide = np.ptp(np.nonzero(image[..., 2] - image[..., 0] > 0.5), axis=1)
+    assert wide / high == pytest.approx(2, rel=0.03)

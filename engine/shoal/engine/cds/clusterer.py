@@ -6,6 +6,7 @@ from typing import Any, Literal, Self
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from shoal.engine.cds.arrays import Floats, Ints
 from shoal.engine.cds.plan import Plan
@@ -73,18 +74,12 @@ class StreamClusterer:
         """Counts rows of values, such as an (n, d) array of finite numbers in any units."""
         if not self._named and np.ndim(points) == 2 and len(points):
             count = np.shape(points)[1] - bool(self._settings.weight)
-            named = msgspec.structs.asdict(self._settings)
-            self._settings = ClusterSettings(**named | {"fields": [f"x{j}" for j in range(count)]})
+            self._settings = replace(self._settings, fields=[f"x{j}" for j in range(count)])
             self._stream, self._named = Stream(Plan(self._settings)), True
-        stream, names = self._stream, dict[int, str]()
+        names: dict[int, str] = {}
         rows = self._checked(points, names)
         self._vocabulary.learn(names)
-        while len(rows):
-            room = stream.room
-            stream.add(stream.next_index, rows[:room].data.cast("B"))
-            if len(rows) >= room:
-                self.events += stream.close()
-            rows = rows[room:]
+        self.events += self._stream.count(rows)
         return self
 
     def finish(self) -> Self:
@@ -121,7 +116,5 @@ class StreamClusterer:
         return self._stream.memory_bytes
 
     def _checked(self, points: Any, names: dict[int, str]) -> Floats:
-        plan, values = self._stream.plan, values_from(self._settings, points, names)
-        for row, _, cause in self._vocabulary.odd_lengths(plan, values):
-            raise ValueError(f"{cause}, in row {row}")
-        return plan.space.checked(values)
+        values = values_from(self._settings, points, names)
+        return self._vocabulary.check(self._stream.plan, values)

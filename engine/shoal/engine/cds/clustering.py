@@ -95,7 +95,7 @@ def cluster(
             graph = terrain.graph
             earlier = earlier_labels(graph.node_of, len(graph.nodes))
             if settings.find == "hotspots":
-                found, lifts = find_hotspots(graph, earlier, settings.detail)
+                found, lifts = find_hotspots(terrain, ground[2], earlier, settings.detail)
             else:
                 found = find_groups(graph, earlier, settings.detail, is_full, grain)
             # A category that goes with no other field parts clusters only where nothing else does.

@@ -33,6 +33,7 @@ REACH = 1.5  # in distances to a node's mates: a point beyond that does not belo
 # Clusters
 LEAST_POINTS = 5
 FEW_POINTS = 30  # cannot tell one blob from a scatter
+CAUTION = 3.0  # log-odds of the joins that come first
 DETAIL_ODDS = 2.5  # log-odds that a unit of `detail` asks of a join
 HABIT = 1.5  # log-odds in favour of what was, so that a close call is not made anew each bucket
 

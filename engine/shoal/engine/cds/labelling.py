@@ -46,10 +46,15 @@ class WaitingRows:
         return _decode(packed or b"")
 
 
+def rounded(scores: Floats) -> Floats:
+    """Upwards, so that none falls to 0.5."""
+    return np.ceil(scores * 1e4) / 1e4
+
+
 def label_outputs(
     settings: ClusterSettings, rows: Points, order: Ints | None, parts: list[tuple[Ints, Floats]]
 ) -> Iterator[Output]:
-    """The `parts` hold the clusters and scores of the rows in `order`. Gives the rows' own order."""
+    """In the rows' own order. The `parts` hold their clusters and scores in `order`."""
     clusters, scores = (np.concatenate(column) for column in zip(*parts, strict=True))
     places = np.arange(len(clusters)) if order is None else order.argsort()
     if settings.labels == "outliers":
@@ -60,12 +65,12 @@ def label_outputs(
     labels = map(
         Label,
         clusters[places].tolist(),
-        (np.ceil(scores[places] * 1e4) / 1e4).tolist(),  # so that none falls to 0.5
+        rounded(scores[places]).tolist(),
         rows.keys or repeat(""),
         repeat(rows.source),
         repeat(rows.partition),
         rows.offsets.tolist(),
-        repeat(None) if times_ms is None else times_ms.tolist(),
+        repeat(msgspec.UNSET) if times_ms is None else times_ms.tolist(),
         values_of(settings, rows.values, rows.names),
     )
     return map(Output, repeat("labels"), rows.message_keys or repeat(None), labels)

@@ -33,7 +33,7 @@ from shoal.schemas.outputs.clusters import (
 from shoal.schemas.outputs.output import Output
 from shoal.schemas.rows import Points, Reason, Refusal
 from shoal.schemas.settings.clusters import ClusterSettings
-from shoal.schemas.values.points import values_of
+from shoal.schemas.values.points import named_values
 
 _HISTORY_EVENTS = 30
 _RESHAPED_KEYS = 50  # in one step, after a change of settings, besides those that get points
@@ -179,12 +179,9 @@ class ClusterModel:
 
     def predict(self, key: str, point: Sequence[float]) -> Label | None:
         """The label of a row of `Points.values`, under a live key."""
-        values = np.array([point], np.float64)
-        checked = self._plan.space.checked(values)
+        checked = self._vocabulary.check(self._plan, np.array([point], np.float64))
         if key not in self._streams:
             return None
-        for _, _, cause in self._vocabulary.odd_lengths(self._plan, values):
-            raise ValueError(cause)
         clusters, scores = self._judge(key, checked)
         return Label(int(clusters[0]), float(scores[0]), key)
 
@@ -198,9 +195,7 @@ class ClusterModel:
             for row in (indexes < closed).nonzero()[0].tolist():
                 faults[row] = "late", settings.window.time, "its time lies in a closed bucket"
             self._totals.late_points += len(faults)
-        for row, name in self._plan.space.off_globe(rows.values):
-            faults.setdefault(row, ("field", name, f"{name} is out of range for degrees"))
-        for row, name, cause in self._vocabulary.odd_lengths(self._plan, rows.values):
+        for row, name, cause in self._vocabulary.faults(self._plan, rows.values):
             faults.setdefault(row, ("field", name, cause))
         if rows.keys and max(map(len, rows.keys)) > MAX_ID_CHARS:
             cause = f"{settings.key} is longer than {MAX_ID_CHARS} characters"
@@ -208,10 +203,7 @@ class ClusterModel:
                 if len(key) > MAX_ID_CHARS:
                     faults.setdefault(row, ("limit", settings.key, cause))
         for row, (reason, field, cause) in faults.items():
-            (values,) = values_of(settings, rows.values[row : row + 1], rows.names)
-            mapped: dict[str, object] = dict(zip(settings.fields, values, strict=True))
-            if settings.weight:
-                mapped[settings.weight] = float(rows.values[row, -1])
+            mapped = named_values(settings, rows.values[row], rows.names)
             if settings.key and rows.keys:
                 mapped.setdefault(settings.key, rows.keys[row])
             if rows.times_ms is not None:

@@ -60,7 +60,9 @@ class Plan:
         suggests: a heavy tail, or the emptiness between far groups. Codes have none."""
         knots = np.sort(sample, axis=0)[(_KNOTS * (len(sample) - 1)).round().astype(np.int64)] / 2
         usual = np.sort(np.diff(knots, axis=0), axis=0)[_SLICES * 3 // 4 - 1].clip(max=1e305)
-        spreads = np.minimum(knots[-1] - knots[0], np.where(usual > 0, 3 * _SLICES * usual, np.inf))
+        spreads: Floats = np.minimum(
+            knots[-1] - knots[0], np.where(usual > 0, 3 * _SLICES * usual, np.inf)
+        )
         spreads = 2 * np.where(spreads > 0, spreads, np.ptp(sample / 2, axis=0))
         spreads[self.space.categories] = 0
         if self.space.geo:

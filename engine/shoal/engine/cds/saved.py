@@ -2,7 +2,7 @@
 
 | Entry | Holds | Written |
 |---|---|---|
-| `k` key `h` page | Counters, the grid, each cell's cluster, portraits, events | When a bucket closes |
+| `k` key `h` page | Counters, each cell's cluster, portraits, events | When a bucket closes |
 | `k` key `c` bucket page | A bucket's counted cells | When its points are counted |
 | `k` key `w` bucket offset | A run of a bucket's waiting points | Once, unless it is short |
 | `r` key | The counters and portraits of a key that has expired | Once |

@@ -33,12 +33,6 @@ class Space:
             faults.update(dict.fromkeys(rows, self.fields[column]))
         return sorted(faults.items())
 
-    def checked(self, values: Floats) -> Floats:
-        """The points of values that come straight from a caller."""
-        if faults := self.off_globe(values):
-            raise ValueError(f"{faults[0][1]} is out of range for degrees in row {faults[0][0]}")
-        return self.points_of(values)
-
     def points_of(self, values: Floats) -> Floats:
         if self.geo:
             latitude, longitude = np.radians(values[:, self.geo].T)

@@ -81,6 +81,16 @@ class Stream:
         bucket.add(rows, self.plan)
         self.bucket_bytes += bucket.nbytes
 
+    def count(self, points: Floats) -> list[ClusterEvent]:
+        """Adds points to a count window, and closes each bucket that they fill."""
+        events: list[ClusterEvent] = []
+        while len(points):
+            room = self.room
+            self.add(self.next_index, points[:room].data.cast("B"))
+            events += self.close() if len(points) >= room else ()
+            points = points[room:]
+        return events
+
     def squeeze(self) -> list[int]:
         """Coarsens the open buckets if a backlog has opened more than fit, and names them."""
         if len(self.open) <= 2:

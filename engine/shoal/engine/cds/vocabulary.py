@@ -24,13 +24,21 @@ class Vocabulary(msgspec.Struct, array_like=True):
         for code in list(islice(self.names, max(len(self.names) - _MOST_NAMES, 0))):
             del self.names[code]
 
-    def odd_lengths(self, plan: Plan, values: Floats) -> Iterator[tuple[int, str, str]]:
-        """Vectors of two lengths come from two embedders, and cannot be compared. Gives the rows
-        that differ from the usual one of the first batch, with the field and the cause."""
+    def check(self, plan: Plan, values: Floats) -> Floats:
+        """The points of values that come straight from a caller."""
+        for row, _, cause in self.faults(plan, values):
+            raise ValueError(f"{cause} in row {row}" if len(values) > 1 else cause)
+        return plan.space.points_of(values)
+
+    def faults(self, plan: Plan, values: Floats) -> Iterator[tuple[int, str, str]]:
+        """Rows that name no place, or whose vector's length is not that of the first batch, as
+        from another embedder. Each has its field and the cause."""
+        for row, name in plan.space.off_globe(values):
+            yield row, name, f"{name} is out of range for degrees"
         names, space = plan.settings.named("vector"), plan.space
         for at, (name, columns) in enumerate(zip(names, space.vectors, strict=True)):
             lengths = values[:, columns.start - 1 - bool(space.geo)]
             if at == len(self.lengths) and len(lengths):
                 self.lengths.append(int(np.sort(lengths)[len(lengths) // 2]))
             for row in np.flatnonzero(lengths != self.lengths[at]).tolist() if len(lengths) else ():
-                yield row, name, f"{name} must have {self.lengths[at]} numbers, as it has had"
+                yield row, name, f"{name} must have {self.lengths[at]} numbers"

@@ -3,6 +3,7 @@
 from typing import Literal
 
 import msgspec
+from msgspec import UNSET, UnsetType
 
 NOISE = -1
 
@@ -88,10 +89,10 @@ class ClusterEvent(msgspec.Struct, gc=False, kw_only=True):
     cluster: int | None = None
     others: list[int] = []
     cell_size: list[float] | None = None
-    points_seen: int
-    time: int | None = None
     novel: bool | None = None
     resembles: int | None = None
+    points_seen: int
+    time: int | None = None
 
 
 class Label(msgspec.Struct, gc=False):
@@ -100,18 +101,18 @@ class Label(msgspec.Struct, gc=False):
     `outlier_score` runs from 0 to 1, and is above 0.5 for noise and for a rare cluster. While the
     window is empty there is nothing to compare with: the cluster is -1 and the score 0.
 
-    The rest names the point's message, its time in milliseconds since 1970, and its values in the
-    order of the model's fields, with null for a vector.
+    On a topic, it also names the point's message, its time in milliseconds since 1970, and its
+    values in the order of the model's fields, with null for a vector.
     """
 
     cluster: int
     outlier_score: float
     key: str = ""
-    source: str | None = None
-    partition: int | None = None
-    offset: int | None = None
-    time: int | None = None
-    point: list[float | str | None] | None = None
+    source: str | UnsetType = UNSET
+    partition: int | UnsetType = UNSET
+    offset: int | UnsetType = UNSET
+    time: int | UnsetType = UNSET
+    point: list[float | str | None] | UnsetType = UNSET
 
 
 class ClusterMetrics(msgspec.Struct, gc=False, kw_only=True):

@@ -73,3 +73,14 @@ def values_of(settings: ClusterSettings, rows: Floats, names: Mapping[int, str])
     return list(
         map(list, zip(*(columns.get(name, missing) for name in settings.fields), strict=True))
     )
+
+
+def named_values(
+    settings: ClusterSettings, row: Floats, names: Mapping[int, str]
+) -> dict[str, object]:
+    """Of one row, with its weight."""
+    weight = {settings.weight: float(row[-1])} if settings.weight else {}
+    return {
+        **dict(zip(settings.fields, values_of(settings, row[None], names)[0], strict=True)),
+        **weight,
+    }

@@ -14,9 +14,11 @@ from shoal.schemas.loading import load_pipeline
 from shoal.schemas.mapping import Mapper
 from shoal.schemas.outputs.topics import TopicNames
 from shoal.schemas.rows import Mapped, Points, Records
+from shoal.schemas.settings.clusters import ClusterSettings
 from shoal.schemas.settings.pipeline import Pipeline
 from shoal.schemas.values.dates import format_time
 from shoal.schemas.values.names import suggest
+from shoal.schemas.values.points import named_values
 from shoal.workers.cli.support import inputs
 from shoal.workers.cli.support.printing import printable, standard_output
 from shoal.workers.files.feeding import absent_fields, file_mapper
@@ -127,9 +129,9 @@ def _rows(pipeline: Pipeline, mapped: Mapped, model: str) -> Iterator[tuple[int,
                 f"a delete of {name}" if fields is None else f"{name} {_json(fields)}",
             )
     elif isinstance(rows, Points):
-        axes = settings.fields_read[: rows.values.shape[1]]
+        assert isinstance(settings, ClusterSettings)
         for at, offset in enumerate(rows.offsets.tolist()):
-            point = _json(dict(zip(axes, rows.values[at].tolist(), strict=True)))
+            point = _json(named_values(settings, rows.values[at], rows.names))
             point += f" for {_json(rows.keys[at])}" if rows.keys else ""
             point += "" if rows.times_ms is None else f" at {format_time(int(rows.times_ms[at]))}"
             yield offset, point

@@ -24,7 +24,7 @@ from shoal.workers.steps.clock import wall_ms
 from shoal.workers.steps.map_step import MapStep
 from shoal.workers.steps.model_step import ModelStep
 from shoal.workers.steps.outgoing import dead_letters
-from shoal.workers.steps.parcels import Mark, select
+from shoal.workers.steps.parcels import Mark
 
 log = logging.getLogger("shoal")
 _FLUSH_EVERY_ROWS = 20_000
@@ -116,5 +116,5 @@ class _Replay:
                     del rest[name]
                     ends = {1, *np.flatnonzero(np.diff(open_from)) + 2, len(open_from)}
                     for start, end in pairwise([0, *sorted(ends)]):
-                        yield Mapped({name: select(rows, np.arange(start, end))})
+                        yield Mapped({name: rows.select(np.arange(start, end))})
         yield Mapped(rest)

@@ -92,7 +92,7 @@ def _vector_axes(cells: Floats, columns: range) -> Structs:
     variances = vectors.var(axis=0)
     axes["column"], axes["code"], axes["centre"] = columns, np.nan, vectors.mean(axis=0)
     axes["spread"] = np.sqrt(variances.sum() / constants.VECTOR_AXES)
-    return axes[variances > 1e-20]
+    return axes.compress(variances > 1e-20)
 
 
 def _telling(placed: Floats, masses: Floats, axes: Structs, doubted: np.ndarray) -> np.ndarray:
@@ -167,7 +167,7 @@ def _place(axes: Structs, points: Floats, masses: Floats) -> Floats:
     lattice would be clusters."""
     placed = np.empty((len(points), len(axes)))
     lots = np.zeros(len(masses), np.uint64)
-    is_rounded = len(masses) > 0 and (axes.step > 0).any()
+    is_rounded = len(masses) > 0 and (axes["step"] > 0).any()
     for j in range(len(axes)):
         axis = axes[j]
         column, is_code, inverse = unsigned(axis.column), axis.code == axis.code, 1 / axis.spread

@@ -89,7 +89,8 @@ def is_spot(node: Struct, mass: float) -> bool:
 @inline
 def tightness(node: Struct) -> float:
     """How near its own cells lie, beside its neighbours: from 0, as for one cell, downwards."""
-    return max(min(quick_log(node.inner) / 2 - node.radius + 1, 0.0), -4.0) * (node.cells > 2)
+    below = float(quick_log(node.inner) / 2 - node.radius + 1)
+    return max(min(below, 0.0), -4.0) if node.cells > 2 else 0.0
 
 
 @loose_kernel

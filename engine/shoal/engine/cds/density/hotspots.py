@@ -1,7 +1,7 @@
 """`find: hotspots`. A ball is one if it is denser than the ring around it by more than chance.
 
 The ring counts by its densest quarter, so that neither a shore nor a ridge is a peak. Each ball
-grows from a hill's top for as long as the evidence does, and the tightest come first.
+grows from a hill's top for as long as the evidence does, and the tightest sure ones come first.
 """
 
 import math
@@ -11,40 +11,52 @@ import numpy as np
 from shoal.engine.cds import constants
 from shoal.engine.cds.arrays import Floats, Ints, Structs, by_group, unsigned
 from shoal.engine.cds.density.hills import hills_of
-from shoal.engine.cds.density.nodes import Graph, quick_log
+from shoal.engine.cds.density.nodes import quick_log
+from shoal.engine.cds.density.search import nearest
+from shoal.engine.cds.density.terrain import Terrain
 from shoal.engine.jit import inline, loose_kernel
 from shoal.engine.threads import one_thread
 from shoal.schemas.outputs.clusters import NOISE
 
 _RING, _SHELLS, _SECTORS = 5, 64, 8  # shells across a ring, and in all
 _GROWTH = math.log(constants.SURROUNDINGS) / _RING  # of the radius, from one shell to the next
+_WITHIN = 0.7  # the first ball is smaller than the nodes' spacing, by this in the logarithm
 _OVERLAP = 0.3  # of a ball's mass that others may hold
-_SPOT = np.dtype([(name, "<f8") for name in ("square", "mass", "lift", "evidence", "needed")])
+_SPOT = np.dtype(
+    [(name, "<f8") for name in ("square", "mass", "lift", "evidence", "needed", "least")]
+)
 
 
-def find_hotspots(graph: Graph, earlier: Ints, detail: float) -> tuple[Ints, dict[int, float]]:
-    """Each node's label, and by label how many times denser the spot is."""
-    positions, masses = graph.positions, graph.nodes["mass"].astype(np.float64)
+def find_hotspots(
+    terrain: Terrain, masses: Floats, earlier: Ints, detail: float
+) -> tuple[Ints, dict[int, float]]:
+    """Each node's label, and by label how many times denser the spot is.
+
+    Balls are measured on the cells, as nodes are lumps that would pass for crowds.
+    """
+    graph, places = terrain.graph, terrain.places
     hills = hills_of(graph, earlier)
     ids, known = np.unique(np.append(earlier, NOISE), return_inverse=True)
     groups = by_group(known[:-1] - 1, len(ids) - 1), (hills.members, hills.starts)
-    centres = np.concatenate([_cores(graph.nodes, positions, *one) for one in groups])
-    spots = np.zeros(len(centres), _SPOT)
-    spots["needed"] = constants.TO_APPEAR * 2 ** (-detail / 2)
+    centres = np.concatenate([_cores(graph.nodes, graph.positions, *one) for one in groups])
+    spots, sure = np.zeros(len(centres), _SPOT), constants.TO_APPEAR * 2 ** (-detail / 2)
+    spots["needed"] = sure
     spots["needed"][: len(ids) - 1] *= constants.TO_STAY / constants.TO_APPEAR
-    plane = _plane(positions)
-    _grow(spots, centres, positions, graph.nodes, plane, graph.whole["axes"].clip(max=3)[0])
+    spots["least"] = graph.nodes["radius"][nearest(graph.blocks, centres, 1)[0][:, 0]] - _WITHIN
+    with one_thread():
+        plane = _plane(graph.positions)
+        flat = (places @ plane).T.copy(), centres @ plane
+    _grow(spots, centres, places.T.copy(), masses, *flat, sure, min(graph.whole["axes"][0], 3.0))
     found = np.flatnonzero(spots["evidence"])
-    found = found[spots["mass"][found].argsort(stable=True)]
-    labels, kept = _claim(spots[found], centres[found], positions, masses)
+    found = found[np.lexsort((spots["mass"][found], spots["evidence"][found] < sure))]
+    labels, kept = _claim(spots[found], centres[found], graph.positions, graph.nodes)
     return labels, dict(enumerate(spots["lift"][found][kept].tolist()))
 
 
 def _plane(positions: Floats) -> Floats:
     """The two directions in which most nodes spread."""
     offsets = (positions - np.median(positions, axis=0)).clip(-3, 3)
-    with one_thread():
-        directions = np.linalg.eigh(offsets.T @ offsets)[1]
+    directions = np.linalg.eigh(offsets.T @ offsets)[1]
     return np.ascontiguousarray(directions[:, [-1, -min(2, len(directions))]])
 
 
@@ -81,7 +93,7 @@ def _surroundings(ring: Floats) -> float:
     quarter = 0.0
     for sector in range(_SECTORS):
         quarter = max(quarter, ring[sector] + ring[sector - 1])
-    return max(ring.sum(), 4 * (quarter - np.sqrt(quarter)))
+    return float(max(ring.sum(), 4 * (quarter - np.sqrt(quarter))))
 
 
 @inline
@@ -93,40 +105,45 @@ def _evidence(inside: float, around: float, room: float) -> float:
     )
     if share <= expected:
         return 0.0
-    outside = around * np.log((1 - share + 1e-300) / (1 - expected))
+    outside = around * np.log(max(1 - share, 1e-300) / (1 - expected))
     return float(inside * np.log(share / expected) + outside)
 
 
 @loose_kernel
 def _grow(
-    spots: Structs, centres: Floats, positions: Floats, nodes: Structs, plane: Floats, axes: float
+    spots: Structs,
+    centres: Floats,
+    columns: Floats,
+    masses: Floats,
+    flat: Floats,
+    flat_centres: Floats,
+    sure: float,
+    axes: float,
 ) -> None:
-    n, room, total = len(nodes), constants.SURROUNDINGS**axes - 1, 0.0
-    flat, shells = np.zeros((n + len(spots), 2)), np.empty((_SHELLS + 1, _SECTORS))
-    for i in range(len(flat)):
-        total += nodes[i].mass if i < n else 0.0
-        for j in range(len(plane)):
-            value = positions[i, j] if i < n else centres[i - n, j]
-            flat[i, 0], flat[i, 1] = (
-                flat[i, 0] + value * plane[j, 0],
-                flat[i, 1] + value * plane[j, 1],
-            )
-    squares, ring = np.empty(n), np.empty(_SECTORS)
+    """`columns` has the cells' places axis by axis, and `flat` those in the plane."""
+    n, room, total = len(masses), constants.SURROUNDINGS**axes - 1, masses.sum()
+    squares, bins = np.empty(n), np.empty(n, np.int32)
+    counts, ring = np.empty((_SHELLS + 1) * _SECTORS), np.empty(_SECTORS)
+    shells = counts.reshape(-1, _SECTORS)
     for at in range(len(spots)):
-        spot = spots[at]
-        for i in range(n):
-            squares[i] = _square(positions, i, centres, at)
-        least = nodes[squares.argmin()].radius - 0.5 if n > 1 else 0.0
-        shells[:] = 0
+        spot, least = spots[at], spots[at].least
+        squares[:], counts[:] = 0, 0
+        for j in range(len(columns)):
+            centre = centres[at, j]
+            for i in range(n):
+                squares[i] += (columns[j, i] - centre) ** 2
+        east, north = flat_centres[at, 0], flat_centres[at, 1]
         for i in range(n):
             shell = min(max((quick_log(squares[i]) / 2 - least) / _GROWTH + 1, 0.0), _SHELLS)
-            x, y = flat[i, 0] - flat[n + at, 0], flat[i, 1] - flat[n + at, 1]
+            x, y = flat[0, i] - east, flat[1, i] - north
             eighth = 2 * (x < 0) + ((abs(y) > abs(x)) != (x < 0))
-            shells[unsigned(shell), unsigned(7 - eighth if y < 0 else eighth)] += nodes[i].mass
+            bins[i] = np.int32(shell) * _SECTORS + (7 - eighth if y < 0 else eighth)
+        for i in range(n):
+            counts[unsigned(bins[i])] += masses[i]
         inside = falls = 0.0
         for shell in range(_SHELLS - _RING):
             inside += shells[shell].sum()
-            if not spot.evidence and shell and inside > constants.WIDEST_PEAK * total:
+            if spot.evidence < sure and shell and inside > constants.WIDEST_PEAK * total:
                 break
             for sector in range(_SECTORS):
                 ring[sector] = shells[shell + 1 : shell + 1 + _RING, sector].sum()
@@ -135,12 +152,13 @@ def _grow(
             if evidence > max(spot.evidence, spot.needed):
                 spot.evidence, spot.mass, spot.lift = evidence, inside, inside * room / (around + 1)
                 spot.square, falls = np.exp(2 * (least + shell * _GROWTH)), 0
-            elif spot.evidence and (falls := falls + 1) > 1:
+            elif spot.evidence >= sure and (falls := falls + 1) > 1:
                 break
 
 
 @loose_kernel
-def _claim(spots: Structs, centres: Floats, positions: Floats, masses: Floats) -> tuple[Ints, Ints]:
+def _claim(spots: Structs, centres: Floats, positions: Floats, nodes: Structs) -> tuple[Ints, Ints]:
+    masses = nodes["mass"]
     labels, kept, count = np.full(len(masses), NOISE), np.empty(len(spots), np.int64), 0
     for at in range(len(spots)):
         taken = free = 0.0

@@ -1,15 +1,15 @@
 """Joins hills into groups, by the trained rule.
 
 Small groups go first, so that groups of like size meet. Each joins the neighbour that the rule is
-surest of, or settles, until it or a neighbour has grown.
+surest of, or settles, until it or a neighbour has grown. Doubtful joins wait for the sure ones.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from shoal.engine.cds.arrays import Floats, Ints, Singles, Struct, Structs, root, unsigned
-from shoal.engine.cds.constants import FEW_DIMENSIONS
+from shoal.engine.cds.arrays import Floats, Ints, Singles, Struct, Structs, root, signed, unsigned
+from shoal.engine.cds.constants import CAUTION, FEW_DIMENSIONS
 from shoal.engine.cds.density.hills import BORDER, LOW, Hills, absorb, add_border, bridge, clear
 from shoal.engine.cds.density.network import JOIN_FEATURES, JOIN_LAYERS, log_odds
 from shoal.engine.cds.density.nodes import Graph
@@ -18,6 +18,7 @@ from shoal.engine.jit import inline, loose_kernel
 
 # Neighbours are tried by the strength of their borders: so many if one will do, and else so many.
 _TRIED = 2, 8
+_ROUNDS = 4  # in which less and less is asked of a join
 _SEEN = 3, 32  # of the larger group's nodes on the line: for each of the smaller's, and besides
 
 
@@ -66,7 +67,7 @@ def _gather_borders(
         while at >= 0:
             border = borders[at]
             side = int(border.hills[0] != hill)
-            v, at = root(parent, np.int64(border.hills[1 - side])), border.following[side]
+            v, at = root(parent, signed(border.hills[1 - side])), border.following[side]
             if v != u:
                 if not totals[v].links[0] + totals[v].links[1]:
                     clear(totals[v])
@@ -173,15 +174,25 @@ def _join(
     turns = np.empty(count, np.int64)  # a group's size, and then its number
     for u in range(count):
         turns[u] = np.int64(groups[u].cells) << 32 | u
+    asked, refused = (
+        CAUTION,
+        np.empty(count),
+    )  # the log-odds that a join needs, and the best short of it
     while True:
         turn = turns.min()
-        if turn == settled:
+        if turn == settled and asked <= 0:
             break
+        if turn == settled:
+            asked -= CAUTION / _ROUNDS
+            for u in range(count):
+                is_open = parent[u] == u and refused[u] > asked
+                turns[u] = np.int64(groups[u].cells) << 32 | u if is_open else settled
+            continue
         u = turn & 0xFFFFFFFF
         size = _gather_borders(u, groups, next_hill, parent, first_borders, borders, totals, met)
         if size < _TRIED[0] and whole[0].fields > FEW_DIMENSIONS:
             size = _reach_across(u, groups, centres, parent, totals, met, size)
-        turns[u], best, best_odds = settled, -1, 0.0
+        turns[u], best, best_odds, refused[u] = settled, -1, asked, LOW
         for tried in range(min(size, _TRIED[1])):
             if tried >= _TRIED[0] and best >= 0:
                 break
@@ -199,6 +210,7 @@ def _join(
             odds = log_odds(network[0], layers[0]) + always
             if min(groups[a].earlier, groups[b].earlier) >= 0:
                 odds += were_one if groups[a].earlier == groups[b].earlier else were_two
+            refused[u] = max(refused[u], odds)
             if odds > best_odds:
                 best, best_odds = v, odds
             if taken < len(steps):

@@ -19,7 +19,7 @@ SOFT = 6.0  # features are bent to stay within this
 
 
 def _network(features: int, first: int, second: int) -> np.dtype[Any]:
-    shapes = {"first": (features, first), "second": (first, second)}
+    shapes: dict[str, tuple[int, ...]] = {"first": (features, first), "second": (first, second)}
     shapes |= {"first_bias": (first,), "second_bias": (second,), "last": (second,)}
     return np.dtype([*((name, "<f4", shape) for name, shape in shapes.items()), ("bias", "<f4")])
 
@@ -30,7 +30,7 @@ def _layers(network: np.dtype[Any]) -> np.dtype[Any]:
     return np.dtype([(name, "<f4", size) for name, size in sizes.items()])
 
 
-JOIN, NOISE = _network(JOIN_FEATURES, 64, 32), _network(NOISE_FEATURES, 32, 32)
+JOIN, NOISE = _network(JOIN_FEATURES, 96, 32), _network(NOISE_FEATURES, 32, 32)
 JOIN_LAYERS, NOISE_LAYERS = _layers(JOIN), _layers(NOISE)
 
 

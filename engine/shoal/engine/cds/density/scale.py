@@ -34,6 +34,7 @@ _SLICES, _ENOUGH_GAPS = 16, 64
 _WIDENING = (
     0.75  # what a log-normal's σ adds to the logarithm of its deep side over its shallow one
 )
+_FAR_OUT = 20  # spreads, at which a few outliers lie in a field that is otherwise constant
 _TAIL = 0.01  # at each end, which the spread ignores
 # Of the normal distribution: shares of it, and how many σ above its mean they lie
 _NORMAL = (0.75, 0.674), (0.9, 1.282), (0.975, 1.96)
@@ -81,6 +82,7 @@ def _measure(fields: Floats, axes: Structs, most_gain: float) -> None:
         if steps < FLAG_VALUES:
             axis.is_flag = n - longest >= LEAST_POINTS or n < 4 * LEAST_POINTS  # else outliers
             axis.shape, axis.spread = longest / n, values[-1] / 2 - values[0] / 2
+            axis.spread /= 1 if axis.is_flag else _FAR_OUT
             continue
         if not axis.has_stock:
             axis.step = _step(gaps[:steps])

@@ -22,6 +22,7 @@ _ROUNDING = 1e-10  # a squared distance that only arithmetic has made
 
 class Terrain(NamedTuple):
     frame: Frame
+    places: Floats  # of the cells
     graph: Graph
 
 
@@ -60,7 +61,7 @@ def terrain_of(
     may_coincide = space.dimensions > space.numbers or len(frame.axes) < len(axes)
     whole = np.zeros(1, WHOLE)
     _note_axes(whole, frame.axes, max(positions.shape[1] - bool(space.geo), 1))
-    return Terrain(frame, graph_of(positions, masses, whole, may_coincide))
+    return Terrain(frame, positions, graph_of(positions, masses, whole, may_coincide))
 
 
 def landmarks_of(space: Space, terrain: Terrain, cells: Floats, cell_labels: Ints) -> Landmarks:

@@ -10,7 +10,10 @@ from matplotlib.colors import hsv_to_rgb, to_rgb
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike, NDArray
 
+from shoal.engine.cds.space import Space
+from shoal.schemas.errors import UsageError
 from shoal.schemas.outputs.clusters import NOISE
+from shoal.schemas.settings.clusters import VECTOR_WIDTH, ClusterSettings
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
@@ -25,8 +28,32 @@ _MOST_NAMED = 25
 _MOST_STRIPS = 16
 
 
+def draw_model(settings: ClusterSettings, values: Floats, labels: Ints, path: Path) -> None:
+    """Of `Points.values`: a map of its places, or else its numbers and vectors."""
+    names, geo = settings.named("number"), settings.geo
+    if geo:
+        east, north = (values[:, names.index(name)] for name in (geo.longitude, geo.latitude))
+        middle = np.degrees(np.angle(np.exp(1j * np.radians(east)).sum()))
+        middle *= np.ptp((east - middle + 180) % 360) < 180  # or else it is the whole world
+        places = np.column_stack(((east - middle + 180) % 360 + middle - 180, north))
+        draw(places, labels, [geo.longitude, geo.latitude], path, is_map=True)
+        return
+    space = Space(settings)
+    columns = [*range(len(names)), *(column for vector in space.vectors for column in vector)]
+    if not columns:
+        raise UsageError("--plot needs a field that is a number or a vector")
+    names = names + [
+        f"{name}[{at}]" for name in settings.named("vector") for at in range(VECTOR_WIDTH)
+    ]
+    draw(values[:, columns], labels, names, path)
+
+
 def draw(
-    points: ArrayLike, labels: ArrayLike, field_names: Sequence[str], path: Path | str
+    points: ArrayLike,
+    labels: ArrayLike,
+    field_names: Sequence[str],
+    path: Path | str,
+    is_map: bool = False,
 ) -> None:
     """Saves a histogram of one field, a scatter of two, or a projection and profiles of more."""
     values, found = np.asarray(points, np.float64), np.asarray(labels, np.int64)
@@ -54,6 +81,8 @@ def draw(
         _histogram(axes, values[:, 0], found, colours, names[0])
     elif len(values) and not wide:
         _scatter(axes, values, found, colours, names)
+        if is_map:  # a degree of longitude is shorter away from the equator
+            axes.set_aspect(1 / max(np.cos(np.radians(np.median(values[:, 1]))), 0.1), "datalim")
     elif len(values):
         low, high = values.min(axis=0), values.max(axis=0)
         shares = (values - low) / np.where(high > low, high - low, 1)

@@ -35,6 +35,13 @@ def print_csv(rows: Iterable[Sequence[str]]) -> None:
         (quoting if "\r" in "".join(row) else writer).writerow(map(_as_text, row))
 
 
+def csv_cell(text: str) -> str:
+    """As `print_csv` would write it."""
+    cell = io.StringIO()
+    csv.writer(cell).writerow([_as_text(text)])
+    return cell.getvalue().removesuffix("\r\n")
+
+
 def _as_text(text: str) -> str:
     """Puts an apostrophe before what a spreadsheet would take for a formula."""
     return text if text.isalnum() or _NEGATIVE.fullmatch(text) else _FORMULA.sub(r"\1'", text)

@@ -16,7 +16,7 @@ export function clustersCard(card, name, model) {
   const caption = html("p", { class: "note caption" });
   let [key, snapshot] = [model.key ? null : "", null];
 
-  const draw = () => plot.draw(snapshot, [across.selectedIndex, up.selectedIndex], log.checked);
+  const draw = () => plot.draw(fields.length ? snapshot : null, [across.selectedIndex, up.selectedIndex], log.checked);
   const log = html("input", { type: "checkbox", change: draw });
   const chooser = (chosen) => html("select", { change: draw },
     fields.map((field) => html("option", { selected: field === chosen }, field)));
@@ -95,9 +95,10 @@ function sizeItems({ clusters, noise, window, omitted_points: omitted }) {
   ];
 }
 
-function eventItem({ type, cluster, others, time, points_seen: seen }) {
+function eventItem({ type, cluster, others, resembles, time, points_seen: seen }) {
   const [one, rest] = [badge(cluster), others.map(badge)];
-  const words = { merged: [rest, "merged into", one], split: [rest, "split from", one] }[type];
+  const born = resembles == null ? null : [one, "born, like", badge(resembles)];
+  const words = { merged: [rest, "merged into", one], split: [rest, "split from", one], born }[type];
   return html("li", { class: type }, html("span", {}, words ?? [one, type]),
     html("time", {}, time == null ? `point ${count(seen)}` : clock(time)));
 }

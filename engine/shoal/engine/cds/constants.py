@@ -39,10 +39,14 @@ HABIT = 1.5  # log-odds in favour of what was, so that a close call is not made 
 
 # Hot-spots
 SURROUNDINGS = 2.4  # times a spot's radius
-LEAST_LIFT = 2.0  # times denser; an even scatter with nothing around it comes to 1.75
+CROWD = 15  # points that a new spot needs. Fewer are one party at one door, and soon gone
 WIDEST_PEAK = 0.25  # of the window: a spot must show in so little of it, though it may then grow
+# Times denser: a small spot, and the widest. An even scatter with nothing around it comes to 1.75.
+LEAST_LIFT = 1.2, 2.0
 # Logarithms of the likelihood ratio. A window has about e⁷ places and sizes where chance could.
 TO_APPEAR, TO_STAY = 8.0, 1.0
+OVERLAP = 0.1, 0.5  # of a new spot's points, and of a lasting one's, that tighter spots may hold
+TO_DISPLACE = 2.0  # times the first, so that two spots do not take one place in turns
 
 # Outlier scores
 REFERENCES = 512  # points of the window that a point is measured against

@@ -1,7 +1,8 @@
 """`find: hotspots`. A ball is one if it is denser than the ring around it by more than chance.
 
 The ring counts by its densest quarter, so that neither a shore nor a ridge is a peak. Each ball
-grows from a hill's top for as long as the evidence does, and the tightest sure ones come first.
+grows from a hill's top for as long as the evidence does, and the tightest come first. A
+new one takes ground from those that last only if its evidence is strong.
 """
 
 import math
@@ -21,9 +22,8 @@ from shoal.schemas.outputs.clusters import NOISE
 _RING, _SHELLS, _SECTORS = 5, 64, 8  # shells across a ring, and in all
 _GROWTH = math.log(constants.SURROUNDINGS) / _RING  # of the radius, from one shell to the next
 _WITHIN = 0.7  # the first ball is smaller than the nodes' spacing, by this in the logarithm
-_OVERLAP = 0.3  # of a ball's mass that others may hold
 _SPOT = np.dtype(
-    [(name, "<f8") for name in ("square", "mass", "lift", "evidence", "needed", "least")]
+    [(name, "<f8") for name in ("square", "mass", "lift", "evidence", "needed", "fewest", "overlap", "least")]
 )
 
 
@@ -40,15 +40,20 @@ def find_hotspots(
     groups = by_group(known[:-1] - 1, len(ids) - 1), (hills.members, hills.starts)
     centres = np.concatenate([_cores(graph.nodes, graph.positions, *one) for one in groups])
     spots, sure = np.zeros(len(centres), _SPOT), constants.TO_APPEAR * 2 ** (-detail / 2)
-    spots["needed"] = sure
-    spots["needed"][: len(ids) - 1] *= constants.TO_STAY / constants.TO_APPEAR
+    spots["needed"], spots["fewest"] = sure, constants.CROWD * 2 ** (-detail / 2)
+    lasting = spots[: len(ids) - 1]
+    lasting["needed"] *= constants.TO_STAY / constants.TO_APPEAR
+    spots["overlap"] = constants.OVERLAP[0]
+    lasting["fewest"], lasting["overlap"] = constants.LEAST_POINTS, constants.OVERLAP[1]
     spots["least"] = graph.nodes["radius"][nearest(graph.blocks, centres, 1)[0][:, 0]] - _WITHIN
     with one_thread():
         plane = _plane(graph.positions)
         flat = (places @ plane).T.copy(), centres @ plane
     _grow(spots, centres, places.T.copy(), masses, *flat, sure, min(graph.whole["axes"][0], 3.0))
     found = np.flatnonzero(spots["evidence"])
-    found = found[np.lexsort((spots["mass"][found], spots["evidence"][found] < sure))]
+    is_new, evidence = found >= len(lasting), spots["evidence"][found]
+    yields = evidence < np.where(is_new, constants.TO_DISPLACE, 1) * sure
+    found = found[np.lexsort((spots["mass"][found], yields * (1 + is_new)))]
     labels, kept = _claim(spots[found], centres[found], graph.positions, graph.nodes)
     return labels, dict(enumerate(spots["lift"][found][kept].tolist()))
 
@@ -97,12 +102,11 @@ def _surroundings(ring: Floats) -> float:
 
 
 @inline
-def _evidence(inside: float, around: float, room: float) -> float:
-    """Against the ball's being only `LEAST_LIFT` times denser than a ring with so much `room`."""
-    expected, share = (
-        constants.LEAST_LIFT / (constants.LEAST_LIFT + room),
-        inside / (inside + around),
-    )
+def _evidence(inside: float, around: float, room: float, total: float) -> float:
+    """Against the ball's being only a little denser than a ring with so much `room`."""
+    least, most = constants.LEAST_LIFT
+    lift = least + (most - least) * min(inside / total / constants.WIDEST_PEAK, 1.0)
+    expected, share = lift / (lift + room), inside / (inside + around)
     if share <= expected:
         return 0.0
     outside = around * np.log(max(1 - share, 1e-300) / (1 - expected))
@@ -148,8 +152,8 @@ def _grow(
             for sector in range(_SECTORS):
                 ring[sector] = shells[shell + 1 : shell + 1 + _RING, sector].sum()
             around = _surroundings(ring) if axes > 1 else ring.sum()
-            evidence = _evidence(inside, around, room) if inside >= constants.LEAST_POINTS else 0.0
-            if evidence > max(spot.evidence, spot.needed):
+            evidence = _evidence(inside, around, room, total) if inside else 0.0
+            if evidence > max(spot.evidence, spot.needed) and inside >= spot.fewest:
                 spot.evidence, spot.mass, spot.lift = evidence, inside, inside * room / (around + 1)
                 spot.square, falls = np.exp(2 * (least + shell * _GROWTH)), 0
             elif spot.evidence >= sure and (falls := falls + 1) > 1:
@@ -165,10 +169,7 @@ def _claim(spots: Structs, centres: Floats, positions: Floats, nodes: Structs) -
         for i in range(len(masses)):
             inside = masses[i] * (_square(positions, i, centres, at) <= spots[at].square)
             taken, free = taken + inside * (labels[i] >= 0), free + inside * (labels[i] < 0)
-        holds_another = False
-        for other in kept[:count]:
-            holds_another |= _square(centres, other, centres, at) <= spots[at].square
-        if free and taken <= _OVERLAP * (taken + free) and not holds_another:
+        if free and taken <= spots[at].overlap * (taken + free):
             for i in range(len(masses)):
                 if labels[i] < 0 and _square(positions, i, centres, at) <= spots[at].square:
                     labels[i] = count

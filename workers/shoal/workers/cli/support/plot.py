@@ -65,7 +65,7 @@ def draw(
         shown = np.random.default_rng(0).choice(len(values), _MOST_POINTS, replace=False)
         values, found = values[shown], found[shown]
         notes.append(f"a sample of {_MOST_POINTS:,} is drawn")
-    inside = _near(values, found)
+    inside = _near(values, found, 0.1 if is_map else 1)
     if not inside.all():
         notes.append(f"{(~inside).sum():,} far outside the picture")
     values, found = values[inside], found[inside]
@@ -93,12 +93,12 @@ def draw(
     figure.savefig(path, facecolor="white")
 
 
-def _near(values: Floats, found: Ints) -> NDArray[np.bool_]:
+def _near(values: Floats, found: Ints, margin: float) -> NDArray[np.bool_]:
     """Leaves out noise that lies so far away that it would shrink the rest to a dot."""
     if not len(values):
         return np.zeros(0, np.bool_)
     low, high = np.quantile(values, [0.01, 0.99], axis=0, method="nearest")
-    within = (values >= low - (high - low)) & (values <= high + (high - low))
+    within = (values >= low - margin * (high - low)) & (values <= high + margin * (high - low))
     return np.asarray(within.all(axis=1) | (found != NOISE))
 
 

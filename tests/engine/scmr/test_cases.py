@@ -55,7 +55,10 @@ def test_a_unique_source_never_shares_an_entity(order):
 def test_the_first_price_to_change_parts_nothing(sources):
     rng, resolver = Random(3), EntityResolver(sources)
     goods = [
-        {"title": f"{rng.choice(('Steel', 'Glass'))} kettle KX-{n}", "price": rng.uniform(9, 99) // 1}
+        {
+            "title": f"{rng.choice(('Steel', 'Glass'))} kettle KX-{n}",
+            "price": rng.uniform(9, 99) // 1,
+        }
         for n in rng.sample(range(100, 999), 200)
     ]
     for source in sources:

@@ -66,7 +66,7 @@ def test_a_lesson_outlasts_a_restart_and_ends_with_its_records():
 
 @cache
 def shops():
-    return problems.make(10**6 + 4, 1500, Products)
+    return problems.make(10**6, 1500, Products)
 
 
 def taught(answer, rounds):
@@ -101,7 +101,7 @@ def test_answers_help_even_with_slips_and_no_question_is_repeated():
     slips = iter([n % 20 == 7 for n in range(60)])
     score, asked = taught(lambda are_one: truly(are_one != next(slips)), 12)
     assert len(set(asked)) == len(asked) == 60
-    assert score > untaught() + 0.005
+    assert score > untaught() + 0.02
 
 
 @pytest.mark.slow

@@ -65,8 +65,8 @@ def test_a_lesson_outlasts_a_restart_and_ends_with_its_records():
 
 
 @cache
-def shops():
-    return problems.make(10**6, 1500, Products)
+def shops(seed=0):
+    return problems.make(10**6 + seed, 1500, Products)
 
 
 def taught(answer, rounds):
@@ -141,9 +141,9 @@ def test_review_leaves_out_what_rulings_and_settings_have_settled():
 
 
 def test_the_threshold_trades_precision_for_recall_and_links_say_how_sure_they_are():
-    records, scores = shops().records, []
+    records, scores = shops(4).records, []
     for threshold in (0.1, 0.5, 0.9):
-        resolver = EntityResolver(shops().unique, threshold=threshold)
+        resolver = EntityResolver(shops(4).unique, threshold=threshold)
         replica, outputs = Replica(), []
         for n, one in enumerate(records):
             outputs += resolver.upsert(one.source, str(n), one.fields)

@@ -44,19 +44,21 @@ def root(parent: Ints, i: int) -> int:
     return i
 
 
+@kernel
 def ranks_among(ids: Ints, labels: Ints) -> Ints:
     """For each label, its place among these ids, or -1."""
-    order = ids.argsort()
-    return _ranks(labels, ids[order], order)
-
-
-@kernel
-def _ranks(labels: Ints, ascending: Ints, ranks: Ints) -> Ints:
-    found = np.empty(len(labels), np.int64)
+    mask = 15
+    while mask < 4 * len(ids):
+        mask = 2 * mask + 1
+    table, found = np.full(mask + 1, -1), np.empty(len(labels), np.int64)
+    for rank in range(len(ids)):
+        cell = ids[rank] * 3 & mask
+        while table[cell] >= 0:
+            cell = cell + 1 & mask
+        table[cell] = rank
     for i in range(len(labels)):
-        low, size = 0, len(ascending)
-        while size > 1:
-            low += (size >> 1) * (ascending[low + (size >> 1)] <= labels[i])
-            size -= size >> 1
-        found[i] = ranks[low] if size and ascending[low] == labels[i] else -1
+        cell = unsigned(labels[i] * 3 & mask)
+        while table[cell] >= 0 and ids[unsigned(table[cell])] != labels[i]:
+            cell = unsigned(signed(cell) + 1 & mask)
+        found[i] = table[cell]
     return found

@@ -13,7 +13,7 @@ from shoal.engine.cds.arrays import Floats, Structs, unsigned
 from shoal.engine.cds.density.scale import AXIS, axes_of, warped
 from shoal.engine.cds.density.search import FARTHEST
 from shoal.engine.cds.space import Space
-from shoal.engine.jit import kernel
+from shoal.engine.jit import kernel, loose_kernel
 from shoal.engine.threads import one_thread
 
 _USUAL = 4.0  # spreads; what lies farther out must not steer a correlation
@@ -24,7 +24,7 @@ _UNMOVED = np.zeros(0)
 
 class Frame(NamedTuple):
     axes: Structs
-    turn: Floats = _NO_TURN  # from axes to directions, with their centre as a last row
+    turn: Floats = _NO_TURN  # a row for each direction, which ends with the centre's place along it
     kept: Floats = _UNMOVED  # of each direction's length
 
     @property
@@ -36,10 +36,7 @@ class Frame(NamedTuple):
 
     def turned(self, placed: Floats) -> Floats:
         """The last direction is the distance from all the others."""
-        if not len(self.turn):
-            return placed
-        with one_thread():
-            return _turn(placed, placed @ self.turn[:-1], self.turn[-1], self.kept)
+        return _turn(placed, self.turn, self.kept) if len(self.turn) else placed
 
 
 def all_axes(space: Space, cells: Floats, masses: Floats) -> Structs:
@@ -71,7 +68,7 @@ def frame_of(
     """Also returns the cells' positions. Idle categories are left out unless they are asked for."""
     placed = _place(axes, cells, masses)
     doubted = axes["is_flag"] & (np.isnan(axes["code"]) | (not with_categories))
-    if doubted.any() and (told := _telling(placed, masses, axes, doubted)).any():
+    if len(cells) > 1 and doubted.any() and (told := _telling(placed, masses, axes, doubted)).any():
         axes, placed = axes[told], placed.compress(told, axis=1)
     frame = _with_directions(axes, placed) if len(axes) > constants.UNSHRUNK_AXES else Frame(axes)
     return frame, frame.turned(placed)
@@ -143,20 +140,24 @@ def _with_directions(axes: Structs, placed: Floats) -> Frame:
     if not len(chosen):
         return Frame(axes)
     turn = directions[:, chosen]
-    return Frame(axes, np.vstack((turn, centre @ turn)), np.sqrt(1 - noise / variances[chosen]))
+    return Frame(
+        axes, np.vstack((turn, centre @ turn)).T.copy(), np.sqrt(1 - noise / variances[chosen])
+    )
 
 
-@kernel
-def _turn(placed: Floats, along: Floats, centre: Floats, kept: Floats) -> Floats:
-    n, count = along.shape
+@loose_kernel
+def _turn(placed: Floats, turn: Floats, kept: Floats) -> Floats:
+    (n, d), count = placed.shape, len(kept)
     positions = np.empty((n, count + 1))
     for i in range(n):
         rest = 0.0
-        for j in range(placed.shape[1]):
+        for j in range(d):
             rest += placed[i, j] ** 2
-        for j in range(count):
-            rest -= along[i, j] ** 2
-            positions[i, j] = (along[i, j] - centre[j]) * kept[j]
+        for k in range(count):
+            along = 0.0
+            for j in range(d):
+                along += placed[i, j] * turn[k, j]
+            positions[i, k], rest = (along - turn[k, d]) * kept[k], rest - along**2
         positions[i, count] = constants.REST * np.sqrt(max(rest, 0.0))
     return positions
 

@@ -23,7 +23,10 @@ _RING, _SHELLS, _SECTORS = 5, 64, 8  # shells across a ring, and in all
 _GROWTH = math.log(constants.SURROUNDINGS) / _RING  # of the radius, from one shell to the next
 _WITHIN = 0.7  # the first ball is smaller than the nodes' spacing, by this in the logarithm
 _SPOT = np.dtype(
-    [(name, "<f8") for name in ("square", "mass", "lift", "evidence", "needed", "fewest", "overlap", "least")]
+    [
+        (name, "<f8")
+        for name in ("square", "mass", "lift", "evidence", "needed", "fewest", "overlap", "least")
+    ]
 )
 
 

@@ -19,6 +19,7 @@ from shoal.engine.jit import inline, loose_kernel
 # Neighbours are tried by the strength of their borders: so many if one will do, and else so many.
 _TRIED = 2, 8
 _ROUNDS = 4  # in which less and less is asked of a join
+_PLAIN = 5.0  # log-odds that leave no need to try another
 _SEEN = 3, 32  # of the larger group's nodes on the line: for each of the smaller's, and besides
 
 
@@ -194,7 +195,7 @@ def _join(
             size = _reach_across(u, groups, centres, parent, totals, met, size)
         turns[u], best, best_odds, refused[u] = settled, -1, asked, LOW
         for tried in range(min(size, _TRIED[1])):
-            if tried >= _TRIED[0] and best >= 0:
+            if best_odds > _PLAIN or (tried >= _TRIED[0] and best >= 0):
                 break
             for other in range(tried + 1, size):
                 if _strength(totals[met[other]]) > _strength(totals[met[tried]]):

@@ -1,6 +1,6 @@
 """Sixteen float32 numbers as one value in a kernel, which the processor works on at once.
 
-numba vectorises only long loops over memory, and a search keeps short ones in registers.
+numba vectorises only long loops over memory, and searches and networks keep short ones in registers.
 """
 
 from collections.abc import Callable
@@ -52,18 +52,24 @@ def _filled(_: Any, value: Any) -> Any:
     return _LANES(types.float32), lambda _, builder, __, given: _spread(builder, given[0])
 
 
-def _less(_: Any, lanes: Any, value: Any) -> Any:
+def _less(_: Any, a: Any, b: Any) -> Any:
+    return _LANES(a, b), lambda _, builder, __, given: builder.fsub(*given)
+
+
+def _add_product(_: Any, sums: Any, a: Any, b: Any) -> Any:
     def build(_: Any, builder: Any, __: Any, given: Any) -> Any:
-        return builder.fsub(given[0], _spread(builder, given[1]))
+        product = builder.fmul(given[1], given[2], flags=["contract"])
+        return builder.fadd(given[0], product, flags=["contract"])
 
-    return _LANES(lanes, types.float32), build
+    return _LANES(sums, a, b), build
 
 
-def _add_square(_: Any, sums: Any, lanes: Any) -> Any:
+def _any_under(_: Any, a: Any, b: Any) -> Any:
     def build(_: Any, builder: Any, __: Any, given: Any) -> Any:
-        return builder.fadd(given[0], builder.fmul(given[1], given[1]))
+        bits = builder.bitcast(builder.fcmp_ordered("<", *given), ir.IntType(LANES))
+        return builder.icmp_unsigned("!=", bits, bits.type(0))
 
-    return _LANES(sums, lanes), build
+    return types.boolean(a, b), build
 
 
 def _tagged(_: Any, lanes: Any, mask: Any, tag: Any) -> Any:
@@ -83,10 +89,11 @@ def _ordered(_: Any, a: Any, b: Any) -> Any:
 
 
 _intrinsic: Any = intrinsic
-load: Callable[..., Any] = _intrinsic(_load)  # a row of a table that is `LANES` wide
+load: Callable[..., Any] = _intrinsic(_load)  # the nth `LANES` numbers of an array
 store: Callable[..., Any] = _intrinsic(_store)
 filled: Callable[..., Any] = _intrinsic(_filled)
-less: Callable[..., Any] = _intrinsic(_less)  # one value, from each lane
-add_square: Callable[..., Any] = _intrinsic(_add_square)
+less: Callable[..., Any] = _intrinsic(_less)  # the first, less the second
+add_product: Callable[..., Any] = _intrinsic(_add_product)
+any_under: Callable[..., Any] = _intrinsic(_any_under)
 tagged: Callable[..., Any] = _intrinsic(_tagged)  # their bits & mask | tag
 ordered: Callable[..., Any] = _intrinsic(_ordered)  # the lesser of each lane, and the greater

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from shoal.engine.cds.arrays import Singles, Struct, Structs
+from shoal.engine.cds.density.lanes import LANES, add_product, filled, load, ordered, store
 from shoal.engine.jit import lean_inline, lean_loop
 
 PATH = Path(__file__).with_name("rule.npz")
@@ -47,19 +48,22 @@ def shipped() -> Rule:
 
 @lean_inline
 def _layer(out: Singles, values: Singles, matrix: Singles, bias: Singles) -> None:
-    for j in range(len(out)):
-        out[j] = bias[j]
-    for i in range(0, matrix.shape[0], 4):  # four rows a pass, to load and store `out` less often
-        a, b, c, d = values[i], values[i + 1], values[i + 2], values[i + 3]
-        for j in range(matrix.shape[1]):
-            out[j] += (
-                a * matrix[i, j]
-                + b * matrix[i + 1, j]
-                + c * matrix[i + 2, j]
-                + d * matrix[i + 3, j]
+    across = len(out) // LANES
+    for at in range(0, across, 2):  # four sums at once, as each step of one waits for the last
+        a, b, c, d = load(bias, at), load(bias, at + 1), filled(0), filled(0)
+        for i in range(0, len(values), 2):
+            first, second, row = filled(values[i]), filled(values[i + 1]), i * across + at
+            a, b = (
+                add_product(a, first, load(matrix, row)),
+                add_product(b, first, load(matrix, row + 1)),
             )
-    for j in range(len(out)):
-        out[j] = max(out[j], np.float32(0))
+            row += across
+            c, d = (
+                add_product(c, second, load(matrix, row)),
+                add_product(d, second, load(matrix, row + 1)),
+            )
+        store(out, at, ordered(add_product(a, c, filled(1)), filled(0))[1])
+        store(out, at + 1, ordered(add_product(b, d, filled(1)), filled(0))[1])
 
 
 @lean_loop

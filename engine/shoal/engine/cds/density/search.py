@@ -11,7 +11,8 @@ import numpy as np
 from shoal.engine.cds.arrays import Floats, Ints, Places, Singles, signed, unsigned
 from shoal.engine.cds.density.lanes import (
     LANES,
-    add_square,
+    add_product,
+    any_under,
     filled,
     less,
     load,
@@ -113,7 +114,12 @@ def _fit_box(positions: Floats, order: Ints, start: int, end: int, boxes: Floats
 def _boxes(
     positions: Floats, order: Ints, starts: Ints
 ) -> tuple[Singles, Floats, Ints, Floats, Floats]:
-    count, d = len(starts) - 1, positions.shape[1]
+    count, d = 0, positions.shape[1]
+    for part in range(1, len(starts)):  # parts that follow each other share a block where they fit
+        if part == len(starts) - 1 or starts[part + 1] - starts[count] > LANES:
+            count += 1
+            starts[count] = starts[part]
+    starts = starts[: count + 1].copy()
     offsets, origins = np.empty(positions.shape, np.float32), np.empty((count, d))
     lows, highs = np.empty((d, count)), np.empty((d, count))
     for block in range(count):
@@ -170,12 +176,21 @@ def search(
                 break
             other = rank & tag
             ranks[other] = np.iinfo(np.int32).max
+            sums = filled(0)  # of each query's own way to the block
             for j in range(d):
-                store(moved, j, less(load(asked, j), origins[other, j] - query_origins[block, j]))
+                origin = origins[other, j]
+                lanes = less(load(asked, j), filled(origin - query_origins[block, j]))
+                store(moved, j, lanes)
+                inside = ordered(lanes, filled(lows[j, other] - origin))[1]
+                gap = less(lanes, ordered(inside, filled(highs[j, other] - origin))[0])
+                sums = add_product(sums, gap, gap)
+            if not any_under(tagged(sums, ~tag, 0), load(best, kept - 1)):
+                continue
             for i in range(starts[other], starts[other + 1]):
                 sums = filled(_NEAREST_SQUARE)
                 for j in range(d):
-                    sums = add_square(sums, less(load(moved, j), offsets[unsigned(i), j]))
+                    gap = less(load(moved, j), filled(offsets[unsigned(i), j]))
+                    sums = add_product(sums, gap, gap)
                 sums = tagged(sums, ~tag, i)
                 for place in range(kept):
                     lesser, sums = ordered(load(best, place), sums)

@@ -49,6 +49,7 @@ def blobs(rng: Generator, n: int, d: int, most: int = 40) -> Points:
         + 3 / np.sqrt(np.median(sizes))
         + 0.55 * (sort in ("box", "ball"))
         + 0.04 * np.log(d)
+        + 0.25 * (d == 1)
     )
     apart = least * rng.choice(
         (1, rng.uniform(1, 1.35), rng.uniform(1.2, 2), spread(rng, 2, 12)), p=(0.2, 0.35, 0.25, 0.2)

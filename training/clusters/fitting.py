@@ -1,10 +1,11 @@
-"""Fits a network to examples. `forward` is `log_odds` on bent features, with gradients."""
+"""Fits a network to examples. `forward` is one member of `log_odds` on bent features, with gradients."""
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
 
+from shoal.engine.cds.density.network import MEMBERS
 from training.clusters.harvest import Examples
 
 _BATCH, _TOGETHER = 512, 100  # examples in a step, and steps in a call
@@ -15,9 +16,9 @@ Arrays = dict[str, jax.Array]
 
 
 def first_network(type: np.dtype, rng: np.random.Generator) -> np.ndarray:
-    network = np.zeros(1, type)
+    network = np.zeros(MEMBERS, type)
     for name in ("first", "second", "last"):
-        network[name] = rng.normal(size=type[name].shape) / np.sqrt(type[name].shape[0])
+        network[name] = rng.normal(size=network[name].shape) / np.sqrt(type[name].shape[0])
     return network
 
 
@@ -28,8 +29,8 @@ def forward(arrays: Arrays, features: jax.Array) -> jax.Array:
 
 
 def _loss(arrays: Arrays, batch: Examples) -> jax.Array:
-    odds = forward(arrays, batch.features)
-    return optax.sigmoid_binary_cross_entropy(odds, batch.truth).mean()
+    odds = jax.vmap(forward, (0, None))(arrays, batch.features)
+    return optax.sigmoid_binary_cross_entropy(odds, batch.truth[None]).mean()
 
 
 def fit(
@@ -49,7 +50,7 @@ def fit(
         return (optax.apply_updates(arrays, changes), state), loss
 
     run = jax.jit(lambda carried, batches: jax.lax.scan(step, carried, batches))
-    arrays = {name: jnp.array(network[name][0]) for name in network.dtype.names}
+    arrays = {name: jnp.array(network[name]) for name in network.dtype.names}
     carried, losses = (arrays, optimiser.init(arrays)), []
     shape, bounds = (_TOGETHER, _BATCH), np.cumsum(examples.weights, dtype=np.float64)
     blur = _BLUR * rng.standard_normal((*shape, examples.features.shape[1]), np.float32)

@@ -69,7 +69,7 @@ def examples_of(
     group_of = join(graph, hills, rule.join, leanings, trace)
     of_hills = np.add.reduceat(classes[hills.members], hills.starts[:-1])
     truth, stakes = _replay(trace.steps, of_hills.astype(np.float64))
-    seen = np.empty((len(group_of), NOISE_FEATURES), np.float32)
+    seen = np.zeros((len(group_of), NOISE_FEATURES), np.float32)
     noise_odds(graph, hills, group_of, rule.noise, seen)
     masses = classes.sum(axis=1)
     shares = np.minimum(masses / masses.sum(), 0.1)
@@ -77,7 +77,7 @@ def examples_of(
     harms = 1 + stray - stray / _STRAY
     return (
         _some(Examples(trace.features, truth, stakes), _PAIRS, rng),
-        _some(Examples(seen, stray / harms, shares * harms), _NODES, rng),
+        _some(Examples(seen, stray / harms, shares * harms * seen.any(axis=1)), _NODES, rng),
     )
 
 

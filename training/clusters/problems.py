@@ -114,7 +114,7 @@ def _figure(rng: Generator, n: int, draw: Any) -> Points:
 _SORTS = {
     "blobs in a line": (3, lambda rng, n: blobs.blobs(rng, n, 1, 8)),
     "kinds": (2, _kinds),
-    "a lone hill": (5, lambda rng, n: blobs.blobs(rng, n, int(rng.choice((1, 1, 2, 2, 3))), 1)),
+    "a lone hill": (7, lambda rng, n: blobs.blobs(rng, n, int(rng.choice((1, 1, 1, 2, 2, 3))), 1)),
     "sizes": (2, blobs.sizes),
     "blobs in a plane": (22, lambda rng, n: blobs.blobs(rng, n, 2, rng.choice((6, 20, 60, 200)))),
     "blobs in space": (9, lambda rng, n: blobs.blobs(rng, n, int(spread(rng, 3, 8)), 15)),
@@ -223,7 +223,7 @@ def make(seed: int, sort: str | None = None) -> Problem:
     points = _SORTS[sort][1](
         rng, int(spread(rng, *((3000, 12_000) if is_dense else (least, most))))
     )
-    n, d = points.values.shape
+    (n, d), is_round = points.values.shape, "blobs" in sort or "hill" in sort
     if n < FEW_POINTS and sort != "spots" and not points.truth.any():
         points.truth[:] = NOISE
     if sort not in _OF_NUMBERS and n > 40:
@@ -234,9 +234,7 @@ def make(seed: int, sort: str | None = None) -> Problem:
         if sort.startswith("blobs") and 1 < d < 30 and rng.random() < 0.06:
             idle = rng.normal(size=(len(points.truth), int(spread(rng, 1, 3))))
             points = Points(np.c_[points.values, idle], points.truth)
-        points = (
-            points if sort == "spots" else _recorded(rng, points, "blobs" in sort or "hill" in sort)
-        )
+        points = points if sort == "spots" else _recorded(rng, points, is_round)
     order = rng.permutation(len(points.truth))
     values, window = (
         points.values[order],
@@ -250,6 +248,12 @@ def make(seed: int, sort: str | None = None) -> Problem:
         values, settings["weight"] = np.c_[values, weights], "weight"
     elif rng.random() < 0.04 and len(values) > 1500 and values.shape[1] < 10:
         settings["memory"] = Size(spread(rng, 50_000, 900_000))
+    elif rng.random() < 0.06 and is_round and values.shape[1] <= 3:
+        settings["cell_size"] = float(
+            np.median(np.std(values[points.truth[order] == points.truth.max()], axis=0))
+            * spread(rng, 0.1, 0.6)
+            + 1e-9
+        )
     elif rng.random() < 0.05 and values.shape[1] == 2:
         degrees = (values - values.mean(axis=0)) / (np.ptp(values, axis=0).max() + 1e-9) * 0.3
         values = degrees + rng.uniform(-40, 40, 2)

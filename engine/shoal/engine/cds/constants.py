@@ -33,6 +33,7 @@ REACH = 1.5  # in distances to a node's mates: a point beyond that does not belo
 # Clusters
 LEAST_POINTS = 5
 FEW_POINTS = 30  # cannot tell one blob from a scatter
+FAR_OUT = 30.0  # radii, or spreads of the window: the rule is not asked about what lies beyond
 CAUTION = 3.0  # log-odds of the joins that come first
 DETAIL_ODDS = 2.5  # log-odds that a unit of `detail` asks of a join
 HABIT = 1.5  # log-odds in favour of what was, so that a close call is not made anew each bucket
@@ -43,8 +44,8 @@ CROWD = 15  # points that a new spot needs. Fewer are one party at one door, and
 WIDEST_PEAK = 0.25  # of the window: a spot must show in so little of it, though it may then grow
 # Times denser: a small spot, and the widest. An even scatter with nothing around it comes to 1.75.
 LEAST_LIFT = 1.2, 2.0
-# Logarithms of the likelihood ratio. A window has about e⁷ places and sizes where chance could.
-TO_APPEAR, TO_STAY = 8.0, 1.0
+# Logarithms of the likelihood ratio. The first is besides that of the cells, each a chance to err.
+TO_APPEAR, TO_STAY = 2.5, 1.0
 OVERLAP = 0.1, 0.5  # of a new spot's points, and of a lasting one's, that tighter spots may hold
 TO_DISPLACE = 2.0  # times the first, so that two spots do not take one place in turns
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from shoal.engine.cds.arrays import Floats, Ints, Structs
-from shoal.engine.cds.constants import DETAIL_ODDS, FEW_POINTS, HABIT, LEAST_POINTS
+from shoal.engine.cds.constants import CAUTION, DETAIL_ODDS, FEW_POINTS, HABIT, LEAST_POINTS
 from shoal.engine.cds.density.hills import LOW, hills_of, is_spot
 from shoal.engine.cds.density.joining import Leanings, join
 from shoal.engine.cds.density.network import shipped
@@ -16,10 +16,12 @@ from shoal.schemas.outputs.clusters import NOISE
 def find_groups(graph: Graph, earlier: Ints, detail: float, is_full: bool, grain: int) -> Ints:
     """Labels each node by a number under that of the nodes, given the clusters that they lay in.
 
-    Until the window `is_full`, having been one cluster is no reason to stay one.
+    Until the window `is_full`, having been one cluster is no reason to stay one. Few points are
+    parted only where that is sure.
     """
     rule, hills = shipped(), hills_of(graph, earlier)
-    leanings = Leanings(-DETAIL_ODDS * detail, HABIT * is_full, -HABIT * is_full)
+    are_few = graph.whole["mass"][0] * grain < FEW_POINTS
+    leanings = Leanings(CAUTION * are_few - DETAIL_ODDS * detail, HABIT * is_full, -HABIT * is_full)
     group_of = join(graph, hills, rule.join, leanings)
     odds = noise_odds(graph, hills, group_of, rule.noise)
     return _without_noise(

@@ -42,10 +42,13 @@ def find_hotspots(
     ids, known = np.unique(np.append(earlier, NOISE), return_inverse=True)
     groups = by_group(known[:-1] - 1, len(ids) - 1), (hills.members, hills.starts)
     centres = np.concatenate([_cores(graph.nodes, graph.positions, *one) for one in groups])
-    spots, sure = np.zeros(len(centres), _SPOT), constants.TO_APPEAR * 2 ** (-detail / 2)
+    spots, sure = (
+        np.zeros(len(centres), _SPOT),
+        (math.log(len(places)) + constants.TO_APPEAR) * 2 ** (-detail / 2),
+    )
     spots["needed"], spots["fewest"] = sure, constants.CROWD * 2 ** (-detail / 2)
     lasting = spots[: len(ids) - 1]
-    lasting["needed"] *= constants.TO_STAY / constants.TO_APPEAR
+    lasting["needed"] = min(constants.TO_STAY, sure)
     spots["overlap"] = constants.OVERLAP[0]
     lasting["fewest"], lasting["overlap"] = constants.LEAST_POINTS, constants.OVERLAP[1]
     spots["least"] = graph.nodes["radius"][nearest(graph.blocks, centres, 1)[0][:, 0]] - _WITHIN

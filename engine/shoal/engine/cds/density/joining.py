@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shoal.engine.cds.arrays import Floats, Ints, Singles, Struct, Structs, root, signed, unsigned
-from shoal.engine.cds.constants import CAUTION, FEW_DIMENSIONS
+from shoal.engine.cds.constants import CAUTION, FAR_OUT, FEW_DIMENSIONS
 from shoal.engine.cds.density.hills import BORDER, LOW, Hills, absorb, add_border, bridge, clear
 from shoal.engine.cds.density.network import JOIN_FEATURES, JOIN_LAYERS, log_odds
 from shoal.engine.cds.density.nodes import Graph
@@ -20,6 +20,7 @@ from shoal.engine.jit import inline, loose_kernel
 _TRIED = 2, 8
 _ROUNDS = 4  # in which less and less is asked of a join
 _PLAIN = 5.0  # log-odds that leave no need to try another
+_LINE = 1.5  # dimensions, under which the data runs along lines
 _SEEN = 3, 32  # of the larger group's nodes on the line: for each of the smaller's, and besides
 
 
@@ -82,8 +83,8 @@ def _gather_borders(
 def _reach_across(
     u: int, groups: Structs, centres: Floats, parent: Ints, totals: Structs, met: Ints, size: int
 ) -> int:
-    """Among many fields, a gap in one may mean nothing. So a group also meets the nearest that it
-    has no link with, over a border that is all but empty."""
+    """Among many fields a gap in one may mean nothing, and on a line chance leaves wide ones. So a
+    group also meets the nearest that it has no link with, over a border that is all but empty."""
     nearest, least = -1, 1e300
     for v in range(len(groups)):
         if parent[v] == v and v != u and not totals[v].links[0] + totals[v].links[1]:
@@ -191,7 +192,7 @@ def _join(
             continue
         u = turn & 0xFFFFFFFF
         size = _gather_borders(u, groups, next_hill, parent, first_borders, borders, totals, met)
-        if size < _TRIED[0] and whole[0].fields > FEW_DIMENSIONS:
+        if size < _TRIED[0] and (whole[0].fields > FEW_DIMENSIONS or whole[0].dimension < _LINE):
             size = _reach_across(u, groups, centres, parent, totals, met, size)
         turns[u], best, best_odds, refused[u] = settled, -1, asked, LOW
         for tried in range(min(size, _TRIED[1])):
@@ -208,9 +209,11 @@ def _join(
                 line, (a, b), groups, centres, next_hill, starts, positions, masses, direction
             )
             describe_line(features, at, groups[a], groups[b], line, square, whole[0])
-            odds = log_odds(network[0], layers[0]) + always
+            odds = log_odds(network, layers[0]) + always
             if min(groups[a].earlier, groups[b].earlier) >= 0:
                 odds += were_one if groups[a].earlier == groups[b].earlier else were_two
+            widest = max(groups[a].scatter / groups[a].cells, groups[b].scatter / groups[b].cells)
+            odds = odds if square < FAR_OUT**2 * max(whole[0].variance, 1.0, widest) else LOW
             refused[u] = max(refused[u], odds)
             if odds > best_odds:
                 best, best_odds = v, odds

@@ -1,7 +1,8 @@
 """The trained rule: two small networks, which turn features into log-odds.
 
 `make train` makes `rule.npz`. One network says whether two groups are one, and the other whether a
-node is noise.
+node is noise. Networks from different seeds have quirks of their own, so each has several members,
+and a case that leaves the first in doubt gets the mean of all.
 """
 
 from functools import cache
@@ -15,7 +16,8 @@ from shoal.engine.cds.density.lanes import LANES, add_product, filled, load, ord
 from shoal.engine.jit import lean_inline, lean_loop
 
 PATH = Path(__file__).with_name("rule.npz")
-JOIN_FEATURES, NOISE_FEATURES = 64, 44
+JOIN_FEATURES, NOISE_FEATURES = 66, 42
+MEMBERS, _IN_DOUBT = 3, 4.0
 SOFT = 6.0  # features are bent to stay within this
 
 
@@ -31,12 +33,12 @@ def _layers(network: np.dtype[Any]) -> np.dtype[Any]:
     return np.dtype([(name, "<f4", size) for name, size in sizes.items()])
 
 
-JOIN, NOISE = _network(JOIN_FEATURES, 96, 32), _network(NOISE_FEATURES, 32, 32)
+JOIN, NOISE = _network(JOIN_FEATURES, 64, 32), _network(NOISE_FEATURES, 32, 32)
 JOIN_LAYERS, NOISE_LAYERS = _layers(JOIN), _layers(NOISE)
 
 
 class Rule(NamedTuple):
-    join: Structs  # one row each
+    join: Structs  # a row for each member
     noise: Structs
 
 
@@ -67,14 +69,19 @@ def _layer(out: Singles, values: Singles, matrix: Singles, bias: Singles) -> Non
 
 
 @lean_loop
-def log_odds(network: Struct, layers: Struct) -> float:
+def log_odds(networks: Structs, layers: Struct) -> float:
     """Of the features in `layers`, which it leaves as the network reads them."""
     features = layers.features
     for i in range(len(features)):
         features[i] /= np.float32(1) + abs(features[i]) / np.float32(SOFT)
-    _layer(layers.first, features, network.first, network.first_bias)
-    _layer(layers.second, layers.first, network.second, network.second_bias)
-    odds = network.bias
-    for j in range(len(network.last)):
-        odds += layers.second[j] * network.last[j]
-    return float(odds)
+    total = 0.0
+    for member in range(len(networks)):
+        network = networks[member]
+        _layer(layers.first, features, network.first, network.first_bias)
+        _layer(layers.second, layers.first, network.second, network.second_bias)
+        total += network.bias
+        for j in range(len(network.last)):
+            total += layers.second[j] * network.last[j]
+        if not member and abs(total) > _IN_DOUBT:
+            return total
+    return total / len(networks)

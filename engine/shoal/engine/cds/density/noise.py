@@ -3,7 +3,7 @@
 import numpy as np
 
 from shoal.engine.cds.arrays import Floats, Ints, Places, Singles, Struct, Structs, unsigned
-from shoal.engine.cds.constants import NEAR
+from shoal.engine.cds.constants import FAR_OUT, LEAST_POINTS, NEAR
 from shoal.engine.cds.density.hills import LOW, NO_PASS, Hills, tightness
 from shoal.engine.cds.density.network import NOISE_FEATURES, NOISE_LAYERS, log_odds
 from shoal.engine.cds.density.nodes import Graph, quick_log
@@ -33,6 +33,15 @@ def _own_height(node: Struct, dimension: float) -> float:
     return quick_log(node.calm * (node.cells - 1) / node.cells) - dimension * radius
 
 
+@inline
+def _is_far_out(node: Struct, links: Places, lengths: Singles, i: int) -> bool:
+    """Whether it and its few mates lie farther from the rest than the rule has ever seen."""
+    if links.shape[1] <= NEAR or node.cells >= LEAST_POINTS:
+        return False
+    beyond = lengths[i, NEAR - 1] - lengths[unsigned(links[i, NEAR - 1]), links.shape[1] - 1]
+    return bool(beyond > np.log(FAR_OUT))
+
+
 @loose_kernel
 def _judge(
     nodes: Structs,
@@ -58,7 +67,7 @@ def _judge(
         rims[group_of[i]] += nodes[i].cells / group.cells * (min(squares[i], 9.0) - 1) ** 2
         within[i] = _own_height(nodes[i], whole.dimension)
         mean += nodes[i].cells / whole.cells * nodes[i].height
-        highest = max(highest, mean_height(group) + quick_log(group.mass / whole.mass))
+        highest = max(highest, mean_height(group) + quick_log(group.calm / whole.calm))
         for k in range(count):
             linked[unsigned(links[i, k])] += 1
     shared, odds = np.zeros((len(groups), NOISE_FEATURES), np.float32), np.empty(n)
@@ -66,6 +75,9 @@ def _judge(
     for i in range(n):
         g, node = group_of[i], nodes[i]
         group, level = groups[g], mean_height(groups[g])
+        if _is_far_out(node, links, lengths, i):
+            odds[i] = -LOW
+            continue
         is_core = min(node.close, node.height, within[i]) > max(
             level - _CORE[0], group.top - _CORE[1]
         )
@@ -82,7 +94,6 @@ def _judge(
                 group.links_out / group.nodes,
                 quick_log(0.1 + (centres[g] ** 2).sum() / (group.scatter / group.cells + 1e-9)) / 2,
                 quick_log(rims[g] * whole.axes + 0.05),
-                quick_log(group.mass) / 2 - 2,
                 whole.ground[1] - whole.ground[0],
                 whole.ground[2] - whole.ground[1],
                 whole.ground[3] - whole.ground[2],
@@ -109,7 +120,7 @@ def _judge(
             (linked[i] + 1) / (count + 1) - 1,
             2 * (mates + 1) / (count + 1) - 2,
             quick_log(squares[i] + 0.05),
-            quick_log(node.mass / whole.calm * whole.nodes),
+            quick_log(node.calm / whole.calm * whole.nodes),
             tightness(node),
             (within[i] - level) * (node.cells > 1),
             (within[i] + within[nearest]) / 2 - level,
@@ -117,8 +128,8 @@ def _judge(
             quick_log(node.cells * whole.nodes / whole.cells),
         )
         put(features, known, own)
-        odds[i] = log_odds(network[0], layers[0])
-        of_cores[g] = odds[i] if is_core and node.mass < 2 * whole.calm / n else of_cores[g]
+        odds[i] = log_odds(network, layers[0])
+        of_cores[g] = odds[i] if is_core and node.calm < 2 * whole.calm / n else of_cores[g]
         for k in range(NOISE_FEATURES if len(trace) else 0):
             trace[i, k] = features[k]
     return odds

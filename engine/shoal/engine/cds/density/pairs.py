@@ -58,9 +58,8 @@ def of_whole(whole: Struct) -> tuple[float, ...]:
 def of_group(group: Struct, whole: Struct) -> tuple[float, ...]:
     return (
         quick_log(group.cells) / 2 - 2,
-        quick_log(group.mass / group.cells),
-        quick_log(group.mass / group.calm),
-        quick_log(group.mass / whole.mass) / 2 + 1,
+        quick_log(group.calm / group.cells),
+        quick_log(group.calm / whole.calm) / 2 + 1,
         group.top - mean_height(group),
         relief(group),
         group.tightness / group.cells,
@@ -81,6 +80,13 @@ def describe_border(
     at = put(features, 0, of_whole(whole))
     at = put(features, at, of_group(a, whole))
     at = put(features, at, of_group(b, whole))
+    repeats = (
+        quick_log(a.mass / a.calm),
+        quick_log(b.mass / b.calm),
+        quick_log(a.mass / whole.mass) / 2 + 1,
+        quick_log(b.mass / whole.mass) / 2 + 1,
+    )
+    at = put(features, at, repeats)
     strength = (
         quick_log(1 + min(near_out, near_back)),
         quick_log(1 + near_out + near_back),

@@ -31,9 +31,6 @@ AXIS = np.dtype(
     align=True,
 )
 _SLICES, _ENOUGH_GAPS = 16, 64
-_WIDENING = (
-    0.75  # what a log-normal's σ adds to the logarithm of its deep side over its shallow one
-)
 _FAR_OUT = 20  # spreads, at which a few outliers lie in a field that is otherwise constant
 _TAIL = 0.01  # at each end, which the spread ignores
 # Of the normal distribution: shares of it, and how many σ above its mean they lie
@@ -86,7 +83,7 @@ def _measure(fields: Floats, axes: Structs, most_gain: float) -> None:
             continue
         if not axis.has_stock:
             axis.step = _step(gaps[:steps])
-        _undo_skew(axis, values)
+        _undo_skew(axis, values, gaps)
         _find_spread(axis, values, gaps, most_gain)
 
 
@@ -107,16 +104,37 @@ def _side(values: Floats, share: float, is_upward: bool) -> float:
 
 
 @inline
-def _undo_skew(axis: Struct, values: Floats) -> None:
-    """A heavy tail is lopsided at every depth and keeps on widening, as a far group does not."""
-    median, shallow, deep = _at(values, 0.5), _NORMAL[0], _NORMAL[-1]
+def _usual_slice(values: Floats, is_upward: bool, widths: Floats) -> float:
+    """The logarithm of the median width of the slices on one side of the median."""
+    count, first = _SLICES // 2 - 1, 0.5 if is_upward else 1 / _SLICES
+    for k in range(count):
+        widths[k] = _at(values, first + (k + 1) / _SLICES) - _at(values, first + k / _SLICES)
+    return math.log(_ranked(widths[:count], count // 2) + 1e-300)
+
+
+@inline
+def _ranked(widths: Floats, rank: int) -> float:
+    """The one that so many others pass, among a few."""
+    found = 0.0
+    for width in widths:
+        wider = 0
+        for other in widths:
+            wider += other >= width
+        found = max(found, width if wider > rank else 0.0)
+    return found
+
+
+@inline
+def _undo_skew(axis: Struct, values: Floats, knots: Floats) -> None:
+    """A heavy tail is lopsided at every depth, and its slices are wider, as a far group's are not."""
+    median, shallow = _at(values, 0.5), _NORMAL[0]
     is_upward = _at(values, shallow[0]) - median > median - _at(values, 1 - shallow[0])
     sigma = np.inf
     for share, depth in _NORMAL:
         sides = _side(values, share, is_upward), _side(values, share, not is_upward)
         sigma = min(sigma, (sides[0] - sides[1]) / depth)
-    widening = _side(values, deep[0], is_upward) - _side(values, shallow[0], is_upward)
-    sigma = min(sigma, (widening - math.log(deep[1] / shallow[1])) / _WIDENING)
+    widening = _usual_slice(values, is_upward, knots) - _usual_slice(values, not is_upward, knots)
+    sigma = min(sigma, widening / (2 * shallow[1]))
     if sigma > LOGARITHMIC[0]:
         sigma *= min((sigma - LOGARITHMIC[0]) / (LOGARITHMIC[1] - LOGARITHMIC[0]), 1.0)
         axis.edge = _at(values, _TAIL if is_upward else 1 - _TAIL)
@@ -135,15 +153,13 @@ def _find_spread(axis: Struct, values: Floats, knots: Floats, most_gain: float) 
     axis.centre, axis.spread = 2 * knots[_SLICES], warped(axis, values[-1]) / 2 - knots[0]
     if not reach > 0:
         return
-    mean = square = usual = 0.0
+    mean = square = 0.0
     for k in range(count):
         share = (knots[k] - knots[_SLICES]) / reach
         mean, square = mean + share / count, square + share**2 / count
-    for k in range(0, count - 1, 2):
-        wider = 0
-        for other in range(0, count - 1, 2):
-            wider += knots[other + 2] - knots[other] >= knots[k + 2] - knots[k]
-        usual = max(usual, knots[k + 2] - knots[k] if wider > _SLICES // 4 else 0.0)
+    for k in range(_SLICES):
+        knots[k] = knots[2 * k + 2] - knots[2 * k]
+    usual = _ranked(knots[:_SLICES], _SLICES // 4)
     axis.shape = math.sqrt(square - mean**2)
     gain = axis.shape * reach / (usual / _NORMAL_SLICE) if usual > 0 else 1.0
     axis.spread = 2 * axis.shape * reach / min(max(gain, 1.0), most_gain)

@@ -189,8 +189,8 @@ def _recorded(rng: Generator, points: Points, is_round: bool) -> Points:
         np.median([values[truth == group].std(axis=0) for group in np.unique(truth)[-20:]], axis=0)
         + 1e-9
     )
-    if rng.random() < (0.06, 0.15, 0.4)[is_round * (1 + (d == 1))] and n > 200:
-        steps = own * (spread(rng, 0.1, 1.1) if is_round else spread(rng, 0.02, 0.15))
+    if rng.random() < (0.08, 0.18, 0.5)[is_round * (1 + (d == 1))] and n > 200:
+        steps = own * (spread(rng, rng.choice((0.001, 0.1)), 1.1 if is_round else 0.15))
         values = np.where(
             rng.random(d) < rng.choice((0.5, 1, 1)), (values / steps).round() * steps, values
         )

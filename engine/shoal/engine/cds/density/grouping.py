@@ -21,11 +21,13 @@ def find_groups(graph: Graph, earlier: Ints, detail: float, is_full: bool, grain
     """
     rule, hills = shipped(), hills_of(graph, earlier)
     are_few = graph.whole["mass"][0] * grain < FEW_POINTS
-    leanings = Leanings(CAUTION * are_few - DETAIL_ODDS * detail, HABIT * is_full, -HABIT * is_full)
+    leanings = Leanings(
+        CAUTION * are_few - DETAIL_ODDS * detail, HABIT[0] * is_full, -HABIT[1] * is_full
+    )
     group_of = join(graph, hills, rule.join, leanings)
     odds = noise_odds(graph, hills, group_of, rule.noise)
     return _without_noise(
-        graph.nodes, graph.whole, hills.groups, group_of, odds, HABIT * is_full, grain
+        graph.nodes, graph.whole, hills.groups, group_of, odds, HABIT[1] * is_full, grain
     )
 
 

@@ -20,7 +20,6 @@ from shoal.engine.jit import inline, loose_kernel
 _TRIED = 2, 8
 _ROUNDS = 4  # in which less and less is asked of a join
 _PLAIN = 5.0  # log-odds that leave no need to try another
-_LINE = 1.5  # dimensions, under which the data runs along lines
 _SEEN = 3, 32  # of the larger group's nodes on the line: for each of the smaller's, and besides
 
 
@@ -83,8 +82,8 @@ def _gather_borders(
 def _reach_across(
     u: int, groups: Structs, centres: Floats, parent: Ints, totals: Structs, met: Ints, size: int
 ) -> int:
-    """Among many fields a gap in one may mean nothing, and on a line chance leaves wide ones. So a
-    group also meets the nearest that it has no link with, over a border that is all but empty."""
+    """Among many fields a gap in one may mean nothing, and in a lone field chance leaves wide ones.
+    So a group also meets the nearest that it has no link with, over an all but empty border."""
     nearest, least = -1, 1e300
     for v in range(len(groups)):
         if parent[v] == v and v != u and not totals[v].links[0] + totals[v].links[1]:
@@ -192,7 +191,7 @@ def _join(
             continue
         u = turn & 0xFFFFFFFF
         size = _gather_borders(u, groups, next_hill, parent, first_borders, borders, totals, met)
-        if size < _TRIED[0] and (whole[0].fields > FEW_DIMENSIONS or whole[0].dimension < _LINE):
+        if size < _TRIED[0] and (whole[0].fields > FEW_DIMENSIONS or whole[0].axes == 1):
             size = _reach_across(u, groups, centres, parent, totals, met, size)
         turns[u], best, best_odds, refused[u] = settled, -1, asked, LOW
         for tried in range(min(size, _TRIED[1])):

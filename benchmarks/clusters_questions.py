@@ -48,7 +48,7 @@ def variety(streams):
     ]
     table(
         "Clusters: many sorts of data",
-        f"Adjusted Rand index, as above, over {len(scores)} sets of Gagolewski's clustering benchmarks. "
+        f"Adjusted Rand index, as above, over {len(scores)} sets that Gagolewski collected. "
         "HDBSCAN gets standardised fields, and clusters of at least 2.5%.",
         ("Tool", "Mean", "Median", "Sets ahead by 0.05", "Under 0.2"),
         rows,
@@ -83,17 +83,17 @@ def outliers(streams):
     rows.append(["Mean", *np.mean([row[1:] for row in rows], axis=0)])
     table(
         "Outliers",
-        "ROC AUC of each bucket's scores, taken before it is counted, and points per CPU-second. The "
-        "window is 2,000, or a third of a smaller table. The forest is fitted again for each bucket. "
-        "The tables are from ADBench (Han, Hu, Huang, Jiang and Zhao). The form of Shoal's score was "
-        "chosen with them in view.",
+        "ROC AUC of each bucket's scores, taken before it is counted, and points per CPU-second. "
+        "The window is 2,000, or a third of a smaller table. The forest is fitted again for each "
+        "bucket. The tables are from ADBench (Han, Hu, Huang, Jiang and Zhao). The form of Shoal's "
+        "score was chosen with them in view.",
         ("Table", "Shoal", "Rate", "IsolationForest", "Rate"),
         [[name, f"{a:.3f}", f"{b:,.0f}", f"{c:.3f}", f"{d:,.0f}"] for name, a, b, c, d in rows],
     )
 
 
 def planted(places):
-    """Windows, in every other one of which some pickups move to about 100 m from one of the rest."""
+    """Windows, in every other one of which some pickups move to near one of the rest."""
     rng = np.random.default_rng(0)
     for turn in range(len(places) // PICKUPS):
         points = places[turn * PICKUPS :][:PICKUPS].copy()
@@ -144,10 +144,10 @@ def hotspots(places, plots):
         )
     table(
         "Hot-spots",
-        f"Uber's pickups in New York (NYC Taxi and Limousine Commission, through FiveThirtyEight), in "
-        f"windows of {PICKUPS:,}. In every other one, {CROWD:.0%} move to within about 100 m of one "
-        "place. Such a crowd is found if it shares a third of their union with one hot-spot. The "
-        "count and the largest are medians.",
+        f"Uber's pickups in New York (NYC Taxi and Limousine Commission, through "
+        f"FiveThirtyEight), in windows of {PICKUPS:,}. In every other one, {CROWD:.0%} move to "
+        "within about 100 m of one place. Such a crowd is found if it shares a third of their "
+        "union with one hot-spot. The count and the largest are medians.",
         (
             "Tool",
             "Crowds found",

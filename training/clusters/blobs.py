@@ -150,3 +150,29 @@ def sizes(rng: Generator, n: int) -> Points:
     return Points.of(
         [np.exp(centre + width * rng.normal(size=(size, d))) for centre, size in groups]
     )
+
+
+def bridged(rng: Generator, n: int) -> Points:
+    """Discs, of which some touch a neighbour by a neck that is narrow beside both."""
+    count = int(min(spread(rng, 2, 9), 2 + n / 120))
+    radii, centres, necks = np.exp(rng.normal(size=count) * 0.3), [np.zeros(2)], []
+    for at in range(1, count):
+        for tried in range(50):
+            host, way = rng.integers(at), turned(rng, 2)[0]
+            gap = min(radii[host], radii[at]) * spread(rng, 0.2, 1.5) * (1 + tried / 10)
+            centre = centres[host] + way * (radii[host] + radii[at] + gap)
+            if (np.linalg.norm(centres - centre, axis=1) > radii[:at] + radii[at] + gap / 2).all():
+                break
+        centres.append(centre)
+        necks += [(host, at, way, gap)] * (rng.random() < 0.6)
+    density = n / (np.pi * (radii**2).sum())
+    discs = zip(centres, radii, strict=True)
+    points = Points.of(
+        [c + _cloud(rng, "ball", int(density * np.pi * r**2) + 10, 2) * r / 2 for c, r in discs]
+    )
+    for host, at, way, gap in necks:
+        width = min(radii[host], radii[at]) * spread(rng, 0.05, 0.35)
+        along, across = rng.random((2, int(density * width * gap * rng.uniform(0.5, 1)) + 1, 1))
+        neck = way * (radii[host] + along * gap) + way[::-1] * (1, -1) * (across - 0.5) * width
+        points = points.plus(centres[host] + neck, np.where(along[:, 0] < 0.5, host, at))
+    return points

@@ -1,4 +1,4 @@
-"""Fits a network to examples. `forward` is one member of `log_odds` on bent features, with gradients."""
+"""Fits a network to examples. `forward` is one member of `log_odds`, with gradients."""
 
 import jax
 import jax.numpy as jnp

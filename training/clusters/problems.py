@@ -125,6 +125,7 @@ _SORTS = {
     "embeddings": (2, lambda rng, n: blobs.embeddings(rng, min(n + 100, 3500))),
     "bands": (24, lambda rng, n: _figure(rng, n + 100, figures.bands)),
     "combs": (3, lambda rng, n: _figure(rng, n + 600, figures.combs)),
+    "bridged": (4, lambda rng, n: _figure(rng, n + 200, blobs.bridged)),
     "tiles": (5, lambda rng, n: _figure(rng, n + 100, figures.tiles)),
     "solids": (2.5, lambda rng, n: figures.solids(rng, n + 300)),
     "traffic": (5, _traffic),
@@ -230,7 +231,7 @@ def make(seed: int, sort: str | None = None) -> Problem:
         if rng.random() < (
             0.25 - 0.15 * (sort == "a lone hill") + 0.15 * (sort == "bands") + 0.3 * is_dense
         ):
-            points = _scatter(rng, points, sort in ("bands", "combs", "tiles"))
+            points = _scatter(rng, points, sort in ("bands", "bridged", "combs", "tiles"))
         if sort.startswith("blobs") and 1 < d < 30 and rng.random() < 0.06:
             idle = rng.normal(size=(len(points.truth), int(spread(rng, 1, 3))))
             points = Points(np.c_[points.values, idle], points.truth)

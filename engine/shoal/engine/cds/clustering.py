@@ -75,12 +75,11 @@ class Clustering:
 
 
 def cluster(
-    window: Window, tree: CellTree, before: Clustering | None, next_id: int
+    window: Window, tree: CellTree, before: Clustering | None, was_full: bool, next_id: int
 ) -> tuple[Clustering, list[Change], int]:
     """Also returns how the clusters changed, and the next id."""
     plan, settings, grain = window.plan, window.plan.settings, window.coarsest_grain
     terrain, lifts, with_categories = None, dict[int, float](), settings.find == "hotspots"
-    is_full = window.is_full_before(max(window.buckets) + 1)
 
     def earlier_labels(part_of: Ints, parts: int) -> Ints:
         return before.labels_in(tree, part_of, parts) if before else np.full(parts, NOISE)
@@ -97,7 +96,7 @@ def cluster(
             if settings.find == "hotspots":
                 found, lifts = find_hotspots(terrain, ground[2], earlier, settings.detail)
             else:
-                found = find_groups(graph, earlier, settings.detail, is_full, grain)
+                found = find_groups(graph, earlier, settings.detail, was_full, grain)
             # A category that goes with no other field parts clusters only where nothing else does.
             if with_categories or not plan.space.categories or len(set(found) - {NOISE}) > 1:
                 break

@@ -36,9 +36,7 @@ FEW_POINTS = 30  # cannot tell one blob from a scatter
 FAR_OUT = 30.0  # radii, or spreads of the window: the rule is not asked about what lies beyond
 CAUTION = 3.0  # log-odds of the joins that come first
 DETAIL_ODDS = 2.5  # log-odds that a unit of `detail` asks of a join
-# Log-odds in favour of what was, so that a close call is not made anew with each bucket: for staying
-# one, as a long cluster has many places at which chance can cut it, and for all else
-HABIT = 2.5, 1.5
+HABIT = 1.5  # log-odds in favour of what was, so that a close call is not made anew each bucket
 
 # Hot-spots
 SURROUNDINGS = 2.4  # times a spot's radius

@@ -111,21 +111,24 @@ class Stream:
     def close(self) -> list[ClusterEvent]:
         """Closes the next bucket, and clusters the window that ends with it."""
         window, index, is_frozen = self.window, self.next_index, self.is_frozen
+        was_full = window.is_full_before(index)
         bucket = self.open.pop(index, None)
         self.next_index += 1
         self.points_seen += bucket.points if bucket else 0
         if gone := bucket if is_frozen else window.slide(index, bucket):
             self.bucket_bytes -= gone.nbytes
-        return [] if is_frozen else self.follow()
+        return [] if is_frozen else self.follow(was_full)
 
-    def follow(self) -> list[ClusterEvent]:
+    def follow(self, was_full: bool = False) -> list[ClusterEvent]:
         """Clusters the window as it now is, and passes on the ids."""
         window, before, tree = self.window, self.clustering, self.window.tree
         if tree is None:
             return self.clear()
         if before and before.tree is tree:
             return []
-        self.clustering, changes, self.next_id = cluster(window, tree, before, self.next_id)
+        self.clustering, changes, self.next_id = cluster(
+            window, tree, before, was_full, self.next_id
+        )
         born = [change.cluster for change in changes if change.type == "born"]
         likenesses = self.gallery.note(self.plan, self.clustering, born)
         events = [self._event(change) for change in changes]

@@ -13,21 +13,21 @@ from shoal.engine.jit import loose_kernel
 from shoal.schemas.outputs.clusters import NOISE
 
 
-def find_groups(graph: Graph, earlier: Ints, detail: float, is_full: bool, grain: int) -> Ints:
+def find_groups(graph: Graph, earlier: Ints, detail: float, was_full: bool, grain: int) -> Ints:
     """Labels each node by a number under that of the nodes, given the clusters that they lay in.
 
-    Until the window `is_full`, having been one cluster is no reason to stay one. Few points are
-    parted only where that is sure.
+    What was is no reason unless the window `was_full` then. Few points are parted only where that
+    is sure.
     """
     rule, hills = shipped(), hills_of(graph, earlier)
     are_few = graph.whole["mass"][0] * grain < FEW_POINTS
     leanings = Leanings(
-        CAUTION * are_few - DETAIL_ODDS * detail, HABIT[0] * is_full, -HABIT[1] * is_full
+        CAUTION * are_few - DETAIL_ODDS * detail, HABIT * was_full, -HABIT * was_full
     )
     group_of = join(graph, hills, rule.join, leanings)
     odds = noise_odds(graph, hills, group_of, rule.noise)
     return _without_noise(
-        graph.nodes, graph.whole, hills.groups, group_of, odds, HABIT[1] * is_full, grain
+        graph.nodes, graph.whole, hills.groups, group_of, odds, HABIT * was_full, grain
     )
 
 

@@ -1,6 +1,6 @@
 """Sixteen float32 numbers as one value in a kernel, which the processor works on at once.
 
-numba vectorises only long loops over memory, and searches and networks keep short ones in registers.
+numba vectorises only long loops over memory, while searches and networks have short ones.
 """
 
 from collections.abc import Callable

@@ -83,5 +83,5 @@ def log_odds(networks: Structs, layers: Struct) -> float:
         for j in range(len(network.last)):
             total += layers.second[j] * network.last[j]
         if not member and abs(total) > _IN_DOUBT:
-            return total
-    return total / len(networks)
+            return float(total)
+    return float(total / len(networks))

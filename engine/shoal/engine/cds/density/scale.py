@@ -126,7 +126,7 @@ def _ranked(widths: Floats, rank: int) -> float:
 
 @inline
 def _undo_skew(axis: Struct, values: Floats, knots: Floats) -> None:
-    """A heavy tail is lopsided at every depth, and its slices are wider, as a far group's are not."""
+    """A heavy tail is lopsided at every depth, and has wider slices. A far group has not."""
     median, shallow = _at(values, 0.5), _NORMAL[0]
     is_upward = _at(values, shallow[0]) - median > median - _at(values, 1 - shallow[0])
     sigma = np.inf

@@ -87,7 +87,8 @@ class Bucket:
         if len(rows) <= SAMPLE_ROWS and self.counted is None:
             return rows
         picks = (np.arange(SAMPLE_ROWS) + _PLACES) * (self.points / SAMPLE_ROWS)
-        return rows.take(np.searchsorted(weights.cumsum(), picks.astype(np.int64), "right"), 0)
+        sample: Floats = rows[np.searchsorted(weights.cumsum(), picks.astype(np.int64), "right")]
+        return sample
 
     def compact(self, plan: Plan, room_bytes: int) -> None:
         """Counts the waiting points into cells that fit in `room_bytes`."""

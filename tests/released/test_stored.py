@@ -88,7 +88,7 @@ def test_a_pipeline_with_rows_in_its_shuffle_topic(local_kafka, tmp_path, keep):
         keep(rig)
         worker = rig.start()
         rig.wait(lambda: worker.ready and asking.counts(worker) == released["counts"])
-        assert asking.windows(worker) == released["windows"]
+        assert without_grids(asking.windows(worker)) == without_grids(released["windows"])
         assert asking.entities(worker) == released["entities"]
         assert_holds_the_story(released["entities"])
         before = homes(released["entities"])
@@ -106,6 +106,14 @@ def test_a_pipeline_with_rows_in_its_shuffle_topic(local_kafka, tmp_path, keep):
         rig.wait(lambda: rig.points_seen("timed") == 1400)
         assert rig.read("dead-letters") == []
         assert worker.metric("shoal_source_messages_total") == 1400 - rides + 1 + len(LATER)
+
+
+def without_grids(windows):
+    """The first bucket after an upgrade moves a key to finer cells, and says so."""
+    return {
+        name: window | {"events": [one for one in window["events"] if one[0] != "regridded"]}
+        for name, window in windows.items()
+    }
 
 
 def links(rig):

@@ -111,7 +111,7 @@ def _figure(rng: Generator, n: int, draw: Any) -> Points:
     return Points(values, truth)
 
 
-_SORTS = {
+SORTS = {
     "blobs in a line": (3, lambda rng, n: blobs.blobs(rng, n, 1, 8)),
     "kinds": (2, _kinds),
     "a lone hill": (7, lambda rng, n: blobs.blobs(rng, n, int(rng.choice((1, 1, 1, 2, 2, 3))), 1)),
@@ -218,10 +218,10 @@ def _recorded(rng: Generator, points: Points, is_round: bool) -> Points:
 def make(seed: int, sort: str | None = None) -> Problem:
     rng = np.random.default_rng(seed)
     _, least, most = _SIZES[rng.choice(len(_SIZES), p=[share for share, _, _ in _SIZES])]
-    weights = np.array([weight for weight, _ in _SORTS.values()])
-    sort = sort or str(rng.choice(list(_SORTS), p=weights / weights.sum()))
+    weights = np.array([weight for weight, _ in SORTS.values()])
+    sort = sort or str(rng.choice(list(SORTS), p=weights / weights.sum()))
     is_dense = sort == "bands" and rng.random() < 0.25  # intricate shapes need many points to show
-    points = _SORTS[sort][1](
+    points = SORTS[sort][1](
         rng, int(spread(rng, *((3000, 12_000) if is_dense else (least, most))))
     )
     (n, d), is_round = points.values.shape, "blobs" in sort or "hill" in sort

@@ -129,9 +129,12 @@ def _rows(pipeline: Pipeline, mapped: Mapped, model: str) -> Iterator[tuple[int,
                 f"a delete of {name}" if fields is None else f"{name} {_json(fields)}",
             )
     elif isinstance(rows, Points):
-        assert isinstance(settings, ClusterSettings)
         for at, offset in enumerate(rows.offsets.tolist()):
-            point = _json(named_values(settings, rows.values[at], rows.names))
+            point = _json(
+                named_values(settings, rows.values[at], rows.names)
+                if isinstance(settings, ClusterSettings)
+                else dict(zip(settings.fields_read, rows.values[at].tolist(), strict=False))
+            )
             point += f" for {_json(rows.keys[at])}" if rows.keys else ""
             point += "" if rows.times_ms is None else f" at {format_time(int(rows.times_ms[at]))}"
             yield offset, point

@@ -139,7 +139,9 @@ def _undo_skew(axis: Struct, values: Floats, knots: Floats) -> None:
         sigma *= min((sigma - LOGARITHMIC[0]) / (LOGARITHMIC[1] - LOGARITHMIC[0]), 1.0)
         axis.edge = _at(values, _TAIL if is_upward else 1 - _TAIL)
         softness = abs(median - axis.edge) / math.expm1(min(_NORMAL_TAIL * sigma, 20.0))
-        axis.softness = max(min(softness, 1e300), axis.step, 1e-300)
+        # Any finer, and the values past the edge would be torn from those just within it.
+        rim = abs(_at(values, 2 * _TAIL if is_upward else 1 - 2 * _TAIL) - axis.edge)
+        axis.softness = max(min(max(softness, rim), 1e300), axis.step, 1e-300)
 
 
 @inline

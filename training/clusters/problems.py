@@ -221,9 +221,7 @@ def make(seed: int, sort: str | None = None) -> Problem:
     weights = np.array([weight for weight, _ in SORTS.values()])
     sort = sort or str(rng.choice(list(SORTS), p=weights / weights.sum()))
     is_dense = sort == "bands" and rng.random() < 0.25  # intricate shapes need many points to show
-    points = SORTS[sort][1](
-        rng, int(spread(rng, *((3000, 12_000) if is_dense else (least, most))))
-    )
+    points = SORTS[sort][1](rng, int(spread(rng, *((3000, 12_000) if is_dense else (least, most)))))
     (n, d), is_round = points.values.shape, "blobs" in sort or "hill" in sort
     if n < FEW_POINTS and sort != "spots" and not points.truth.any():
         points.truth[:] = NOISE

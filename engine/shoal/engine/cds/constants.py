@@ -37,6 +37,9 @@ FAR_OUT = 30.0  # radii, or spreads of the window: the rule is not asked about w
 CAUTION = 3.0  # log-odds of the joins that come first
 DETAIL_ODDS = 2.5  # log-odds that a unit of `detail` asks of a join
 HABIT = 1.5  # log-odds in favour of what was, so that a close call is not made anew each bucket
+ISLAND_RADII = 3.0  # of its own, from the window's middle: a group so far off surrounds nothing
+ISLAND_HEIGHT = 3.0  # above its highest pass, or 20 times denser, which no patch of a scatter is
+ISLAND_ODDS = 3.0  # log-odds against such a group's being noise, so that only its fringe is
 
 # Hot-spots
 SURROUNDINGS = 2.4  # times a spot's radius

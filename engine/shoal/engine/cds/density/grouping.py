@@ -3,12 +3,22 @@
 import numpy as np
 
 from shoal.engine.cds.arrays import Floats, Ints, Structs
-from shoal.engine.cds.constants import CAUTION, DETAIL_ODDS, FEW_POINTS, HABIT, LEAST_POINTS
+from shoal.engine.cds.constants import (
+    CAUTION,
+    DETAIL_ODDS,
+    FEW_POINTS,
+    HABIT,
+    ISLAND_HEIGHT,
+    ISLAND_ODDS,
+    ISLAND_RADII,
+    LEAST_POINTS,
+)
 from shoal.engine.cds.density.hills import LOW, hills_of, is_spot
 from shoal.engine.cds.density.joining import Leanings, join
 from shoal.engine.cds.density.network import shipped
 from shoal.engine.cds.density.nodes import Graph
 from shoal.engine.cds.density.noise import noise_odds
+from shoal.engine.cds.density.pairs import mean_height
 from shoal.engine.jit import loose_kernel
 from shoal.schemas.outputs.clusters import NOISE
 
@@ -26,9 +36,21 @@ def find_groups(graph: Graph, earlier: Ints, detail: float, was_full: bool, grai
     )
     group_of = join(graph, hills, rule.join, leanings)
     odds = noise_odds(graph, hills, group_of, rule.noise)
+    odds -= ISLAND_ODDS * _are_islands(hills.groups, hills.centres)[group_of]
     return _without_noise(
         graph.nodes, graph.whole, hills.groups, group_of, odds, HABIT * was_full, grain
     )
+
+
+@loose_kernel
+def _are_islands(groups: Structs, centres: Floats) -> Floats:
+    """A background lies around the rest. A group that lies wholly apart is none, however sparse."""
+    found = np.zeros(len(groups))
+    for g in range(len(groups)):
+        group = groups[g]
+        if group.cells >= FEW_POINTS and mean_height(group) - group.highest_pass > ISLAND_HEIGHT:
+            found[g] = (centres[g] ** 2).sum() > ISLAND_RADII**2 * group.scatter / group.cells
+    return found
 
 
 @loose_kernel

@@ -115,7 +115,7 @@ SORTS = {
     "blobs in a line": (3, lambda rng, n: blobs.blobs(rng, n, 1, 8)),
     "kinds": (2, _kinds),
     "a lone hill": (7, lambda rng, n: blobs.blobs(rng, n, int(rng.choice((1, 1, 1, 2, 2, 3))), 1)),
-    "sizes": (2, blobs.sizes),
+    "sizes": (3, blobs.sizes),
     "blobs in a plane": (22, lambda rng, n: blobs.blobs(rng, n, 2, rng.choice((6, 20, 60, 200)))),
     "blobs in space": (9, lambda rng, n: blobs.blobs(rng, n, int(spread(rng, 3, 8)), 15)),
     "blobs in many": (7, lambda rng, n: blobs.blobs(rng, n, int(spread(rng, 8, 140)), 10)),
@@ -220,7 +220,8 @@ def make(seed: int, sort: str | None = None) -> Problem:
     _, least, most = _SIZES[rng.choice(len(_SIZES), p=[share for share, _, _ in _SIZES])]
     weights = np.array([weight for weight, _ in SORTS.values()])
     sort = sort or str(rng.choice(list(SORTS), p=weights / weights.sum()))
-    is_dense = sort == "bands" and rng.random() < 0.25  # intricate shapes need many points to show
+    # Intricate shapes need many points to show, and a full window has many chance bumps.
+    is_dense = sort in ("bands", "sizes") and rng.random() < 0.25 + 0.25 * (sort == "sizes")
     points = SORTS[sort][1](rng, int(spread(rng, *((3000, 12_000) if is_dense else (least, most)))))
     (n, d), is_round = points.values.shape, "blobs" in sort or "hill" in sort
     if n < FEW_POINTS and sort != "spots" and not points.truth.any():

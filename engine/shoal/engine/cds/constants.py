@@ -39,7 +39,7 @@ DETAIL_ODDS = 2.5  # log-odds that a unit of `detail` asks of a join
 HABIT = 1.5  # log-odds in favour of what was, so that a close call is not made anew each bucket
 ISLAND_RADII = 3.0  # of its own, from the window's middle: a group so far off surrounds nothing
 ISLAND_HEIGHT = 3.0  # above its highest pass, or 20 times denser, which no patch of a scatter is
-ISLAND_ODDS = 3.0  # log-odds against such a group's being noise, so that only its fringe is
+ISLAND_ODDS = 6.0  # log-odds against noise, at such a group's core: those of an ordinary cluster's
 
 # Hot-spots
 SURROUNDINGS = 2.4  # times a spot's radius

@@ -75,7 +75,7 @@ def reshape(stream: Stream, plan: Plan) -> list[ClusterEvent]:
     stream.points_seen -= sum(bucket.points for bucket in stream.open.values())
     stream.bucket_bytes = sum(b.nbytes for b in (stream.window.buckets | stream.open).values())
     stream.window.fit_anew()
-    return stream.follow()
+    return stream.follow(was_full=True)  # so that close calls, and with them ids, stay as they were
 
 
 def _by_count(buckets: list[Bucket], plan: Plan) -> Iterator[tuple[int, Bucket]]:

@@ -36,21 +36,29 @@ def find_groups(graph: Graph, earlier: Ints, detail: float, was_full: bool, grai
     )
     group_of = join(graph, hills, rule.join, leanings)
     odds = noise_odds(graph, hills, group_of, rule.noise)
-    odds -= ISLAND_ODDS * _are_islands(hills.groups, hills.centres)[group_of]
+    _spare_islands(hills.groups, hills.centres, group_of, odds)
     return _without_noise(
         graph.nodes, graph.whole, hills.groups, group_of, odds, HABIT * was_full, grain
     )
 
 
 @loose_kernel
-def _are_islands(groups: Structs, centres: Floats) -> Floats:
+def _spare_islands(groups: Structs, centres: Floats, group_of: Ints, odds: Floats) -> None:
     """A background lies around the rest. A group that lies wholly apart is none, however sparse."""
-    found = np.zeros(len(groups))
+    least, lowered = np.full(len(groups), -LOW), np.zeros(len(groups))
+    for i in range(len(odds)):
+        least[group_of[i]] = min(least[group_of[i]], odds[i])
     for g in range(len(groups)):
         group = groups[g]
-        if group.cells >= FEW_POINTS and mean_height(group) - group.highest_pass > ISLAND_HEIGHT:
-            found[g] = (centres[g] ** 2).sum() > ISLAND_RADII**2 * group.scatter / group.cells
-    return found
+        if (
+            -ISLAND_ODDS < least[g] < -LOW
+            and group.cells >= FEW_POINTS
+            and mean_height(group) - group.highest_pass > ISLAND_HEIGHT
+            and (centres[g] ** 2).sum() > ISLAND_RADII**2 * group.scatter / group.cells
+        ):
+            lowered[g] = least[g] + ISLAND_ODDS
+    for i in range(len(odds)):
+        odds[i] -= lowered[group_of[i]]
 
 
 @loose_kernel

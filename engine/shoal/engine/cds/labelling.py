@@ -14,7 +14,6 @@ from shoal.schemas.outputs.clusters import Label
 from shoal.schemas.outputs.output import Output
 from shoal.schemas.rows import Points, array_from_tuple, array_to_tuple
 from shoal.schemas.settings.clusters import ClusterSettings
-from shoal.schemas.values.points import values_of
 
 _NAME = struct.Struct(">cqQ")  # `l`, the time of its bucket, and its turn
 _encode = msgspec.msgpack.Encoder(enc_hook=array_to_tuple).encode
@@ -71,6 +70,6 @@ def label_outputs(
         repeat(rows.partition),
         rows.offsets.tolist(),
         repeat(msgspec.UNSET) if times_ms is None else times_ms.tolist(),
-        values_of(settings, rows.values, rows.names),
+        settings.values_of(rows.values, rows.names),
     )
     return map(Output, repeat("labels"), rows.message_keys or repeat(None), labels)

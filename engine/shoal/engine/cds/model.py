@@ -33,7 +33,6 @@ from shoal.schemas.outputs.clusters import (
 from shoal.schemas.outputs.output import Output
 from shoal.schemas.rows import Points, Reason, Refusal
 from shoal.schemas.settings.clusters import ClusterSettings
-from shoal.schemas.values.points import named_values
 
 _HISTORY_EVENTS = 30
 _RESHAPED_KEYS = 50  # in one step, after a change of settings, besides those that get points
@@ -203,7 +202,7 @@ class ClusterModel:
                 if len(key) > MAX_ID_CHARS:
                     faults.setdefault(row, ("limit", settings.key, cause))
         for row, (reason, field, cause) in faults.items():
-            mapped = named_values(settings, rows.values[row], rows.names)
+            mapped = settings.named_values(rows.values[row], rows.names)
             if settings.key and rows.keys:
                 mapped.setdefault(settings.key, rows.keys[row])
             if rows.times_ms is not None:

@@ -1,6 +1,7 @@
 """A model of `type: clusters`."""
 
 import math
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Literal
 
 from shoal.schemas.settings.base import Duration, Settings, Size
@@ -12,12 +13,14 @@ from shoal.schemas.values.numbers import parse_number
 if TYPE_CHECKING:
     from shoal.schemas.mapping.batch import RowMapping
     from shoal.schemas.settings.pipeline import Pipeline
+    from shoal.schemas.values.points import Floats
 
 MAX_DIMENSIONS = 1000
 MAX_BUCKETS = 1000
 MAX_DETAIL = 5
 VECTOR_WIDTH = 256  # a longer vector is folded to this, which keeps its cosines to about 0.05
 PointKind = Literal["number", "category", "vector"]
+Values = list[float | str | None]
 
 
 class ClusterWindow(Settings, frozen=True, kw_only=True):
@@ -140,6 +143,23 @@ class ClusterSettings(ModelSettings, frozen=True, kw_only=True, tag="clusters"):
         if field == self.window.time and parse_time_ms(default) is None:
             return "must be a time in ISO 8601"
         return None
+
+    def values_of(self, rows: "Floats", names: Mapping[int, str]) -> list[Values]:
+        """In the order of `fields`. A vector is left out, as None."""
+        numbers, categories = self.named("number"), self.named("category")
+        plain: list[Values] = rows[:, : len(numbers)].tolist()
+        if len(numbers) == len(self.fields):
+            return plain
+        columns = dict(zip(numbers + categories, rows.T.tolist(), strict=False))
+        columns |= {name: list(map(names.get, columns[name])) for name in categories}
+        missing = [None] * len(rows)
+        ordered = (columns.get(name, missing) for name in self.fields)
+        return list(map(list, zip(*ordered, strict=True)))
+
+    def named_values(self, row: "Floats", names: Mapping[int, str]) -> dict[str, object]:
+        (values,) = self.values_of(row[None], names)
+        weight = {self.weight: float(row[-1])} if self.weight else {}
+        return {**dict(zip(self.fields, values, strict=True)), **weight}
 
     def mapping(self, pipeline: "Pipeline", source: str, model: str) -> "RowMapping":
         from shoal.schemas.mapping.points import PointMapping

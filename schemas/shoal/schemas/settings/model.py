@@ -1,5 +1,6 @@
 """The base of every model's settings. `shoal.engine.model` says how to add a kind of model."""
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, ClassVar
 
 from shoal.schemas.settings.base import Settings
@@ -8,6 +9,7 @@ from shoal.schemas.settings.source import Scalar
 if TYPE_CHECKING:
     from shoal.schemas.mapping.batch import RowMapping
     from shoal.schemas.settings.pipeline import Pipeline
+    from shoal.schemas.values.points import Floats
 
 
 class ModelSettings(Settings, frozen=True, kw_only=True, tag_field="type"):
@@ -36,6 +38,10 @@ class ModelSettings(Settings, frozen=True, kw_only=True, tag_field="type"):
     def default_problem(self, field: str, default: Scalar) -> str | None:
         """What is wrong with a source's `default` for a field, if anything."""
         return None
+
+    def named_values(self, row: "Floats", names: Mapping[int, str]) -> dict[str, object]:
+        """One row of `Points.values`, as a person would read it. `names` are those of codes."""
+        return dict(zip(self.fields_read, row.tolist(), strict=False))
 
     def mapping(self, pipeline: "Pipeline", source: str, model: str) -> "RowMapping":
         """Turns a source's messages into rows. Mapping builds on settings, so import it here."""

@@ -2,7 +2,7 @@
 after its count of numbers, and last its weight. Models store these, so none may change."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
 
@@ -10,11 +10,10 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from shoal.schemas.settings.clusters import VECTOR_WIDTH, ClusterSettings
+from shoal.schemas.settings.clusters import VECTOR_WIDTH
 from shoal.schemas.values.text import flat_text, is_placeholder
 
 Floats = NDArray[np.float64]
-Values = list[float | str | None]
 LONGEST_NAME = 100  # characters of a category that are shown
 
 
@@ -59,28 +58,3 @@ def _signs(start: int) -> Floats:
     """So that the numbers which fold together cancel in a product, on average."""
     bits = hashlib.shake_128(b"%d" % start).digest(VECTOR_WIDTH // 8)
     return 1 - 2.0 * np.unpackbits(np.frombuffer(bits, np.uint8)) * (start > 0)
-
-
-def values_of(settings: ClusterSettings, rows: Floats, names: Mapping[int, str]) -> list[Values]:
-    """In the order of the model's fields. A vector is left out, as None."""
-    numbers, categories = settings.named("number"), settings.named("category")
-    plain: list[Values] = rows[:, : len(numbers)].tolist()
-    if len(numbers) == len(settings.fields):
-        return plain
-    columns = dict(zip(numbers + categories, rows.T.tolist(), strict=False))
-    columns |= {name: list(map(names.get, columns[name])) for name in categories}
-    missing = [None] * len(rows)
-    return list(
-        map(list, zip(*(columns.get(name, missing) for name in settings.fields), strict=True))
-    )
-
-
-def named_values(
-    settings: ClusterSettings, row: Floats, names: Mapping[int, str]
-) -> dict[str, object]:
-    """Of one row, with its weight."""
-    weight = {settings.weight: float(row[-1])} if settings.weight else {}
-    return {
-        **dict(zip(settings.fields, values_of(settings, row[None], names)[0], strict=True)),
-        **weight,
-    }

@@ -14,11 +14,9 @@ from shoal.schemas.loading import load_pipeline
 from shoal.schemas.mapping import Mapper
 from shoal.schemas.outputs.topics import TopicNames
 from shoal.schemas.rows import Mapped, Points, Records
-from shoal.schemas.settings.clusters import ClusterSettings
 from shoal.schemas.settings.pipeline import Pipeline
 from shoal.schemas.values.dates import format_time
 from shoal.schemas.values.names import suggest
-from shoal.schemas.values.points import named_values
 from shoal.workers.cli.support import inputs
 from shoal.workers.cli.support.printing import printable, standard_output
 from shoal.workers.files.feeding import absent_fields, file_mapper
@@ -130,11 +128,7 @@ def _rows(pipeline: Pipeline, mapped: Mapped, model: str) -> Iterator[tuple[int,
             )
     elif isinstance(rows, Points):
         for at, offset in enumerate(rows.offsets.tolist()):
-            point = _json(
-                named_values(settings, rows.values[at], rows.names)
-                if isinstance(settings, ClusterSettings)
-                else dict(zip(settings.fields_read, rows.values[at].tolist(), strict=False))
-            )
+            point = _json(settings.named_values(rows.values[at], rows.names))
             point += f" for {_json(rows.keys[at])}" if rows.keys else ""
             point += "" if rows.times_ms is None else f" at {format_time(int(rows.times_ms[at]))}"
             yield offset, point

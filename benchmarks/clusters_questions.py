@@ -18,7 +18,7 @@ from benchmarks.clusters import shoal_scores
 from benchmarks.report import table
 from shoal.engine import StreamClusterer
 from shoal.schemas.settings.clusters import ClusterSettings, Geo
-from shoal.workers.cli.support.plot import draw_model
+from shoal.workers.cli.cluster.plot import draw_model
 
 PICKUPS, CROWD = 2000, 0.03
 GEO = Geo(latitude="lat", longitude="lon")
@@ -160,14 +160,10 @@ def hotspots(places, plots):
     )
     if plots:
         points = places[-10_000:]
-        labels = (
-            StreamClusterer(fields=["lat", "lon"], geo=GEO, find="hotspots")
-            .partial_fit(points)
-            .predict(points)
-        )
-        draw_model(
-            ClusterSettings(fields=["lat", "lon"], geo=GEO), points, labels, plots / "hotspots.png"
-        )
+        model = StreamClusterer(fields=["lat", "lon"], geo=GEO, find="hotspots").partial_fit(points)
+        settings = ClusterSettings(fields=["lat", "lon"], geo=GEO, find="hotspots")
+        path = plots / "hotspots.png"
+        draw_model(settings, points, model.predict(points), path, model.snapshot.clusters)
 
 
 def main():

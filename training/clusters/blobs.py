@@ -152,6 +152,19 @@ def sizes(rng: Generator, n: int) -> Points:
     )
 
 
+def islands(rng: Generator, n: int) -> Points:
+    """Tight groups, and far to one side of them a wide one that is far sparser, yet no noise."""
+    d = int(rng.choice((1, 2, 2, 2, 3, 3, 4, 6, 10)))
+    values, truth = blobs(rng, n + 60, d, 5)
+    sort = rng.choice(("normal", "box", "skewed", "ball"))
+    size = max(int(n * spread(rng, 0.002, 0.7)), rng.integers(25, 60))
+    own = np.median([values[truth == group].std(axis=0).mean() for group in np.unique(truth)])
+    width = own * spread(rng, 2, 200) * np.exp(rng.normal(size=d) * 0.5)
+    way, island = turned(rng, d)[0], _cloud(rng, sort, size, d) * width
+    beyond = (values @ way).max() + (island @ way).std() * spread(rng, 3.5, 15)
+    return Points(values, truth).plus(island + way * beyond, truth.max() + 1)
+
+
 def bridged(rng: Generator, n: int) -> Points:
     """Discs, of which some touch a neighbour by a neck that is narrow beside both."""
     count = int(min(spread(rng, 2, 9), 2 + n / 120))

@@ -22,6 +22,7 @@ from training.clusters.problems import Problem
 _GUIDED = 30.0  # log-odds that no rule outweighs
 _PAIRS, _NODES = 60, 200  # examples that a problem gives, about
 _STRAY = 3.0  # noise in a cluster widens its bounds, and so is worse than a member that is left out
+_SMALL, _MOST_COST = 0.02, 6.0  # a group with less of the points is as bad to lose, up to a point
 _MOSTLY_NOISE = 0.6
 
 
@@ -71,10 +72,14 @@ def examples_of(
     truth, stakes = _replay(trace.steps, of_hills.astype(np.float64))
     seen = np.zeros((len(group_of), NOISE_FEATURES), np.float32)
     noise_odds(graph, hills, group_of, rule.noise, seen)
-    masses = classes.sum(axis=1)
+    masses, sizes = classes.sum(axis=1), classes.sum(axis=0)
     shares = np.minimum(masses / masses.sum(), 0.1)
-    stray = _STRAY * classes[:, -1] / (masses + 1e-9)
-    harms = 1 + stray - stray / _STRAY
+    costs = np.clip(_SMALL * sizes.sum() / (sizes + 1e-9), 1, _MOST_COST)
+    costs[-1] = _STRAY
+    stray, harms = (
+        _STRAY * classes[:, -1] / (masses + 1e-9),
+        classes @ costs / (masses + 1e-9) + 1e-9,
+    )
     return (
         _some(Examples(trace.features, truth, stakes), _PAIRS, rng),
         _some(Examples(seen, stray / harms, shares * harms * seen.any(axis=1)), _NODES, rng),

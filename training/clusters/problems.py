@@ -23,7 +23,52 @@ class Problem(NamedTuple):
 
 def _nothing(rng: Generator, n: int) -> Points:
     d, n = int(rng.choice((1, 2, 2, 2, 3, 5, 20))), rng.choice((n, rng.integers(10, 60)))
-    return Points(rng.random((n, d)), np.full(n, NOISE))
+    values = rng.random((n, d))
+    if rng.random() < 0.25:
+        values = np.floor(values * spread(rng, 10, 300))
+    return Points(values, np.full(n, NOISE))
+
+
+def _counts(rng: Generator, n: int) -> Points:
+    """Customers or orders: small counts, whole years, and amounts that may follow from a count."""
+    count, columns = int(min(rng.choice((1, 1, 2, 3, 4)), 1 + n / 40)), []
+    truth = np.repeat(np.arange(count), shares(rng, n, count))
+    width = spread(rng, 0.15, 0.5 if count > 1 else 1)
+    apart = rng.uniform(6, 10) * width * truth
+    amounts = np.exp(rng.uniform(1, 5) + apart + rng.normal(size=len(truth)) * width)
+    for _ in range(rng.integers(1, 5)):
+        level = spread(rng, 0.7, 12) * rng.choice((1, spread(rng, 1.5, 7))) ** truth
+        sort = rng.choice(
+            ("visits", "items", "years"),
+            p=(0.45, 0.3 if count == 1 else 0, 0.25 if count == 1 else 0.55),
+        )
+        if sort == "visits":
+            columns.append(rng.poisson(level))
+        elif sort == "items":
+            columns.append(rng.geometric(rng.uniform(0.15, 0.6), len(truth)))
+            amounts *= columns[-1] if rng.random() < 0.5 else 1
+        else:
+            sigma = spread(rng, 1, 8)
+            columns.append(rng.normal(sigma * rng.uniform(0, 5) * truth, sigma).round())
+    has_amounts = count > 1 or rng.random() < 0.8
+    return Points(np.column_stack(columns + [amounts.round(2)] * has_amounts) * 1.0, truth)
+
+
+def _amounts(rng: Generator, n: int) -> Points:
+    """One skewed hill, rounded so that values repeat at its top and not in its tail."""
+    sigma, d = spread(rng, 0.15, 1.3), rng.choice((1, 1, 1, 2))
+    step = sigma * spread(rng, 0.5, 100) / (n := n + 300) ** (1 / d) / d**2
+    values = (rng.lognormal(0, sigma, (n, d)) / min(step, sigma)).round()
+    return Points(values, np.zeros(n, np.int64))
+
+
+def _places(rng: Generator, n: int) -> Points:
+    """Degrees with few decimals. Those of longitude lie closer together."""
+    values, truth = blobs.blobs(rng, n + 300, 2, 8)
+    sigma = np.median([values[truth == group].std(axis=0).min() for group in np.unique(truth)])
+    middle = rng.uniform(-65, 65, 2)
+    steps = sigma * spread(rng, 0.05, 0.8) * np.array((1, np.cos(np.radians(middle[0]))))
+    return Points(middle + (values / steps).round() / 1000, truth)
 
 
 def _spots(rng: Generator, n: int) -> Points:
@@ -130,11 +175,18 @@ SORTS = {
     "solids": (2.5, lambda rng, n: figures.solids(rng, n + 300)),
     "traffic": (5, _traffic),
     "answers": (1.5, _answers),
+    "counts": (6, _counts),
+    "amounts": (4, _amounts),
+    "places": (3, _places),
+    "islands": (5, blobs.islands),
     "spots": (1.5, _spots),
     "nothing": (5, _nothing),
 }
 _OF_NUMBERS = (
     "traffic",
+    "counts",
+    "amounts",
+    "places",
     "kinds",
     "sizes",
     "answers",
@@ -221,7 +273,7 @@ def make(seed: int, sort: str | None = None) -> Problem:
     weights = np.array([weight for weight, _ in SORTS.values()])
     sort = sort or str(rng.choice(list(SORTS), p=weights / weights.sum()))
     # Intricate shapes need many points to show, and a full window has many chance bumps.
-    is_dense = sort in ("bands", "sizes") and rng.random() < 0.25 + 0.25 * (sort == "sizes")
+    is_dense = rng.random() < {"bands": 0.25, "sizes": 0.5, "islands": 0.4}.get(sort, 0)
     points = SORTS[sort][1](rng, int(spread(rng, *((3000, 12_000) if is_dense else (least, most)))))
     (n, d), is_round = points.values.shape, "blobs" in sort or "hill" in sort
     if n < FEW_POINTS and sort != "spots" and not points.truth.any():
@@ -243,6 +295,8 @@ def make(seed: int, sort: str | None = None) -> Problem:
     settings: dict[str, Any] = {"fields": [f"x{j}" for j in range(values.shape[1])]}
     if sort == "embeddings":
         settings["fields"] = {"text": "vector"}
+    elif sort == "places":
+        settings["geo"] = Geo(latitude="x0", longitude="x1")
     elif rng.random() < 0.03:
         weights = np.exp(rng.normal(size=len(values)) * rng.uniform(0.3, 1.2))
         values, settings["weight"] = np.c_[values, weights], "weight"

@@ -63,7 +63,7 @@ def train(folder: Path, count: int, steps: int) -> Rule:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--problems", type=int, default=20_000)
+    parser.add_argument("--problems", type=int, default=30_000)
     parser.add_argument("--steps", type=int, default=100_000)
     parser.add_argument("--keep", type=Path, help="a folder in which to reuse the graphs")
     parser.add_argument("--out", type=Path, default=PATH)

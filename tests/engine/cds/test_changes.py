@@ -97,3 +97,15 @@ def test_many_keys_change_in_steps_and_through_a_restart():
     for _ in range(2):
         driver.model.advance(0, 6000)
     assert {driver.model.snapshot(key).window.points for key in keys} == {200}
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_new_detail_gives_what_it_would_have_given_from_the_start(seed):
+    points = blobs(np.random.default_rng(seed), np.mgrid[:4, :4].reshape(2, -1).T, 1500, 0.28)[0]
+    window = ClusterWindow(points=1500, buckets=1)
+    changed, fresh = Driver(window=window, detail=-5), Driver(window=window, detail=0.5)
+    changed.feed(points)
+    fresh.feed(points)
+    change(changed, detail=0.5)
+    sizes = ([one.points for one in d.model.snapshot("").clusters] for d in (changed, fresh))
+    assert next(sizes) == next(sizes)

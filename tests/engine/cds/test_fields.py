@@ -140,3 +140,20 @@ def test_weights_count_as_so_many_points():
     assert model.predict([[0, 0], [10, 0]]).tolist() == [left.id, right.id]
     with pytest.raises(ValueError, match="orders is under 0 in row 1"):
         model.partial_fit([[0, 0, 1], [0, 0, -1]])
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_orders_of_a_few_items_each_are_one_cluster(seed):
+    rng = np.random.default_rng(seed)
+    items = rng.geometric(0.5, 4000)
+    orders = np.c_[items, (items * rng.lognormal(3, 0.4, 4000)).round(2)]
+    assert len(StreamClusterer(4000).partial_fit(orders).snapshot.clusters) == 1
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_few_values_that_are_not_rounded_leave_the_rounded_ones_whole(seed):
+    rng = np.random.default_rng(seed)
+    centres = np.array([[70, 4.0], [40, 1.5]])[np.arange(2000) % 2]
+    points = rng.normal(centres, [1.5, 0.12])
+    points[100:] = points[100:].round(1)
+    assert len(StreamClusterer(2000, 1).partial_fit(points).snapshot.clusters) == 2

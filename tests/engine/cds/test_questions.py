@@ -116,3 +116,46 @@ def test_the_memory_of_clusters_is_bounded():
     for turn in range(400):
         sizes.append(model.partial_fit(rng.normal(100 * turn, 1, (100, 2))).memory_bytes)
     assert max(sizes[300:]) < 1.05 * max(sizes[150:200])
+
+
+def around(rng, metres_east, n, sigma_m):
+    return CITY[0] + (rng.normal([0, metres_east], sigma_m, (n, 2)) / [111_200, 84_300])
+
+
+@pytest.mark.parametrize("sizes", [[300], [900, 100], [600, 200, 100]])
+@pytest.mark.parametrize("strays", [0, 20])
+def test_a_crowd_that_holds_most_of_the_window_is_a_hotspot(sizes, strays):
+    rng = np.random.default_rng(0)
+    crowds = [around(rng, 2000 * at, n, 30) for at, n in enumerate(sizes)]
+    points = np.concatenate([*crowds, rng.uniform(*CITY, (strays, 2))])
+    model = hotspots(len(points), buckets=1).partial_fit(points)
+    assert [one.points for one in model.snapshot.clusters] == pytest.approx(sizes, rel=0.05)
+
+
+def test_a_town_is_no_hotspot_beside_a_few_faulty_fixes_and_its_people_are_not_odd():
+    points = np.random.default_rng(0).uniform(*CITY, (3000, 2))
+    points[:30] = 0
+    model = hotspots(3000, buckets=1).partial_fit(points)
+    assert [(one.points, one.center) for one in model.snapshot.clusters] == [
+        (30, pytest.approx([0, 0], abs=1e-6))
+    ]
+    assert (model.outlier_scores(points) > 0.5).tolist() == [True] * 30 + [False] * 2970
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_an_airport_takes_in_no_strays_from_far_around(seed):
+    rng = np.random.default_rng(seed)
+    points = rng.permutation(np.r_[around(rng, 0, 4000, 2200), around(rng, 8000, 150, 100)])
+    model = hotspots(len(points)).partial_fit(points)
+    (airport,) = (one for one in model.snapshot.clusters if one.center[1] > CITY[0][1] + 0.09)
+    assert airport.radius_m < 200 and airport.times_denser > 30
+
+
+def test_a_gradual_change_of_regime_is_seldom_novel_again():
+    rng, model = np.random.default_rng(0), StreamClusterer(2000)
+    day, night = np.array([70, 1500, 4.0]), np.array([40, 600, 1.5])
+    for before, after in [(night, day), (day, night)] * 6:
+        centres = np.r_[np.linspace(before, after, 300), [after] * 4000]
+        model.partial_fit(rng.normal(centres, [1.5, 25, 0.12]))
+    born = [event for event in model.events if event.type == "born" and event.points_seen > 17_200]
+    assert len(born) >= 8 and sum(event.novel for event in born) <= len(born) / 5

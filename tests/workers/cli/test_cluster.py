@@ -179,3 +179,17 @@ def test_kinds_of_field_and_a_weight(shoal, write):
     assert [len(set(found[first::2]) - {"-1"}) for first in (10, 11)] == [1, 1] and found[
         10
     ] != found[11]
+
+
+def test_hotspots_are_of_the_place_alone_and_like_keys_are_named(shoal, write, tmp_path):
+    rng = random.Random(0)
+    rows = [
+        {"city": "Oslo", "lat": rng.gauss(59.9, s), "lon": rng.gauss(10.7, s), "fare": rng.random()}
+        for s in [0.0003] * 100 + [0.02] * 900
+    ]
+    rows[-1]["city"] = "OSLO"
+    options = "--find", "hotspots", "--key", "city", "--plot", tmp_path / "a.png"
+    result = shoal("cluster", write("a.jsonl", rows), *options)
+    inside = [cluster != "-1" for *_, cluster in result.rows]
+    assert sum(inside[:100]) > 90 and sum(inside[100:]) < 10
+    assert "Clustering lat, lon." in result.said and "'Oslo' and 'OSLO' differ" in result.said

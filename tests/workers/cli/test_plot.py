@@ -4,7 +4,7 @@ from matplotlib.colors import to_rgb
 from matplotlib.image import imread
 
 from shoal.schemas.settings.clusters import ClusterSettings, Geo
-from shoal.workers.cli.support.plot import draw, draw_model
+from shoal.workers.cli.cluster.plot import draw, draw_model
 from tests.engine.cds.rig import blobs
 
 

@@ -1,10 +1,9 @@
 """Clustering a stream of points from Python."""
 
 from collections import deque
-from collections.abc import Mapping, Sequence
-from typing import Any, Literal, Self
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Self, get_args
 
-import msgspec
 import numpy as np
 from msgspec.structs import replace
 
@@ -16,7 +15,7 @@ from shoal.engine.cds.tree.cell_tree import CellTree
 from shoal.engine.cds.vocabulary import Vocabulary
 from shoal.schemas.outputs.clusters import NOISE, ClusterEvent, Snapshot
 from shoal.schemas.settings.base import Size
-from shoal.schemas.settings.clusters import ClusterSettings, ClusterWindow, Geo, PointKind
+from shoal.schemas.settings.clusters import ClusterSettings, ClusterWindow, Find, Geo, PointKind
 
 _EVENTS_KEPT = 1000
 
@@ -46,20 +45,20 @@ class StreamClusterer:
         fields: Sequence[str] | Mapping[str, PointKind] | None = None,
         geo: Geo | tuple[str, str] | None = None,
         weight: str | None = None,
-        find: Literal["groups", "hotspots"] = "groups",
+        find: Find = "groups",
         detail: float = 0.0,
         freeze: bool = False,
     ) -> None:
         self._named = fields is not None
         if geo is not None and not isinstance(geo, Geo):
             geo = Geo(latitude=geo[0], longitude=geo[1])
-        kinds = dict(fields) if isinstance(fields, Mapping) else None
+        kinds = dict(fields) if isinstance(fields, Mapping) else {}
+        _check_choices("a field's kind", kinds.values(), PointKind)
+        _check_choices("`find`", [find], Find)
         self._settings = ClusterSettings(
-            fields=msgspec.convert(kinds, dict[str, PointKind])
-            if kinds
-            else list(["x0"] if fields is None else fields),
+            fields=kinds or list(["x0"] if fields is None else fields),
             weight=weight,
-            find=msgspec.convert(find, Literal["groups", "hotspots"]),
+            find=find,
             detail=float(detail),
             window=ClusterWindow(points=int(window), buckets=int(buckets), freeze=freeze),
             geo=geo,
@@ -118,3 +117,9 @@ class StreamClusterer:
     def _checked(self, points: Any, names: dict[int, str]) -> Floats:
         values = values_from(self._settings, points, names)
         return self._vocabulary.check(self._stream.plan, values)
+
+
+def _check_choices(what: str, given: Iterable[str], choices: object) -> None:
+    for value in given:
+        if value not in get_args(choices):
+            raise ValueError(f"{what} is one of {', '.join(get_args(choices))}, and not {value!r}")

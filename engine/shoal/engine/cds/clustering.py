@@ -63,7 +63,10 @@ class Clustering:
             rare = rare_ids(self.verdict.sizes, int(self.tree.totals.sum()))
             self._oddness = oddness_of(*ground, self._plan.tree_cells), np.append(rare, NOISE)
         oddness, outlying = self._oddness
-        return oddness.scores(points, np.isin(labels, outlying))
+        scores = oddness.scores(points)
+        if self._plan.settings.find == "hotspots":  # where to lie in no cluster is usual
+            return scores
+        return (scores + np.isin(labels, outlying)) / 2
 
     def labels_in(self, tree: CellTree, part_of: Ints, parts: int) -> Ints:
         """The cluster that each part of a later tree's cells lay in."""
@@ -75,7 +78,7 @@ class Clustering:
 
 
 def cluster(
-    window: Window, tree: CellTree, before: Clustering | None, was_full: bool, next_id: int
+    window: Window, tree: CellTree, before: Clustering | None, keeps_habits: bool, next_id: int
 ) -> tuple[Clustering, list[Change], int]:
     """Also returns how the clusters changed, and the next id."""
     plan, settings, grain = window.plan, window.plan.settings, window.coarsest_grain
@@ -94,9 +97,11 @@ def cluster(
             graph = terrain.graph
             earlier = earlier_labels(graph.node_of, len(graph.nodes))
             if settings.find == "hotspots":
-                found, lifts = find_hotspots(terrain, ground[2], earlier, settings.detail)
+                found, lifts = find_hotspots(
+                    terrain, ground[2], earlier, settings.detail, bool(settings.geo)
+                )
             else:
-                found = find_groups(graph, earlier, settings.detail, was_full, grain)
+                found = find_groups(graph, earlier, settings.detail, keeps_habits, grain)
             # A category that goes with no other field parts clusters only where nothing else does.
             if with_categories or not plan.space.categories or len(set(found) - {NOISE}) > 1:
                 break

@@ -37,14 +37,14 @@ FAR_OUT = 30.0  # radii, or spreads of the window: the rule is not asked about w
 CAUTION = 3.0  # log-odds of the joins that come first
 DETAIL_ODDS = 2.5  # log-odds that a unit of `detail` asks of a join
 HABIT = 1.5  # log-odds in favour of what was, so that a close call is not made anew each bucket
-ISLAND_RADII = 3.0  # of its own, from the window's middle: a group so far off surrounds nothing
-ISLAND_HEIGHT = 3.0  # above its highest pass, or 20 times denser, which no patch of a scatter is
-ISLAND_ODDS = 6.0  # log-odds against noise, at such a group's core: those of an ordinary cluster's
 
 # Hot-spots
 SURROUNDINGS = 2.4  # times a spot's radius
 CROWD = 15  # points that a new spot needs. Fewer are one party at one door, and soon gone
 WIDEST_PEAK = 0.25  # of the window: a spot must show in so little of it, though it may then grow
+LONE_LIFT = 20.0  # times denser, of a wider one: a bell curve's, within 1.8 σ
+VENUE_M = 500.0  # the radius of such a one on the globe, unless enough lies far off:
+FAR_OFF = 10.0, 0.05  # times its radius, and a share of the window that faulty fixes seldom reach
 # Times denser: a small spot, and the widest. An even scatter with nothing around it comes to 1.75.
 LEAST_LIFT = 1.2, 2.0
 # Logarithms of the likelihood ratio. The first is besides that of the cells, each a chance to err.

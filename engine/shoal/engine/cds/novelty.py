@@ -1,6 +1,6 @@
 """Tells a cluster that has come back from one never seen, by portraits of a few of the latest."""
 
-from itertools import islice
+from itertools import chain, islice
 
 import msgspec
 import numpy as np
@@ -15,6 +15,7 @@ from shoal.engine.jit import kernel
 class Portrait(msgspec.Struct, array_like=True, gc=False):
     points: int  # the most that it had
     moments: bytes  # each dimension's mean, then its standard deviation, then the count of cells
+    first: bytes = b""  # those at its birth, when it may have been the way to a regime and no more
 
 
 class Gallery:
@@ -27,7 +28,7 @@ class Gallery:
 
     @property
     def nbytes(self) -> int:
-        return sum(len(one.moments) + PORTRAIT_BYTES for one in self.portraits.values())
+        return sum(2 * len(one.moments) + PORTRAIT_BYTES for one in self.portraits.values())
 
     def note(self, plan: Plan, clustering: Clustering, born: list[int]) -> dict[int, int]:
         """Takes in the present clusters. Returns which ended one each of the `born` resembles."""
@@ -39,15 +40,19 @@ class Gallery:
         rows = _moments(clustering.tree.cells, clustering.tree.totals, ranks, len(ids), width)
         moments = dict(zip(ids, rows, strict=True))
         if born and (ended := [id for id in portraits if id not in sizes]):
-            theirs = np.frombuffer(b"".join(portraits[id].moments for id in ended))
+            both = (
+                (one.moments, one.first or one.moments) for one in map(portraits.__getitem__, ended)
+            )
+            theirs = np.frombuffer(b"".join(chain(*both))).reshape(2 * len(ended), -1)
             for id in born[: plan.portraits]:
-                if (at := _most_like(moments[id], theirs.reshape(len(ended), -1))) >= 0:
-                    likenesses[id] = ended[at]
+                if (at := _most_like(moments[id], theirs)) >= 0:
+                    likenesses[id] = ended[at // 2]
         for id in reversed(kept):
             # It takes its like's place, so that what comes and goes crowds out nothing.
-            old = portraits.pop(likenesses.get(id, id), None)
-            if not old or sizes[id] >= constants.IN_ITS_PRIME * old.points:
-                old = Portrait(max(sizes[id], old.points if old else 0), moments[id].tobytes())
+            now = moments[id].tobytes()
+            old = portraits.pop(likenesses.get(id, id), None) or Portrait(0, now, now)
+            if sizes[id] >= constants.IN_ITS_PRIME * old.points:
+                old = Portrait(max(sizes[id], old.points), now, old.first)
             portraits[id] = old
         for id in list(islice(portraits, max(len(portraits) - plan.portraits, 0))):
             del portraits[id]

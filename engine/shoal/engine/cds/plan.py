@@ -45,7 +45,7 @@ class Plan:
         if not settings.threshold and self.tree_cells > _FEWEST_NODES:
             node_bytes = 16 * d + 200
             self.tree_cells = max(int(0.2 * free_bytes) // (cell_bytes + node_bytes), _FEWEST_NODES)
-        self.portraits = min(free_bytes // 32 // (16 * d + PORTRAIT_BYTES), constants.PORTRAITS)
+        self.portraits = min(free_bytes // 32 // (32 * d + PORTRAIT_BYTES), constants.PORTRAITS)
 
     def most_cells(self, points: int) -> int:
         """Of a tree whose grid is not given. Beyond that, some points stand for the others."""

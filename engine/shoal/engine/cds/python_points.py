@@ -1,6 +1,6 @@
 """Points as a caller in Python gives them: rows of the model's fields, and then of its weight."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,8 @@ def values_from(settings: ClusterSettings, points: Any, names: dict[int, str]) -
     numbers, fields = settings.named("number"), list(settings.fields)
     if not len(points):
         return np.empty((0, settings.width))
+    if isinstance(points, Sequence) and isinstance(points[0], Mapping):
+        raise ValueError("points must be rows of values in the order of `fields`, and not dicts")
     if len(numbers) == settings.width:
         return _finite(_table(np.asarray(points, np.float64), fields), fields)
     cells = dict(zip([*fields, ""], _columns(settings, points), strict=False))

@@ -1,7 +1,7 @@
 """Carries a key's counts and ids into buckets of another window, or of another memory."""
 
 from collections.abc import Iterator
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
@@ -12,7 +12,7 @@ from shoal.engine.cds.tree.bucket import Bucket
 from shoal.engine.cds.tree.window import Window
 from shoal.schemas.outputs.clusters import ClusterEvent
 from shoal.schemas.settings.base import Duration, Size
-from shoal.schemas.settings.clusters import ClusterSettings, ClusterWindow
+from shoal.schemas.settings.clusters import ClusterSettings, ClusterWindow, Find
 
 
 class Shape(NamedTuple):
@@ -25,7 +25,7 @@ class Shape(NamedTuple):
     threshold: float | None
     idle_ms: int
     freeze: bool = False
-    find: Literal["groups", "hotspots"] = "groups"
+    find: Find = "groups"
     detail: float = 0.0
 
     @classmethod
@@ -50,6 +50,9 @@ class Shape(NamedTuple):
 
 def reshape(stream: Stream, plan: Plan) -> list[ClusterEvent]:
     old_ms, new_ms = stream.plan.settings.window.bucket_ms, plan.settings.window.bucket_ms
+    old, new = stream.plan.settings, plan.settings
+    # Close calls, and with them ids, stay as they were, unless it is the rule that has changed.
+    keeps_habits = (old.threshold, old.find, old.detail) == (new.threshold, new.find, new.detail)
     held = sorted((stream.window.buckets | stream.open).items())
     stream.points_seen += sum(bucket.points for bucket in stream.open.values())
     stays_frozen = stream.is_frozen and plan.settings.window.freeze
@@ -63,19 +66,18 @@ def reshape(stream: Stream, plan: Plan) -> list[ClusterEvent]:
     else:
         pieces = []
     stream.plan, stream.window, stream.open = plan, Window(plan), {}
-    first = min((index for index, _ in pieces), default=0)
+    first = stream.next_index - plan.buckets  # of the buckets that the window keeps
+    if stays_frozen:
+        first = min((index for index, _ in pieces), default=first)
     for index, piece in sorted(pieces, key=lambda piece: piece[0]):
-        if index >= stream.next_index or (
-            index < first + plan.buckets
-            if stays_frozen
-            else index >= stream.next_index - plan.buckets
-        ):
-            buckets = stream.open if index >= stream.next_index else stream.window.buckets
-            buckets.setdefault(index, Bucket()).absorb(piece, plan)
+        if index >= stream.next_index:
+            stream.open.setdefault(index, Bucket()).absorb(piece, plan)
+        elif first <= index < first + plan.buckets:
+            stream.window.buckets.setdefault(index, Bucket()).absorb(piece, plan)
     stream.points_seen -= sum(bucket.points for bucket in stream.open.values())
     stream.bucket_bytes = sum(b.nbytes for b in (stream.window.buckets | stream.open).values())
     stream.window.fit_anew()
-    return stream.follow(was_full=True)  # so that close calls, and with them ids, stay as they were
+    return stream.follow(keeps_habits)
 
 
 def _by_count(buckets: list[Bucket], plan: Plan) -> Iterator[tuple[int, Bucket]]:

@@ -85,7 +85,8 @@ def _outlines(
             for i in range(len(own)):
                 low, high = min(low, own[i, j]), max(high, own[i, j])
                 mean += (own[i, j] / 2 - own[0, j] / 2) * (masses[i] * inverse)
-            half, shift = math.ldexp(0.5, levels[j]), _centring(levels[j], whole)
+            half = math.ldexp(0.5, levels[j]) if levels[j] > FINEST else 0.0
+            shift = _centring(levels[j], whole)
             means[c, j] = (own[0, j] / 2 + mean) * 2 + shift
             lows[c, j], highs[c, j] = low + shift - half, high + shift + half
             wanted = math.frexp((high - low) / across)[1] - 1 if low < high else levels[j]

@@ -111,7 +111,7 @@ class Stream:
     def close(self) -> list[ClusterEvent]:
         """Closes the next bucket, and clusters the window that ends with it."""
         window, index, is_frozen = self.window, self.next_index, self.is_frozen
-        was_full = window.is_full_before(index)
+        was_full = window.is_full_before(index)  # the calls made on fewer points bind nothing
         bucket = self.open.pop(index, None)
         self.next_index += 1
         self.points_seen += bucket.points if bucket else 0
@@ -119,7 +119,7 @@ class Stream:
             self.bucket_bytes -= gone.nbytes
         return [] if is_frozen else self.follow(was_full)
 
-    def follow(self, was_full: bool = False) -> list[ClusterEvent]:
+    def follow(self, keeps_habits: bool) -> list[ClusterEvent]:
         """Clusters the window as it now is, and passes on the ids."""
         window, before, tree = self.window, self.clustering, self.window.tree
         if tree is None:
@@ -127,7 +127,7 @@ class Stream:
         if before and before.tree is tree:
             return []
         self.clustering, changes, self.next_id = cluster(
-            window, tree, before, was_full, self.next_id
+            window, tree, before, keeps_habits, self.next_id
         )
         born = [change.cluster for change in changes if change.type == "born"]
         likenesses = self.gallery.note(self.plan, self.clustering, born)

@@ -20,6 +20,7 @@ MAX_BUCKETS = 1000
 MAX_DETAIL = 5
 VECTOR_WIDTH = 256  # a longer vector is folded to this, which keeps its cosines to about 0.05
 PointKind = Literal["number", "category", "vector"]
+Find = Literal["groups", "hotspots"]
 Values = list[float | str | None]
 
 
@@ -78,7 +79,7 @@ class ClusterSettings(ModelSettings, frozen=True, kw_only=True, tag="clusters"):
 
     fields: list[str] | dict[str, PointKind]  # a list is of numbers
     weight: str | None = None
-    find: Literal["groups", "hotspots"] = "groups"
+    find: Find = "groups"
     detail: float = 0.0  # finer above 0, and coarser below
     window: ClusterWindow = ClusterWindow(points=10_000)
     key: str | None = None

@@ -10,7 +10,7 @@ import numpy as np
 
 from shoal.engine.cds import constants
 from shoal.engine.cds.arrays import Floats, Structs, unsigned
-from shoal.engine.cds.density.scale import AXIS, axes_of, warped
+from shoal.engine.cds.density.scale import AXIS, axes_of, slope, warped
 from shoal.engine.cds.density.search import FARTHEST
 from shoal.engine.cds.space import Space
 from shoal.engine.jit import kernel, loose_kernel
@@ -18,6 +18,7 @@ from shoal.engine.threads import one_thread
 
 _USUAL = 4.0  # spreads; what lies farther out must not steer a correlation
 _CHANCE = 3.5  # standard errors of one
+_LOTS = 6180.3  # to a spread: cells draw their own, but the same in any unit
 _NO_TURN = np.zeros((0, 0))
 _UNMOVED = np.zeros(0)
 
@@ -177,14 +178,13 @@ def _place(axes: Structs, points: Floats, masses: Floats) -> Floats:
             value = 1.0 * (value == axis.code) if is_code else warped(axis, value) - axis.centre
             placed[i, j] = min(max(value * min(inverse, 1e300), -FARTHEST), FARTHEST)
         for i in range(len(points) if is_rounded else 0):
-            lots[i] = _mixed(lots[i] + unsigned(np.int64(placed[i, j] * 61.8 + 0.3)))
+            lots[i] = _mixed(lots[i] + unsigned(np.int64(placed[i, j] * _LOTS + 0.3)))
     for j in range(len(axes) if is_rounded else 0):
         axis = axes[j]
         for i in range(len(points) if axis.step else 0):
             share = (_mixed(lots[i] + unsigned(j)) >> unsigned(40)) / 2**24 - 0.5
-            beyond = abs(points[i, axis.column] - axis.edge)
-            slope = 1 / (axis.softness + beyond) if axis.softness else 1.0
-            placed[i, j] += share * axis.step * slope / axis.spread / np.sqrt(max(masses[i], 1.0))
+            step = axis.step * slope(axis, points[i, axis.column]) / axis.spread
+            placed[i, j] += share * step / np.sqrt(max(masses[i], 1.0))
     return placed
 
 

@@ -3,6 +3,9 @@
 The ring counts by its densest quarter, so that neither a shore nor a ridge is a peak. Each ball
 grows from a hill's top for as long as the evidence does, and the tightest come first. A
 new one takes ground from those that last only if its evidence is strong.
+
+The whole of a town is also denser than its surroundings. So a ball with much of the window must
+stand alone, hold no tighter spot, and be small: in metres, or beside the way to the other points.
 """
 
 import math
@@ -10,9 +13,9 @@ import math
 import numpy as np
 
 from shoal.engine.cds import constants
-from shoal.engine.cds.arrays import Floats, Ints, Structs, by_group, unsigned
-from shoal.engine.cds.density.hills import hills_of
-from shoal.engine.cds.density.nodes import quick_log
+from shoal.engine.cds.arrays import Floats, Ints, Places, Structs, by_group, unsigned
+from shoal.engine.cds.density.hills import LOW, hills_of
+from shoal.engine.cds.density.nodes import Graph, quick_log
 from shoal.engine.cds.density.search import nearest
 from shoal.engine.cds.density.terrain import Terrain
 from shoal.engine.jit import inline, loose_kernel
@@ -21,6 +24,7 @@ from shoal.schemas.outputs.clusters import NOISE
 
 _RING, _SHELLS, _SECTORS = 5, 64, 8  # shells across a ring, and in all
 _GROWTH = math.log(constants.SURROUNDINGS) / _RING  # of the radius, from one shell to the next
+_FAR_SHELLS = round(math.log(constants.FAR_OFF[0]) / _GROWTH)
 _WITHIN = 0.7  # the first ball is smaller than the nodes' spacing, by this in the logarithm
 _SPOT = np.dtype(
     [
@@ -31,7 +35,7 @@ _SPOT = np.dtype(
 
 
 def find_hotspots(
-    terrain: Terrain, masses: Floats, earlier: Ints, detail: float
+    terrain: Terrain, masses: Floats, earlier: Ints, detail: float, is_geo: bool
 ) -> tuple[Ints, dict[int, float]]:
     """Each node's label, and by label how many times denser the spot is.
 
@@ -51,17 +55,28 @@ def find_hotspots(
     lasting["needed"] = min(constants.TO_STAY, sure)
     spots["overlap"] = constants.OVERLAP[0]
     lasting["fewest"], lasting["overlap"] = constants.LEAST_POINTS, constants.OVERLAP[1]
-    spots["least"] = graph.nodes["radius"][nearest(graph.blocks, centres, 1)[0][:, 0]] - _WITHIN
+    spots["least"] = _first_radii(graph, nearest(graph.blocks, centres, 1)[0][:, 0])
     with one_thread():
         plane = _plane(graph.positions)
         flat = (places @ plane).T.copy(), centres @ plane
-    _grow(spots, centres, places.T.copy(), masses, *flat, sure, min(graph.whole["axes"][0], 3.0))
+    small = math.log(constants.VENUE_M / terrain.frame.axes["spread"][0]) if is_geo else LOW
+    axes = min(graph.whole["axes"][0], 3.0)
+    _grow(spots, centres, places.T.copy(), masses, *flat, sure, axes, small)
     found = np.flatnonzero(spots["evidence"])
     is_new, evidence = found >= len(lasting), spots["evidence"][found]
     yields = evidence < np.where(is_new, constants.TO_DISPLACE, 1) * sure
-    found = found[np.lexsort((spots["mass"][found], yields * (1 + is_new)))]
+    found = found[np.lexsort((spots["square"][found], yields * (1 + is_new)))]
     labels, kept = _claim(spots[found], centres[found], graph.positions, graph.nodes)
     return labels, dict(enumerate(spots["lift"][found][kept].tolist()))
+
+
+def _first_radii(graph: Graph, nodes: Places) -> Floats:
+    """Their logarithms. A crowd at one address, far from all else, needs a ring that is empty."""
+    radii = graph.nodes["radius"]
+    beside = radii[graph.links[nodes, 0]] if graph.links.size else 0
+    is_remote = radii[nodes] - beside > math.log(constants.FAR_OFF[0])
+    first: Floats = radii[nodes] - _WITHIN - _RING * _GROWTH * is_remote
+    return first
 
 
 def _plane(positions: Floats) -> Floats:
@@ -108,6 +123,14 @@ def _surroundings(ring: Floats) -> float:
 
 
 @inline
+def _stands_alone(within: Floats, shell: int, room: float, is_small: bool) -> bool:
+    """`within` has the mass up to each shell."""
+    far_share = 1 - within[min(shell + _FAR_SHELLS, _SHELLS - 1)] / within[-1]
+    lift = within[shell] * room / (within[shell + _RING] - within[shell] + 1)
+    return bool(lift >= constants.LONE_LIFT and (is_small or far_share >= constants.FAR_OFF[1]))
+
+
+@inline
 def _evidence(inside: float, around: float, room: float, total: float) -> float:
     """Against the ball's being only a little denser than a ring with so much `room`."""
     least, most = constants.LEAST_LIFT
@@ -129,8 +152,10 @@ def _grow(
     flat_centres: Floats,
     sure: float,
     axes: float,
+    small: float,
 ) -> None:
-    """`columns` has the cells' places axis by axis, and `flat` those in the plane."""
+    """`columns` has the cells' places axis by axis, and `flat` those in the plane. `small` is the
+    logarithm of a radius."""
     n, room, total = len(masses), constants.SURROUNDINGS**axes - 1, masses.sum()
     squares, bins = np.empty(n), np.empty(n, np.int32)
     counts, ring = np.empty((_SHELLS + 1) * _SECTORS), np.empty(_SECTORS)
@@ -150,11 +175,12 @@ def _grow(
             bins[i] = np.int32(shell) * _SECTORS + (7 - eighth if y < 0 else eighth)
         for i in range(n):
             counts[unsigned(bins[i])] += masses[i]
-        inside = falls = 0.0
+        within, falls = shells.sum(axis=1).cumsum(), 0
         for shell in range(_SHELLS - _RING):
-            inside += shells[shell].sum()
-            if spot.evidence < sure and shell and inside > constants.WIDEST_PEAK * total:
-                break
+            inside = within[shell]
+            is_wide = spot.evidence < sure and shell > 0 and inside > constants.WIDEST_PEAK * total
+            if is_wide and not _stands_alone(within, shell, room, least + shell * _GROWTH <= small):
+                continue
             for sector in range(_SECTORS):
                 ring[sector] = shells[shell + 1 : shell + 1 + _RING, sector].sum()
             around = _surroundings(ring) if axes > 1 else ring.sum()
@@ -162,6 +188,7 @@ def _grow(
             if evidence > max(spot.evidence, spot.needed) and inside >= spot.fewest:
                 spot.evidence, spot.mass, spot.lift = evidence, inside, inside * room / (around + 1)
                 spot.square, falls = np.exp(2 * (least + shell * _GROWTH)), 0
+                spot.overlap *= not is_wide
             elif spot.evidence >= sure and (falls := falls + 1) > 1:
                 break
 
@@ -171,10 +198,13 @@ def _claim(spots: Structs, centres: Floats, positions: Floats, nodes: Structs) -
     masses = nodes["mass"]
     labels, kept, count = np.full(len(masses), NOISE), np.empty(len(spots), np.int64), 0
     for at in range(len(spots)):
-        taken = free = 0.0
+        taken, free, radius = 0.0, 0.0, np.sqrt(spots[at].square)
         for i in range(len(masses)):
-            inside = masses[i] * (_square(positions, i, centres, at) <= spots[at].square)
-            taken, free = taken + inside * (labels[i] >= 0), free + inside * (labels[i] < 0)
+            square = _square(positions, i, centres, at)
+            if labels[i] < 0:
+                free += masses[i] * (square <= spots[at].square)
+            elif np.sqrt(square) <= radius + np.sqrt(2 * nodes[i].inner):  # some cell of it may be
+                taken += masses[i]
         if free and taken <= spots[at].overlap * (taken + free):
             for i in range(len(masses)):
                 if labels[i] < 0 and _square(positions, i, centres, at) <= spots[at].square:

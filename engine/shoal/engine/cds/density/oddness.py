@@ -14,6 +14,7 @@ from shoal.engine.cds.density.frame import Frame
 from shoal.engine.jit import inline, loose_kernel
 
 _BITS = 16  # of a squared distance that are found
+_ODD = 2.0  # times the usual far distance, which scores 0.5
 _BLUR = 0.05  # of the usual far distance: nearer than that is no nearer
 
 
@@ -26,10 +27,10 @@ class Oddness(NamedTuple):
     def nbytes(self) -> int:
         return self.frame.nbytes + self.references.nbytes
 
-    def scores(self, points: Floats, is_outlier: np.ndarray) -> Floats:
+    def scores(self, points: Floats) -> Floats:
         near, far = _distances(self.references, self.frame.place(points)) / self.usual + _BLUR
         odds = np.sqrt(far * np.sqrt(near * far))
-        scores: Floats = (odds / (odds + 2) + is_outlier) / 2
+        scores: Floats = odds / (odds + _ODD)
         return scores
 
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from shoal.engine.cds.arrays import Floats, Struct, Structs, unsigned
+from shoal.engine.cds.arrays import Floats, Ints, Struct, Structs, unsigned
 from shoal.engine.cds.constants import (
     COMMONEST_SHARE,
     FLAG_VALUES,
@@ -21,6 +21,7 @@ AXIS = np.dtype(
         ("code", "<f8"),  # the value of a category that it stands for, or else NaN
         ("edge", "<f8"),  # from which a skewed field's logarithm is taken
         ("softness", "<f8"),  # the length that becomes 1 there; 0 if there is no logarithm
+        ("is_upward", "?"),  # whether its tail is
         ("centre", "<f8"),
         ("spread", "<f8"),  # 0 for a constant
         ("step", "<f8"),  # between rounded values, or else 0
@@ -30,7 +31,10 @@ AXIS = np.dtype(
     ],
     align=True,
 )
-_SLICES, _ENOUGH_GAPS = 16, 64
+_SLICES = 16
+_STRAIGHT = 10.0  # in the softness
+_ON_STEPS = 0.7  # of the gaps, by weight
+_SMOOTHLY = 4  # times: a stock value that is commoner than this beside the next is no count's mode
 _FAR_OUT = 20  # spreads, at which a few outliers lie in a field that is otherwise constant
 _TAIL = 0.01  # at each end, which the spread ignores
 # Of the normal distribution: shares of it, and how many σ above its mean they lie
@@ -51,8 +55,22 @@ def axes_of(columns: Floats) -> Structs:
 def warped(axis: Struct, value: float) -> float:
     if not axis.softness:
         return value
-    beyond = min(max((value - axis.edge) / axis.softness, -1e300), 1e300)
-    return math.copysign(math.log(1 + abs(beyond)), beyond)
+    beyond, bend = min(max((value - axis.edge) / axis.softness, -1e300), 1e300), _bend(axis, value)
+    return math.copysign(bend * math.log(1 + abs(beyond) / bend), beyond)
+
+
+@inline
+def slope(axis: Struct, value: float) -> float:
+    """Of `warped`."""
+    if not axis.softness:
+        return 1.0
+    return float(1 / (axis.softness + abs(value - axis.edge) / _bend(axis, value)))
+
+
+@inline
+def _bend(axis: Struct, value: float) -> float:
+    """The few values past the edge are hardly drawn in, or they would heap up as a group."""
+    return 1.0 if (value > axis.edge) == axis.is_upward else _STRAIGHT
 
 
 @inline
@@ -63,38 +81,58 @@ def _at(values: Floats, share: float) -> float:
 @kernel
 def _measure(fields: Floats, axes: Structs, most_gain: float) -> None:
     n = fields.shape[1]
-    gaps, most = np.empty(max(n, 4 * _SLICES)), max(int(COMMONEST_SHARE * n), 1)
+    knots, most = np.empty(max(n, 4 * _SLICES)), max(int(COMMONEST_SHARE * n), 1)
+    runs = np.empty(n, np.int64)
     for j in range(len(fields)):
         axis, values = axes[j], fields[j]
         axis.column, axis.code, axis.centre = j, np.nan, values[n // 2]
         if values[0] == values[n - 1]:
             continue
-        size, run, longest, steps, last = 1, 1, 1, 0, values[0]
+        size, run, longest, steps, repeated, last = 1, 1, 1, 0, 0, values[0]
         for i in range(1, n):
             value = values[unsigned(i)]
-            gaps[unsigned(steps)], values[unsigned(size)] = value - last, value
+            knots[unsigned(repeated)], runs[unsigned(repeated)] = last, run
+            values[unsigned(size)], repeated = value, repeated + (run > 1 and value != last)
             run, steps = run * (value == last) + 1, steps + (value != last)
             size, longest, last = size + (run <= most), max(longest, run), value
+        knots[repeated], runs[repeated], repeated = last, run, repeated + (run > 1)
         values, axis.has_stock = values[:size], 2 * longest >= n
         if steps < FLAG_VALUES:
             axis.is_flag = n - longest >= LEAST_POINTS or n < 4 * LEAST_POINTS  # else outliers
             axis.shape, axis.spread = longest / n, values[-1] / 2 - values[0] / 2
             axis.spread /= 1 if axis.is_flag else _FAR_OUT
             continue
-        if not axis.has_stock:
-            axis.step = _step(gaps[:steps])
-        _undo_skew(axis, values, gaps)
-        _find_spread(axis, values, gaps, most_gain)
+        if repeated > FLAG_VALUES and 2 * runs[:repeated].sum() >= n:
+            axis.step = _step(knots[:repeated], runs, longest * axis.has_stock // _SMOOTHLY)
+        elif longest <= FLAG_VALUES:  # a lone field's repeats share a cell, and do not show here
+            count = min(size, 4 * _SLICES)
+            knots[:count], runs[:count] = values[(size - count) // 2 :][:count], 1
+            axis.step = _step(knots[:count], runs, 0)
+        _undo_skew(axis, values, knots)
+        _find_spread(axis, values, knots, most_gain)
 
 
 @inline
-def _step(gaps: Floats) -> float:
-    """Rounded values mostly lie the least gap apart, or two if a grid has rounded them again."""
-    gaps = gaps[:: len(gaps) // _ENOUGH_GAPS + 1]
-    least, count, total = gaps.min(), 0, 0.0
-    for gap in gaps:
-        count, total = count + (gap < 2.5 * least), total + (gap if gap < 2.5 * least else 0.0)
-    return total / count if count >= max(0.5 * len(gaps), FLAG_VALUES) else 0.0
+def _step(values: Floats, runs: Ints, heavy: int) -> float:
+    """Of the values that recur, since a few that are not rounded may lie between them. Where they
+    crowd, they lie one gap apart, or up to two if a grid has rounded them again.
+
+    A gap weighs as the rarer value beside it, and one must be `heavy`.
+    """
+    count, total, heaviest = len(values) - 1, 0, 0
+    for k in range(count):
+        values[k], runs[k] = values[k + 1] - values[k], min(runs[k], runs[k + 1])
+        total, heaviest = total + runs[k], max(heaviest, runs[k])
+    picks, picked, passed = np.empty(_SLICES), 0, 0
+    for k in range(count):
+        passed += runs[k]
+        while picked < _SLICES and passed * _SLICES >= (picked + 0.5) * total:
+            picks[picked], picked = values[k], picked + 1
+    usual, near, length = _ranked(picks, _SLICES // 2), 0, 0.0
+    for k in range(count):
+        weight = runs[k] * (usual < 2.1 * values[k] and values[k] < 2.1 * usual)
+        near, length = near + weight, length + weight * values[k]
+    return length / near if near >= _ON_STEPS * total and heaviest >= heavy else 0.0
 
 
 @inline
@@ -137,7 +175,7 @@ def _undo_skew(axis: Struct, values: Floats, knots: Floats) -> None:
     sigma = min(sigma, widening / (2 * shallow[1]))
     if sigma > LOGARITHMIC[0]:
         sigma *= min((sigma - LOGARITHMIC[0]) / (LOGARITHMIC[1] - LOGARITHMIC[0]), 1.0)
-        axis.edge = _at(values, _TAIL if is_upward else 1 - _TAIL)
+        axis.edge, axis.is_upward = _at(values, _TAIL if is_upward else 1 - _TAIL), is_upward
         softness = abs(median - axis.edge) / math.expm1(min(_NORMAL_TAIL * sigma, 20.0))
         # Any finer, and the values past the edge would be torn from those just within it.
         rim = abs(_at(values, 2 * _TAIL if is_upward else 1 - 2 * _TAIL) - axis.edge)

@@ -8,7 +8,8 @@ from typing import get_args
 
 from shoal.schemas.errors import UsageError
 from shoal.schemas.settings.base import Duration, Size
-from shoal.schemas.settings.clusters import ClusterSettings, ClusterWindow, Geo, PointKind
+from shoal.schemas.settings.clusters import ClusterSettings, ClusterWindow, Find, Geo, PointKind
+from shoal.schemas.values.dates import format_time
 from shoal.schemas.values.names import fold_name
 from shoal.workers.cli.support import inputs
 from shoal.workers.cli.support.roles import columns_of, find_geo, is_time, numeric_fields
@@ -40,7 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--time", metavar="FIELD", help="for a window of time (default: the one that holds times)")
     add("--freeze", action="store_true", help="judge all rows by the first window")
-    add("--find", choices=("groups", "hotspots"), default="groups", help="default: groups")
+    add("--find", choices=get_args(Find), default="groups", help="default: groups")
     add("--detail", type=float, default=0.0, metavar="D", help="finer above 0, coarser below")
     add("--cell-size", type=float, metavar="SIZE", help="a fixed grid")
     add("--threshold", type=float, metavar="SHARE", help="of the points, that makes a cell dense")
@@ -73,14 +74,23 @@ def run(args: argparse.Namespace) -> None:
     file.take_as_records()
     settings = _settings(file, args)
 
+    if args.plot and not settings.named("number") + settings.named("vector"):
+        raise UsageError("--plot needs a field that is a number or a vector")
+
     from shoal.workers.cli.cluster.labelling import label_file
 
-    points, labels = label_file(file, settings, args.scores)
+    run, labels, stream, start_ms = label_file(file, settings, args.scores)
     if args.plot:
-        from shoal.workers.cli.support.plot import draw_model
+        from shoal.workers.cli.cluster.plot import draw_model
 
+        caption = [f"{settings.key} {stream.key}"] if settings.key else []
+        if length_ms := settings.window.duration:
+            caption.append(f"{format_time(start_ms)} to {format_time(start_ms + length_ms)}")
+        elif args.window:
+            caption.append(f"rows {run.rows[0]:,} to {run.rows[-1]:,}")
+        clusters = stream.snapshot({}).clusters
         try:
-            draw_model(settings, points.values, labels, args.plot)
+            draw_model(settings, run.values, labels, args.plot, clusters, " · ".join(caption))
         except OSError as error:
             raise UsageError(f"--plot: {args.plot}: {error.strerror}") from None
 
@@ -105,7 +115,8 @@ def _settings(file: SourceFile, args: argparse.Namespace) -> ClusterSettings:
     fields = dict(map(_with_kind, [*(args.fields or ()), *(args.geo or ())]))
     for field in (*fields, *others):
         inputs.require_field(field, sample, file.path)
-    fields = fields or dict.fromkeys(_measures(file, sample, others), "number")
+    wants_places = args.find == "hotspots" and not args.no_geo
+    fields = fields or dict.fromkeys(_measures(file, sample, others, wants_places), "number")
     geo = Geo(latitude=args.geo[0], longitude=args.geo[1]) if args.geo else None
     numbers = [field for field, kind in fields.items() if kind == "number"]
     if not geo and not args.no_geo and (geo := find_geo(numbers, sample)):
@@ -125,9 +136,15 @@ def _with_kind(written: str) -> tuple[str, PointKind]:
     )
 
 
-def _measures(file: SourceFile, sample: list[FlatRecord], others: list[str]) -> list[str]:
+def _measures(
+    file: SourceFile, sample: list[FlatRecord], others: list[str], wants_places: bool
+) -> list[str]:
     fields, left_out = numeric_fields(sample)
     fields = [field for field in fields if fold_name(field) not in map(fold_name, others)]
+    if wants_places and (geo := find_geo(fields, sample)):
+        place = [geo.latitude, geo.longitude]
+        left_out |= {field: "not of the place" for field in fields if field not in place}
+        fields = place
     why = ", ".join(f"{name} ({why})" for name, why in list(left_out.items())[:20])
     if not fields:
         raise UsageError(f"{file.path}: it has no field to cluster: {why}. See --fields.")

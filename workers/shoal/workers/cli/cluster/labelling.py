@@ -1,7 +1,8 @@
 """Cuts each key's points into runs as long as a window, and labels each by the one it ends."""
 
+import logging
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +23,7 @@ from shoal.workers.files.refusals import RefusalReport
 from shoal.workers.files.source_file import SourceFile
 from shoal.workers.steps.clock import wall_ms
 
+log = logging.getLogger("shoal")
 _LINES_A_WRITE = 100_000
 
 
@@ -30,13 +32,20 @@ class Run(NamedTuple):
     rows: Ints
 
 
-def label_file(file: SourceFile, settings: ClusterSettings, with_scores: bool) -> tuple[Run, Ints]:
-    """Prints every row. Returns the last run, of the key whose last is longest, and its labels."""
+class Labelled(NamedTuple):
+    run: Run
+    labels: Ints
+    stream: Stream
+    start_ms: int  # of its window, in a window of time
+
+
+def label_file(file: SourceFile, settings: ClusterSettings, with_scores: bool) -> Labelled:
+    """Prints every row. Returns the last run of the key that has the most rows."""
     plan, printer = Plan(settings), _Printer(bool(settings.key), with_scores)
     streams: dict[str, Stream] = {}
-    last: dict[str, tuple[Run, Ints]] = {}
+    last: dict[str, Labelled] = {}
     reading = _Reading(file, plan)
-    for key, run in reading.runs():
+    for key, index, run in reading.runs():
         stream = streams[key] = streams.get(key) or Stream(plan, key)
         points = plan.space.points_of(run.values)
         if settings.window.points:
@@ -47,11 +56,21 @@ def label_file(file: SourceFile, settings: ClusterSettings, with_scores: bool) -
             stream.close()
         labels = stream.label(points)
         printer.add(run.rows, key, labels, stream.scores(points, labels) if with_scores else None)
-        last[key] = run, labels
+        last[key] = Labelled(run, labels, stream, index * settings.window.bucket_ms)
         if reading.is_in_order:
             printer.print_through(int(run.rows[-1]))
     printer.print_through(reading.rows)
-    return max(last.values(), key=lambda one: len(one[1]))
+    _warn_of_like_keys(streams)
+    return max(last.values(), key=lambda one: one.stream.points_seen)
+
+
+def _warn_of_like_keys(keys: Iterable[str]) -> None:
+    """Ids may differ in case alone, so such keys are not taken for one."""
+    firsts: dict[str, str] = {}
+    for key in keys:
+        if (first := firsts.setdefault(key.strip().casefold(), key)) != key:
+            log.warning("The keys %r and %r differ in case or spaces, so are two", first, key)
+            return
 
 
 class _Reading:
@@ -60,7 +79,7 @@ class _Reading:
         self.is_in_order = not plan.settings.key and not plan.settings.window.duration
         self.rows = 0
 
-    def runs(self) -> Iterator[tuple[str, Run]]:
+    def runs(self) -> Iterator[tuple[str, int, Run]]:
         """Those of a time window come once the file has ended, as its rows may be in any order."""
         window, size = self._plan.settings.window, self._plan.settings.window.points
         held, counts = defaultdict[tuple[str, int], list[Run]](list), defaultdict[str, int](int)
@@ -75,7 +94,7 @@ class _Reading:
                     values, rows = _joined(held[key, index])
                     whole = (counts[key] - 1) // size * size
                     for at in range(0, whole, size):
-                        yield key, Run(values[at : at + size], rows[at : at + size])
+                        yield key, index, Run(values[at : at + size], rows[at : at + size])
                     held[key, index], counts[key] = (
                         [Run(values[whole:], rows[whole:])],
                         len(rows) - whole,
@@ -83,7 +102,7 @@ class _Reading:
         if not held:
             raise UsageError(f"{self._file.path}: it has no points")
         for key, index in sorted(held):
-            yield key, _joined(held.pop((key, index)))
+            yield key, index, _joined(held.pop((key, index)))
 
     def _points(self) -> Iterator[Points]:
         file, plan, faults = self._file, self._plan, RefusalReport(self._file.path)

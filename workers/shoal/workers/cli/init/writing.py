@@ -83,8 +83,12 @@ def _clusters(members: list[ModelSource]) -> Iterator[str]:
     if geo := roles.find_geo(first.paths, first.sampled.records):
         latitude, longitude = (_text(first.fields[path]) for path in (geo.latitude, geo.longitude))
         yield f"geo: {{latitude: {latitude}, longitude: {longitude}}}"
-        find = "find: hotspots" if len(first.fields) == 2 else "# find: hotspots"
-        yield _line(find, "the crowded places; without it, whole groups")
+        if len(first.fields) == 2:
+            yield _line("find: hotspots", "the crowded places; without it, whole groups")
+        else:
+            yield _line(
+                "# find: hotspots", f"crowded places, with fields: [{latitude}, {longitude}]"
+            )
     yield _line("window: {points: 10000, buckets: 10}", "the latest points")
     others = {path: values for path, values in first.columns.items() if path not in first.paths}
     for path in [path for path in others if roles.is_time(path, others[path])][:1]:

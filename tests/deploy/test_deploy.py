@@ -1,9 +1,12 @@
 """What can be checked of the image without a Docker engine."""
 
+import ast
 import importlib
+import inspect
 import pkgutil
 import subprocess
 import sys
+from functools import reduce
 
 import pytest
 import yaml
@@ -15,18 +18,23 @@ from tests.tools import ROOT
 
 
 def kernels_never_reached():
-    """Runs the script. A kernel is reached if Python called it, or a reached kernel names it."""
+    """Runs the script. Of the kernels that any plain function names, gives those that it missed."""
     compile_kernels.main()
-    modules = pkgutil.walk_packages(shoal.engine.__path__, "shoal.engine.")
-    values = (v for found in modules for v in vars(importlib.import_module(found.name)).values())
-    kernels = {value for value in values if is_jitted(value)}
-    reached = [kernel.py_func for kernel in kernels if kernel.signatures]
-    for function in reached:
-        for value in map(function.__globals__.get, function.__code__.co_names):
-            callee = getattr(value, "py_func", value)
-            if hasattr(callee, "__globals__") and callee not in reached:
-                reached.append(callee)
-    return sorted(kernel.__name__ for kernel in kernels if kernel.py_func not in reached)
+    found = pkgutil.walk_packages(shoal.engine.__path__, "shoal.engine.")
+    modules = [importlib.import_module(module.name) for module in found]
+    values = [value for module in modules for value in vars(module).values()]
+    kernels = {(value.__module__, value.__name__): value for value in values if is_jitted(value)}
+    missed = set()
+    for module in modules:
+        for statement in ast.parse(inspect.getsource(module)).body:
+            if (module.__name__, getattr(statement, "name", None)) not in kernels:
+                for call in (one for one in ast.walk(statement) if isinstance(one, ast.Call)):
+                    first, *rest = ast.unparse(call.func).split(".")
+                    named = reduce(lambda a, b: getattr(a, b, None), rest, vars(module).get(first))
+                    missed |= (
+                        {named.__name__} if is_jitted(named) and not named.signatures else set()
+                    )
+    return sorted(missed)
 
 
 @pytest.mark.slow

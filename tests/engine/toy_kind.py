@@ -37,6 +37,8 @@ class SumMetrics(msgspec.Struct):
 
 
 class Sums:
+    takes_rows = True
+
     def __init__(self, store):
         self._store, self._changed = store, set()
         self._totals = {key.decode(): float(value) for key, value in store.scan(b"")}
@@ -48,7 +50,7 @@ class Sums:
         return []
 
     def advance(self, now_ms, watermark_ms):
-        pass
+        return False
 
     def finish(self):
         pass

@@ -28,11 +28,16 @@ SettingsT = TypeVar("SettingsT", bound=ModelSettings)
 
 
 class Model(Protocol[RowsT]):
+    takes_rows: bool  # False while `advance` has work that must come before any more
+
     def process(self, rows: RowsT, now_ms: int) -> list[Refusal]:
         """Takes rows, and returns those that it refuses."""
 
-    def advance(self, now_ms: int, watermark_ms: int | None) -> None:
-        """Lets time pass. Every source partition has passed event time `watermark_ms`."""
+    def advance(self, now_ms: int, watermark_ms: int | None) -> bool:
+        """Lets time pass. Every source partition has passed event time `watermark_ms`.
+
+        It does some milliseconds of the work that follows, and returns whether to call it again.
+        """
 
     def finish(self) -> None:
         """The files have ended: closes what is open."""
@@ -92,6 +97,10 @@ class ModelKind(ABC, Generic[SettingsT]):
     def summary(self) -> dict[str, Any]:
         """What the status shows of its settings."""
         return {"fields": self.settings.fields_read}
+
+    @classmethod
+    def rehearse(cls) -> None:
+        """Compiles all that a model of this kind can need. A worker does so before it is ready."""
 
     @abstractmethod
     def open(self, store: Store) -> Model[Any]:

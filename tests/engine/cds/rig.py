@@ -67,6 +67,10 @@ class Driver:
         )
         return self.model.process(rows, now_ms)
 
+    def advance(self, now_ms, watermark_ms):
+        while self.model.advance(now_ms, watermark_ms):
+            pass
+
     def flush(self):
         self.outputs += self.model.flush()
 

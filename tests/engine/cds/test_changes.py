@@ -23,14 +23,14 @@ def feed(driver, first, end, keys="k"):
     for key in keys:
         points = blobs(np.random.default_rng(first), CENTRES, end - first)[0]
         assert not driver.feed(points, range(10 * first, 10 * end, 10), key * (end - first))
-    driver.model.advance(0, 10 * end + driver.settings.window.grace_ms)
+    driver.advance(0, 10 * end + driver.settings.window.grace_ms)
 
 
 def change(driver, **settings):
     driver.flush()
     driver.settings = msgspec.structs.replace(driver.settings, **settings)
     driver.model = ClusterModel(driver.settings, driver.store)
-    driver.model.advance(0, None)
+    driver.advance(0, None)
 
 
 def ids(driver, key="k"):
@@ -90,12 +90,14 @@ def test_many_keys_change_in_steps_and_through_a_restart():
     driver, keys = Driver(window=timed(2, 2), key="key"), [chr(0x100 + n) for n in range(120)]
     for key in keys:
         driver.feed(np.zeros((200, 2)), range(0, 2000, 10), key * 200)
-    driver.model.advance(0, 2500)
-    change(driver, window=timed(8, 2))
+    driver.advance(0, 2500)
+    driver.flush()
+    driver.settings = msgspec.structs.replace(driver.settings, window=timed(8, 2))
     driver.restart()
-    assert sum(driver.model.snapshot(key) is not None for key in keys) == 70
-    for _ in range(2):
-        driver.model.advance(0, 6000)
+    assert driver.model.advance(0, None)
+    driver.restart()
+    assert 0 < sum(driver.model.snapshot(key) is not None for key in keys) < 120
+    driver.advance(0, 6000)
     assert {driver.model.snapshot(key).window.points for key in keys} == {200}
 
 

@@ -19,7 +19,7 @@ def labels(batches, restarts=False):
     driver = Driver(window=minute(), labels="all")
     for rows, watermark_ms in batches:
         assert driver.feed(POINTS[rows], TIMES[rows]) == []
-        driver.model.advance(0, watermark_ms)
+        driver.advance(0, watermark_ms)
         if restarts:
             driver.restart()
     driver.model.finish()
@@ -52,12 +52,12 @@ def test_a_partition_that_runs_ahead_changes_no_label(restarts):
 
 
 def test_labels_that_waited_come_in_bounded_steps(monkeypatch):
-    monkeypatch.setattr(model, "_LABELS_A_STEP", 100)
+    monkeypatch.setattr(model, "_EFFORT_A_STEP", 5)
     driver, counts = Driver(window=minute(), labels="all"), [0]
     driver.feed(POINTS, TIMES)
     while counts[-1] < N:
         driver.model.advance(0, 10**6)
         driver.restart()
         counts.append(len(driver.published("labels")))
-    assert {later - count for count, later in itertools.pairwise(counts)} == {120, 60}
+    assert max(later - count for count, later in itertools.pairwise(counts)) <= 90
     assert [one.cluster for one in driver.published("labels")] == [one[2] for one in expected()]

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from shoal.engine import StreamClusterer
+from shoal.engine.cds.model import ClusterModel
 from shoal.schemas.outputs.output import MAX_VALUE_BYTES
 from shoal.schemas.settings.base import Size
 from shoal.schemas.settings.clusters import ClusterWindow
@@ -88,6 +89,23 @@ def test_small_keys_cost_under_50_kb_each():
 
     work()
     assert traced(work)[0] < 100 * 50_000
+
+
+def test_all_keys_together_stay_within_the_total():
+    rng, total = np.random.default_rng(0), 4 * BUDGET
+    driver = Driver(key="k", window=ClusterWindow(points=1000, buckets=1), total_memory=Size(total))
+    keys = [f"key-{row // 1000}" for row in range(200_000)]
+    driver.feed(rng.normal(size=(200_000, 2)), keys=keys)
+    driver.flush()
+
+    def work():
+        model = ClusterModel(driver.settings, driver.store)
+        assert all(model.snapshot(key).points_seen == 1000 for key in set(keys))
+        return model
+
+    metrics = work().metrics()
+    assert metrics.keys == 200 and metrics.keys_on_disk > 100 and metrics.memory_bytes <= total
+    assert traced(work)[1] < 1.2 * total
 
 
 @pytest.mark.parametrize("d", [2, 300])

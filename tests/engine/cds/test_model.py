@@ -1,5 +1,6 @@
 import itertools
 import json
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -36,7 +37,7 @@ def run(options, seed, restarts):
     for start, end in itertools.pairwise([0, *sorted(cuts), n]):
         part = slice(start, end)
         assert driver.feed(points[part], jittered[part], keys and keys[part], first=start) == []
-        driver.model.advance(0, int(times[max(end - 1, 0)]))
+        driver.advance(0, int(times[max(end - 1, 0)]))
         if restarts:
             driver.restart()
     driver.model.finish()
@@ -57,6 +58,35 @@ def test_batches_and_restarts_change_nothing(name):
         published, later = run(SETTINGS[name], seed, restarts)
         assert published == whole
         assert (later.cells, later.memory_bytes) == (metrics.cells, metrics.memory_bytes)
+
+
+@pytest.mark.parametrize("window", [COUNTED, minute(buckets=6), minute(buckets=6, freeze=True)])
+@pytest.mark.parametrize("labels", [None, "all"])
+@pytest.mark.parametrize("memory", [2**26, 50_000])
+def test_keys_on_disk_change_nothing(window, labels, memory):
+    options = {"window": window, "key": "k", "labels": labels, "memory": Size(memory)}
+    whole, metrics = run(options, 3, restarts=False)
+    for restarts in (False, True):
+        published, later = run(options | {"total_memory": Size(1)}, 3, restarts)
+        assert published == whole
+        assert (later.keys, later.keys_on_disk, later.clusters) == (3, 2, metrics.clusters)
+
+
+@pytest.mark.parametrize("timed", [False, True])
+def test_keys_that_end_together_do_so_in_steps_that_outlast_restarts(timed):
+    window = minute(buckets=2) if timed else ClusterWindow(points=100, idle=Duration(60_000))
+    driver, keys = Driver(window=window, key="k", total_memory=Size(10**6)), range(1000)
+    driver.feed(np.ones((1000, 2)), [0] * 1000, map(str, keys))
+    sizes = []
+    while driver.model.advance(3_600_000, 3_600_000):
+        assert driver.model.takes_rows != timed
+        before = len(driver.outputs)
+        driver.restart() if len(sizes) % 5 == 0 else driver.flush()
+        sizes.append(len(driver.outputs) - before)
+    assert max(sizes) <= 110 and driver.model.takes_rows
+    points = Counter((s.key, s.window.points) for s in driver.published("clusters"))
+    assert points == {(str(k), n): 1 + n * timed for k in keys for n in (0, 1)}
+    assert driver.model.metrics().keys == driver.model.metrics().memory_bytes == 0
 
 
 def test_the_model_and_the_python_interface_agree():
@@ -81,7 +111,7 @@ def test_flush_writes_only_what_changed_and_the_store_does_not_grow():
         sizes.append(sum(map(len, driver.store.entries.values())))
     assert sizes[-1] < 1.2 * sizes[0]
     written.clear()
-    driver.model.advance(10**12, None)
+    driver.advance(10**12, None)
     driver.flush()
     assert written == []
     driver.feed(rng.normal(size=(10, 2)))
@@ -92,12 +122,12 @@ def test_flush_writes_only_what_changed_and_the_store_does_not_grow():
 def test_after_silence_a_cluster_is_published_and_later_ends():
     driver = Driver(window=minute())
     driver.feed(SPOT, [1000] * 6)
-    driver.model.advance(0, 8999)
+    driver.advance(0, 8999)
     assert driver.published("clusters") == []
-    driver.model.advance(0, 9000)
+    driver.advance(0, 9000)
     [first] = driver.published("clusters")
     assert (first.window.start, first.window.end, first.clusters[0].points) == (-54_000, 6000, 6)
-    driver.model.advance(0, 10**15)
+    driver.advance(0, 10**15)
     snapshots = driver.published("clusters")
     assert [s.window.points for s in snapshots] == [6] * 10 + [0]
     assert {s.points_seen for s in snapshots} == {6}
@@ -112,14 +142,14 @@ def test_an_old_cluster_has_ended_after_a_restart_and_one_later_point():
     driver.feed(SPOT, [0] * 6)
     driver.restart()
     driver.feed([[1, 1]], [600_000])
-    driver.model.advance(0, 600_000)
+    driver.advance(0, 600_000)
     assert [event.type for event in driver.published("events")] == ["born", "ended"]
     assert driver.model.predict("", [1, 1]).cluster == -1
 
 
 def test_late_points_are_counted_and_refused_with_their_row():
     driver = Driver(window=minute(time="at", grace=Duration(1000)), key="k")
-    driver.model.advance(0, 13_000)
+    driver.advance(0, 13_000)
     driver.restart()
     [late] = driver.feed([[1, 2], [3, 4], [5, 6]], [12_000, 11_999, 900_000], "aba")
     assert (late.offset, late.reason, late.field) == (1, "late", "at")
@@ -138,11 +168,11 @@ def test_an_idle_key_expires_but_keeps_its_count_and_ids(timed, restart):
     for visit in range(2):
         start = visit * 10**6
         driver.feed(SPOT * 4, [start] * 24, "a" * 24, now_ms=start)
-        driver.model.advance(start + 59_000, start + 59_000)
+        driver.advance(start + 59_000, start + 59_000)
         assert [summary.key for summary in driver.model.keys(5)] == ["a"]
         if restart:
             driver.restart()
-        driver.model.advance(start + 70_000, start + 70_000)
+        driver.advance(start + 70_000, start + 70_000)
         assert driver.model.metrics().keys == driver.model.metrics().memory_bytes == 0
         if restart:
             driver.restart()
@@ -156,7 +186,7 @@ def test_a_key_that_returns_before_the_next_flush_is_saved_whole():
     driver = Driver(window=ClusterWindow(points=100, idle=Duration(1000)), key="k")
     driver.feed(SPOT * 4, keys="a" * 24)
     driver.flush()
-    driver.model.advance(5000, None)
+    driver.advance(5000, None)
     driver.feed(np.array(SPOT) + 50, keys="a" * 6, now_ms=5000)
     driver.restart()
     driver.model.finish()

@@ -77,9 +77,9 @@ def test_a_frozen_window_stays_the_baseline(timed):
     for turn, centre in enumerate((0, 0, 30, 30, 30)):
         times = 60_000 * turn + 60 * np.arange(1000)
         driver.feed(rng.normal(centre, 1, (1000, 2)), times if timed else None, "k" * 1000)
-        driver.model.advance(0, int(times[-1]))
+        driver.advance(0, int(times[-1]))
         driver.restart()
-    driver.model.advance(10**15, 10**15)
+    driver.advance(10**15, 10**15)
     assert sum(label.point[0] > 20 for label in driver.published("labels")) == 3000
     snapshot = driver.published("clusters")[-1]
     assert (snapshot.points_seen, snapshot.window.points) == (5000, 1000)
@@ -104,7 +104,7 @@ def test_a_key_remembers_its_clusters_after_it_has_expired():
     rng, driver = np.random.default_rng(0), Driver(window=minute(), key="k")
     for visit, centre in enumerate((0, 50, 0)):
         driver.feed(rng.normal(centre, 1, (200, 2)), [visit * 10**6] * 200, "k" * 200)
-        driver.model.advance(0, visit * 10**6 + 500_000)
+        driver.advance(0, visit * 10**6 + 500_000)
         driver.restart()
         assert driver.model.metrics().keys == 0
     born = [(e.novel, e.resembles) for e in driver.published("events") if e.type == "born"]

@@ -192,4 +192,4 @@ def test_hotspots_are_of_the_place_alone_and_like_keys_are_named(shoal, write, t
     result = shoal("cluster", write("a.jsonl", rows), *options)
     inside = [cluster != "-1" for *_, cluster in result.rows]
     assert sum(inside[:100]) > 90 and sum(inside[100:]) < 10
-    assert "Clustering lat, lon." in result.said and "'Oslo' and 'OSLO' differ" in result.said
+    assert "Clustering lat, lon." in result.said and "'OSLO' and 'Oslo' differ" in result.said

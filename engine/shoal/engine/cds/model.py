@@ -3,12 +3,12 @@
 - Every time bucket before `closed` has closed, for every key. A point for one of them is late.
 - A key lives while it holds points. Only its counters and portraits outlast that, in the store.
 - A point is labelled once the bucket before its own has closed, and before its own does.
+- `advance` does a bounded part of what is due. The keys themselves show what is left, so a model
+  that is opened again goes on from there.
 """
 
-import heapq
 import math
 from collections.abc import Iterator, Sequence
-from itertools import islice
 
 import msgspec
 import numpy as np
@@ -16,9 +16,10 @@ import numpy as np
 from shoal.engine.cds.arrays import Floats, Ints
 from shoal.engine.cds.groups import Group, grouped
 from shoal.engine.cds.labelling import WaitingRows, label_outputs
+from shoal.engine.cds.live_keys import LiveKeys
 from shoal.engine.cds.plan import Plan
 from shoal.engine.cds.reshaping import Shape
-from shoal.engine.cds.saved import SavedStream, load_streams
+from shoal.engine.cds.saved import NEVER, SavedStream
 from shoal.engine.cds.stream import Stream
 from shoal.engine.cds.vocabulary import Vocabulary
 from shoal.engine.stores import Store
@@ -35,9 +36,9 @@ from shoal.schemas.rows import Points, Reason, Refusal
 from shoal.schemas.settings.clusters import ClusterSettings
 
 _HISTORY_EVENTS = 30
-_RESHAPED_KEYS = 50  # in one step, after a change of settings, besides those that get points
-_LABELS_A_STEP = 100_000  # of those that waited; no further bucket closes until they are out
-_NEVER = -(2**62)  # a bucket before any time
+# A step's effort, in closings of a small key, which take about 0.2 ms. So many cells count as one
+# more, and so many labels as one.
+_EFFORT_A_STEP, _CELLS, _LABELS = 100, 1000, 100
 _IDLE_TICKS = 16  # idleness is timed in these parts of its limit, so few batches need to note it
 
 
@@ -50,15 +51,19 @@ class _Totals(msgspec.Struct, array_like=True):
 
 class ClusterModel:
     def __init__(
-        self, settings: ClusterSettings, store: Store, first: ClusterSettings | None = None
+        self,
+        settings: ClusterSettings,
+        store: Store,
+        first: ClusterSettings | None = None,
+        shares: int = 1,
     ) -> None:
-        """`first` are the settings that the store began with, if they may have been others."""
+        """`first` are the settings that the store began with, if they may have been others. This
+        has one of so many `shares` of `total_memory`."""
         first = first or settings
         self._settings, self._store, self._plan = settings, store, Plan(settings)
         self._bucket_ms, self._grace_ms = settings.window.bucket_ms, settings.window.grace_ms
         self._tick_ms = -(-settings.window.idle_ms // _IDLE_TICKS)
         self._expires_by_clock = settings.key is not None and not self._bucket_ms
-        self._swept_tick: int | None = None
         self._saved_totals = store.get(b"t") or msgspec.msgpack.encode(
             _Totals(bucket_ms=self._bucket_ms)
         )
@@ -67,12 +72,11 @@ class ClusterModel:
         if totals.closed is not None:
             totals.closed = totals.closed * old_ms // self._bucket_ms if self._bucket_ms else None
         totals.bucket_ms, self._tick = self._bucket_ms, 0
-        self._streams = load_streams(self._plan, Shape.of(first), store)
-        self._outdated = {key: None for key, s in self._streams.items() if s.plan is not self._plan}
-        self._changes: dict[bytes, bytes | None] = {}
-        self._unsaved: dict[str, SavedStream] = {}
-        self._unmeasured = set(self._streams)
-        self._figures: dict[str, tuple[int, int, int, float, float, bool]] = {}
+        self._keys = LiveKeys(self._plan, Shape.of(first), store, settings.total_memory // shares)
+        # Keys that were due before this bucket or tick are in `_due`, or have been seen to.
+        self._horizon = NEVER if totals.closed is None else totals.closed
+        self._due, self._effort = self._keys.due_before(self._horizon), 0.0
+        self.takes_rows = True
         self._outputs: list[Output] = []
         self._waiting = WaitingRows(store)
         self._saved_vocabulary = store.get(b"v") or msgspec.msgpack.encode(Vocabulary())
@@ -96,41 +100,29 @@ class ClusterModel:
             self._label_or_keep(rows, indexes, list(refused))
         return [refused[row] for row in sorted(refused)]
 
-    def advance(self, now_ms: int, watermark_ms: int | None) -> None:
-        tick = self._tick = now_ms // self._tick_ms if self._expires_by_clock else 0
-        for key in list(islice(self._outdated, _RESHAPED_KEYS)):
-            self._reshape(key)
-        if self._bucket_ms and watermark_ms is not None:
-            self._move_on((watermark_ms - self._grace_ms) // self._bucket_ms, _LABELS_A_STEP)
-        elif not self._bucket_ms and self._waiting.first_ms is not None:  # from a window of time
-            self._label(self._waiting.pop())
-        if self._expires_by_clock and self._swept_tick != tick:
-            self._swept_tick = tick
-            for key in sorted(self._streams.keys() - self._outdated.keys()):
-                stream = self._streams[key]
-                if stream.seen_tick < tick - _IDLE_TICKS and not stream.is_frozen:
-                    self._expire(stream)
+    def advance(self, now_ms: int, watermark_ms: int | None) -> bool:
+        self._tick, goal = now_ms // self._tick_ms if self._expires_by_clock else 0, NEVER
+        if self._expires_by_clock:
+            goal = self._tick - _IDLE_TICKS
+        elif self._bucket_ms and watermark_ms is not None:
+            goal = (watermark_ms - self._grace_ms) // self._bucket_ms
+        has_more = self._work_towards(goal, _EFFORT_A_STEP)
+        # Open buckets that piled up meanwhile would have to be coarsened.
+        self.takes_rows = not (has_more and self._bucket_ms)
+        return has_more
 
     def finish(self) -> None:
-        for key in list(self._outdated):
-            self._reshape(key)
-        unclosed = [stream for _, stream in sorted(self._streams.items()) if stream.open]
-        if self._bucket_ms and unclosed:
-            self._move_on(max(max(stream.open) for stream in unclosed) + 1, math.inf)
-        else:
-            for stream in unclosed:
+        self._work_towards(NEVER, math.inf)
+        goal = NEVER
+        for stream in filter(None, map(self._keys.get, self._keys.names())):
+            if stream.open and self._bucket_ms:
+                goal = max(goal, max(stream.open) + 1)
+            elif stream.open:
                 self._close(stream)
+        self._work_towards(goal, math.inf)
 
     def flush(self) -> list[Output]:
-        changes, self._changes, self._waiting.unsaved = (
-            self._changes | self._waiting.unsaved,
-            {},
-            {},
-        )
-        for stream in self._unsaved.values():
-            stream.save(changes)
-        self._unmeasured.update(self._unsaved)
-        self._unsaved = {}
+        changes, self._waiting.unsaved = self._keys.save() | self._waiting.unsaved, {}
         if (totals := msgspec.msgpack.encode(self._totals)) != self._saved_totals:
             changes[b"t"] = self._saved_totals = totals
         if (vocabulary := msgspec.msgpack.encode(self._vocabulary)) != self._saved_vocabulary:
@@ -141,45 +133,32 @@ class ClusterModel:
         return outputs
 
     def metrics(self) -> ClusterMetrics:
-        for key in self._unmeasured.union(self._unsaved):
-            stream = self._streams[key]
-            sizes = len(stream.sizes), stream.memory_bytes
-            self._figures[key] = (*sizes, *stream.grid_figures(), bool(stream.clustering))
-        self._unmeasured.clear()
-        sums = [sum(column) for column in zip(*self._figures.values(), strict=True)] or [0] * 6
-        clusters, memory_bytes, cells, granularity, dsf, clustered_keys = sums
+        figures = self._keys.figures()
         return ClusterMetrics(
-            keys=len(self._streams),
             points=self._totals.points,
             late_points=self._totals.late_points,
-            clusters=clusters,
-            cells=cells,
-            granularity=granularity / max(clustered_keys, 1),
-            dsf=dsf / max(clustered_keys, 1),
-            memory_bytes=memory_bytes,
-            memory_budget_bytes=self._settings.memory * max(len(self._streams), 1),
+            memory_budget_bytes=self._settings.memory * max(figures.keys, 1),
+            **msgspec.structs.asdict(figures),
         )
 
     def keys(self, limit: int = 100) -> list[KeySummary]:
-        """The live keys that have the most points in their windows."""
-        streams = self._streams.values()
-        fullest = heapq.nsmallest(limit, streams, lambda s: (-s.window.points, s.key))
-        return [KeySummary(s.key, s.window.points, len(s.sizes)) for s in fullest]
+        """Of the keys in memory, those that have the most points in their windows."""
+        return self._keys.fullest(limit)
 
     def snapshot(self, key: str = "") -> Snapshot | None:
         """The latest of a live key, unless none of its buckets has closed."""
-        stream = self._streams.get(key)
+        stream = self._keys.get(key)
         return stream.snapshot(self._vocabulary.names) if stream and stream.points_seen else None
 
     def history(self, key: str = "") -> list[ClusterEvent] | None:
         """The last few events of a live key, oldest first."""
-        stream = self._streams.get(key)
+        stream = self._keys.get(key, awake=False)
         return list(stream.history) if stream else None
 
     def predict(self, key: str, point: Sequence[float]) -> Label | None:
         """The label of a row of `Points.values`, under a live key."""
         checked = self._vocabulary.check(self._plan, np.array([point], np.float64))
-        if key not in self._streams:
+        if not self._keys.get(key):
             return None
         clusters, scores = self._judge(key, checked)
         return Label(int(clusters[0]), float(scores[0]), key)
@@ -214,10 +193,11 @@ class ClusterModel:
         """Adds the rows of each group. Returns their labels, if a window of points has those."""
         raw, row_bytes = points.data.cast("B"), self._plan.row_bytes
         labels, labelling, timed, tick = [], self._settings.labels, self._bucket_ms, self._tick
+        keys = self._keys
         for key, index, start, end in groups:
-            if key in self._outdated:
-                self._reshape(key)
-            stream = self._unsaved[key] = self._streams.get(key) or self._open(key)
+            stream = keys.unsaved[key] = keys.get(key, False) or self._open(key)
+            if stream.plan is not self._plan:
+                self._reshape(stream)
             if stream.seen_tick < tick:
                 stream.seen_tick, stream.changed = tick, True
             while start < end:
@@ -237,7 +217,7 @@ class ClusterModel:
         return labels
 
     def _judge(self, key: str, points: Floats) -> tuple[Ints, Floats]:
-        stream = self._streams.get(key) or Stream(self._plan)
+        stream = self._keys.get(key) or Stream(self._plan)
         return (labels := stream.label(points)), stream.scores(points, labels)
 
     def _label(self, rows: Points) -> None:
@@ -257,83 +237,84 @@ class ClusterModel:
                 rows if order is None else rows.select(order[start:end]),
                 self._waiting.first_ms,
             )
-            if index == self._totals.closed and (
-                first_ms is None or first_ms > index * self._bucket_ms
-            ):
+            is_first = first_ms is None or first_ms > index * self._bucket_ms
+            if index == self._totals.closed and is_first and not self._due:
                 self._label(part)
             else:
                 self._waiting.add(index * self._bucket_ms, part)
 
-    def _move_on(self, closed: int, most_labels: float) -> None:
-        """Closes the buckets before this one, with a stop wherever rows wait for their labels."""
-        while (
-            first_ms := self._waiting.first_ms
-        ) is not None and first_ms // self._bucket_ms <= closed:
-            self._close_before(first_ms // self._bucket_ms)
-            if most_labels <= 0:
-                return
-            self._label(rows := self._waiting.pop())
-            most_labels -= len(rows.values)
-        self._close_before(closed)
+    def _work_towards(self, goal: int, effort: float) -> bool:
+        """Moves the horizon to this bucket or tick, with a stop wherever rows wait for their
+        labels. Returns whether the effort ran out first."""
+        self._effort = effort
+        while self._effort > 0:
+            first_ms, stop = self._waiting.first_ms, goal
+            if first_ms is not None:  # in a window of points, they are left from one of time
+                stop = first_ms // self._bucket_ms if self._bucket_ms else NEVER
+            if self._due:
+                self._tend(self._due.pop())
+            elif first_ms is not None and stop <= self._horizon:
+                self._label(rows := self._waiting.pop())
+                self._effort -= 1 + len(rows.values) / _LABELS
+            elif min(stop, goal) > self._horizon:
+                self._horizon = min(stop, goal)
+                self._totals.closed = self._horizon if self._bucket_ms else None
+                self._due = self._keys.due_before(self._horizon)
+            else:
+                return False
+        return True
+
+    def _tend(self, key: str) -> None:
+        if not (stream := self._keys.get(key)):
+            return
+        if stream.plan is not self._plan:
+            self._reshape(stream)
+        if self._bucket_ms:
+            self._catch_up(stream)
+        elif stream.due < self._horizon:
+            self._expire(stream)
 
     def _open(self, key: str) -> SavedStream:
-        stream = self._streams[key] = SavedStream(self._plan, key)
-        stream.resume(self._store, self._changes)
+        stream = self._keys.open(key)
         if self._bucket_ms:
-            stream.next_index = _NEVER if self._totals.closed is None else self._totals.closed
+            stream.next_index = self._horizon
         return stream
 
-    def _reshape(self, key: str) -> None:
-        del self._outdated[key]
-        stream, closed = self._streams[key], self._totals.closed
-        stream.seen_tick = self._tick
+    def _reshape(self, stream: SavedStream) -> None:
+        closed, stream.seen_tick = self._totals.closed, self._tick
+        stream.wake()
         if self._bucket_ms and not stream.plan.settings.window.bucket_ms:
             stream.next_index = closed or 0
-        self._publish(stream, stream.take_plan(self._plan, self._changes))
+        self._publish(stream, stream.take_plan(self._plan, self._keys.changes))
         if self._bucket_ms and closed is None:
-            stream.next_index = _NEVER
-        elif closed is not None:
-            self._catch_up(stream, closed)
+            stream.next_index = NEVER
 
-    def _close_before(self, closed: int) -> None:
-        if self._totals.closed is not None and closed <= self._totals.closed:
-            return
-        self._totals.closed = closed
-        for key in sorted(self._streams.keys() - self._outdated.keys()):
-            self._catch_up(self._streams[key], closed)
-
-    def _catch_up(self, stream: SavedStream, closed: int) -> None:
-        waiting = sorted(stream.open, reverse=True)
-        while (is_sliding := stream.window.buckets and not stream.is_frozen) or waiting:
-            # Nothing is published for a silence that changes nothing.
-            index = stream.next_index if is_sliding else waiting[-1]
-            if index >= closed:
-                break
-            if waiting and waiting[-1] == index:
-                waiting.pop()
+    def _catch_up(self, stream: SavedStream) -> None:
+        """Nothing is published for a silence that changes nothing."""
+        while (stream.window.buckets or stream.open) and (index := stream.due) < self._horizon:
+            if self._effort <= 0:
+                self._due.append(stream.key)
+                return
             stream.next_index = index
             self._close(stream)
         if not stream.window.buckets and not stream.open and self._settings.key:
-            self._retire(stream)
+            self._keys.retire(stream)
 
     def _close(self, stream: SavedStream) -> None:
+        stream.wake()
         self._publish(stream, stream.close())
 
     def _expire(self, stream: SavedStream) -> None:
         if stream.open:
             self._close(stream)
         self._publish(stream, stream.clear())
-        self._retire(stream)
-
-    def _retire(self, stream: SavedStream) -> None:
-        stream.retire(self._changes)
-        self._unmeasured.discard(stream.key)
-        for by_key in (self._streams, self._unsaved, self._figures):
-            by_key.pop(stream.key, None)
+        self._keys.retire(stream)
 
     def _publish(self, stream: SavedStream, events: list[ClusterEvent]) -> None:
-        key = stream.key
-        stream.changed, self._unsaved[key] = True, stream
+        key, tree = stream.key, stream.window.tree
+        stream.changed, self._keys.unsaved[key] = True, stream
+        self._keys.weigh(stream)
+        self._effort -= 1 + (len(tree.cells) / _CELLS if tree else 0)
         if events:
             stream.history = (stream.history + events)[-_HISTORY_EVENTS:]
         for event in events:

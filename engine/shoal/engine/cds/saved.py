@@ -7,13 +7,12 @@
 | `k` key `w` bucket offset | A run of a bucket's waiting points | Once, unless it is short |
 | `r` key | The counters and portraits of a key that has expired | Once |
 
-The tree and the density are not saved: loading works them out again from the buckets.
+The tree and the density are not saved: `wake` works them out again from the buckets.
 """
 
 import struct
 from collections import defaultdict
-from collections.abc import Callable
-from functools import cache
+from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby
 
 import msgspec
@@ -35,7 +34,10 @@ _PAGE_BYTES = 500_000
 _SHORT_BYTES = 1024  # a run this short is written again with the next, so that entries stay few
 _PLACE = struct.Struct(">cqQ")  # kind, bucket, and page or offset
 _encode = msgspec.msgpack.Encoder().encode
+NEVER, LAST = -(2**62), 2**62  # before any bucket or tick, and after all
 PlanOf = Callable[[Shape | None], Plan]
+Read = Callable[[bytes], bytes | None]
+Entries = Iterable[tuple[bytes, bytes]]
 
 
 class _Grid(msgspec.Struct, array_like=True):
@@ -81,11 +83,13 @@ class SavedStream(Stream):
         "_first_grid",
         "_head_pages",
         "_prefix",
+        "_unbuilt",
         "_written",
         "changed",
         "history",
         "seen_tick",
         "touched",
+        "weighed_bytes",
     )
 
     def __init__(self, plan: Plan, key: str) -> None:
@@ -94,16 +98,37 @@ class SavedStream(Stream):
         self.seen_tick = 0
         self.changed = True  # whether the head must be written
         self.touched: set[int] = set()  # the buckets that must be
-        name = key.encode()
-        self._prefix = b"k" + len(name).to_bytes(2) + name
+        self.weighed_bytes = 0  # its memory, when that was last counted
+        self._prefix = _prefix_of(key)
+        self._unbuilt: _Grid | FirstGrid | None = None
         self._head_pages = 0
         self._first_grid: FirstGrid | None = None
         self._written: dict[int, _Written] = {}
 
-    def resume(self, store: Store, unwritten: dict[bytes, bytes | None]) -> None:
+    @property
+    def sizes(self) -> dict[int, int]:
+        return dict(self._unbuilt.sizes) if self._unbuilt else super().sizes
+
+    @property
+    def due(self) -> int:
+        """The next time bucket whose closing changes anything, or the tick of its last point."""
+        if not self.plan.settings.window.duration:
+            return LAST if self.is_frozen else self.seen_tick
+        if self.window.buckets and not self.is_frozen:
+            return self.next_index
+        return min(self.open, default=LAST if self.is_frozen else NEVER)
+
+    def places(self) -> bytes:
+        """The ends of the names of its entries, once it is saved."""
+        places = [(b"h", 0, page) for page in range(self._head_pages)]
+        for index, written in self._written.items():
+            places += ((b"c", index, page) for page in range(written.pages))
+            places += ((b"w", index, offset) for offset in written.offsets)
+        return b"".join(_PLACE.pack(*place) for place in places)
+
+    def resume(self, read: Read) -> None:
         """Takes over the counters that the key left when it expired, if it ever did."""
-        name = b"r" + self.key.encode()
-        if retired := unwritten.get(name) or store.get(name):
+        if retired := read(b"r" + self.key.encode()):
             left = msgspec.msgpack.decode(retired, type=_Retired)
             self.points_seen, self.next_id = left.points_seen, left.next_id
             self.gallery = Gallery(left.portraits)
@@ -176,8 +201,8 @@ class SavedStream(Stream):
         return pages
 
     def _head(self) -> _Head:
-        grid = None
-        if not (self.clustering and self.window.tree is None):
+        grid = self._unbuilt if isinstance(self._unbuilt, _Grid) else None
+        if not (self._unbuilt or (self.clustering and self.window.tree is None)):
             self._first_grid = None
         if self.clustering and not self._first_grid:
             labels, sizes, lifts, with_categories = self.clustering.verdict
@@ -190,7 +215,8 @@ class SavedStream(Stream):
         shape = Shape.of(self.plan.settings)
         return _Head(*counters, self.history, self._first_grid, shape, grid, self.gallery.portraits)
 
-    def load(self, entries: list[tuple[bytes, bytes]], plan_of: PlanOf) -> None:
+    def load(self, entries: Entries, plan_of: PlanOf) -> None:
+        """Until `wake`, it can only take points and be saved, which is far cheaper."""
         parts: dict[tuple[bytes, int], dict[int, bytes]] = defaultdict(dict)
         for name, value in entries:
             kind, index, place = _PLACE.unpack(name[-_PLACE.size :])
@@ -205,10 +231,14 @@ class SavedStream(Stream):
         for index in sorted({index for _, index in parts}):
             self._load_bucket(index, parts[b"c", index], parts[b"w", index])
         self.gallery, self._first_grid = Gallery(head.portraits), head.first_grid
-        if head.grid:
-            self._load_grid(head.grid)
-        elif head.first_grid:
-            self.clustering = clustering_of(head.first_grid, self.window)
+        self._unbuilt = head.grid or head.first_grid
+
+    def wake(self) -> None:
+        grid, self._unbuilt = self._unbuilt, None
+        if isinstance(grid, _Grid):
+            self._load_grid(grid)
+        elif grid:
+            self.clustering = clustering_of(grid, self.window)
 
     def _load_bucket(self, index: int, pages: dict[int, bytes], runs: dict[int, bytes]) -> None:
         bucket = Bucket()
@@ -236,17 +266,17 @@ class SavedStream(Stream):
         self.clustering = Clustering(window, tree, verdict)
 
 
-def load_streams(plan: Plan, first: Shape, store: Store) -> dict[str, SavedStream]:
-    """Each has the plan that it was saved by, which is `plan` unless the settings have changed."""
+def _prefix_of(key: str) -> bytes:
+    name = key.encode()
+    return b"k" + len(name).to_bytes(2) + name
 
-    @cache
-    def plan_of(shape: Shape | None) -> Plan:
-        shape = shape or first
-        return plan if shape == Shape.of(plan.settings) else shape.plan(plan.settings)
 
-    streams = {}
+def entries_by_key(store: Store) -> Iterator[tuple[str, Entries]]:
     for prefix, entries in groupby(store.scan(b"k"), lambda entry: entry[0][: -_PLACE.size]):
-        key = prefix[3:].decode()
-        streams[key] = SavedStream(plan, key)
-        streams[key].load(list(entries), plan_of)
-    return streams
+        yield prefix[3:].decode(), entries
+
+
+def entries_at(read: Read, key: str, places: bytes) -> Entries:
+    for start in range(0, len(places), _PLACE.size):
+        name = _prefix_of(key) + places[start : start + _PLACE.size]
+        yield name, read(name) or b""

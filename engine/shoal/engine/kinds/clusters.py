@@ -23,6 +23,7 @@ class ClusterKind(ModelKind[ClusterSettings]):
         "points": Figure("points_total", "Points counted."),
         "late_points": Figure("late_points_total", "Points whose bucket had closed."),
         "keys": Figure("keys", "Live keys, each with a clustering of its own."),
+        "keys_on_disk": Figure("keys_on_disk", "Live keys that `total_memory` has no room for."),
         "clusters": Figure("clusters", "Clusters, over all keys."),
         "cells": Figure("cells", "Non-empty cells, over all keys."),
         "granularity": Figure("granularity", "Cells across a field's spread: the mean over keys."),
@@ -54,9 +55,17 @@ class ClusterKind(ModelKind[ClusterSettings]):
             return "its counted points have no times, so its clusters end and start anew"
         kept = "it keeps the counts that fit, and its clusters' ids"
         effects = dict.fromkeys(("window", "memory", "threshold", "find", "detail"), kept)
-        return (effects | {"labels": "it applies to new points"}).get(key)
+        return (
+            effects | {"labels": "it applies to new points", "total_memory": "it applies at once"}
+        ).get(key)
+
+    @classmethod
+    def rehearse(cls) -> None:
+        from shoal.engine.cds.rehearsal import rehearse
+
+        rehearse()
 
     def open(self, store: Store) -> Model[Any]:
         from shoal.engine.cds.model import ClusterModel
 
-        return ClusterModel(self.settings, store, self.first)
+        return ClusterModel(self.settings, store, self.first, self.pipeline.partitions)

@@ -53,6 +53,12 @@ class EntityKind(ModelKind[EntitySettings]):
             return f"{_REBUILT}. Only with `fill: true` does it read its topics again for {lacking}"
         return _EFFECTS.get(key, _REBUILT)
 
+    @classmethod
+    def rehearse(cls) -> None:
+        from shoal.engine.scmr.rehearsal import rehearse
+
+        rehearse()
+
     def open(self, store: Store) -> Model[Any]:
         from shoal.engine.scmr.model import EntityModel
 

@@ -28,6 +28,8 @@ _encode = msgspec.json.Encoder().encode
 
 
 class EntityModel(Queries):
+    takes_rows = True
+
     def __init__(
         self,
         settings: EntitySettings,
@@ -216,7 +218,7 @@ class EntityModel(Queries):
             self._catalog.put(slot, grave, None)
         return slot
 
-    def advance(self, now_ms: int, watermark_ms: int | None) -> None:
+    def advance(self, now_ms: int, watermark_ms: int | None) -> bool:
         self._pass_time(now_ms)
         self._opened_ms = now_ms if self._opened_ms is None else self._opened_ms
         self._busy_ms = now_ms if self._busy_ms is None else self._busy_ms
@@ -225,6 +227,7 @@ class EntityModel(Queries):
         # In a rolling restart, a worker may hold the state for only a moment.
         if now_ms >= self._opened_ms + _IDLE_MS:
             self.rebuild_on()
+        return False  # none of this is urgent, so it gets one step a cycle
 
     @property
     def has_changed(self) -> bool:

@@ -120,6 +120,7 @@ class ClusterMetrics(msgspec.Struct, gc=False, kw_only=True):
 
     `points` and `late_points` count from the start. `granularity` is the number of cells across
     a field's spread, and `dsf` the data skew factor; both are means over keys that hold points.
+    Those two and `cells` leave out the `keys_on_disk`.
     """
 
     keys: int
@@ -131,6 +132,7 @@ class ClusterMetrics(msgspec.Struct, gc=False, kw_only=True):
     dsf: float
     memory_bytes: int
     memory_budget_bytes: int
+    keys_on_disk: int = 0
 
 
 class KeySummary(msgspec.Struct, gc=False):

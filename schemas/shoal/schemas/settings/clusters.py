@@ -85,6 +85,7 @@ class ClusterSettings(ModelSettings, frozen=True, kw_only=True, tag="clusters"):
     key: str | None = None
     geo: Geo | None = None
     memory: Size = Size(64 * 2**20)
+    total_memory: Size = Size(2**31)  # of all keys; past it, the longest unused stay on disk
     cell_size: float | None = None
     threshold: float | None = None
     labels: Literal["all", "outliers"] | None = None

@@ -4,6 +4,7 @@ import logging
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
+from unicodedata import normalize
 
 import numpy as np
 
@@ -68,8 +69,8 @@ def _warn_of_like_keys(keys: Iterable[str]) -> None:
     """Ids may differ in case alone, so such keys are not taken for one."""
     firsts: dict[str, str] = {}
     for key in keys:
-        if (first := firsts.setdefault(key.strip().casefold(), key)) != key:
-            log.warning("The keys %r and %r differ in case or spaces, so are two", first, key)
+        if (first := firsts.setdefault(normalize("NFKC", key).strip().casefold(), key)) != key:
+            log.warning("The keys %r and %r differ only in their spelling, and are two", first, key)
             return
 
 

@@ -1,0 +1,36 @@
+"""Takes made-up records along every path of a model, so that all its kernels are compiled."""
+
+import random
+
+from shoal.engine.scmr.model import EntityModel
+from shoal.engine.scmr.store import multimap
+from shoal.engine.stores import MemoryStore
+from shoal.schemas.rows import Decision, Member, Record, Records
+from shoal.schemas.settings.entities import EntitySettings, EntityWindow
+
+_THINGS = 60
+
+
+def rehearse() -> None:
+    rng, store = random.Random(0), MemoryStore()
+    multimap.reserve(table := multimap.new_table(), len(table), 0)  # as many more records would
+    names = ["".join(rng.choices("aeioubdklmnrst ", k=20)) for _ in range(_THINGS)]
+    for source in "abc":
+        settings = EntitySettings(window=EntityWindow(records=_THINGS), priority=[source])
+        model = EntityModel(settings, {"a"}, store)  # as after a restart with other settings
+        rows = [
+            Record(str(n), {"name": name, "phone": f"555 01{rng.randrange(100):02}"}, f"key {n}")
+            for n, name in enumerate(names)
+        ]
+        model.process(Records([*rows, Record(None, None, "key 0")], source=source), 0)
+        left, right = Member("a", "1"), Member(source, "2")
+        for type in ("cannot-link", "forget", "must-link"):
+            model.decide(Decision(type, left, right))
+        model.finish()
+        model.flush()
+        model.explain(left, right)
+        model.matches({"name": names[3]})
+        model.search(names[3])
+        model.search("")
+        model.review(1)
+        model.metrics()

@@ -6,7 +6,7 @@ fitted with these values, so run `make train` after changing those above the hot
 
 # Cells. Time grows with their count, and faster where a search can rule out fewer of them.
 FEW_DIMENSIONS = 3
-CELLS_IN_FEW, CELLS_IN_MANY = 12_000, 1000
+CELLS_IN_FEW, CELLS_IN_MANY = 12_000, 800
 CELLS_AT_LEISURE = 4000  # in many, for vectors, which form many small groups; or for one bucket
 SMALL_WINDOW = 2500  # points, which also has that leisure, as it has none to spare
 
@@ -23,7 +23,7 @@ REST = 0.3  # the weight of the distance from those; more would part a core from
 MOST_GAIN = 3.0  # in weight, of one of so many fields for having groups of its own
 
 # Nodes
-NODES = 2000  # cells are merged into about this many, if there are more than
+NODES = 1250  # cells are merged into about this many, if there are more than
 UNMERGED = 4000
 NEIGHBOURS, NEAR = 12, 4  # of a node; it climbs to one of the nearest
 SPOT_REPEATS, SPOT_SHARE = 4, 0.01  # a value that recurs so much may be a cluster by itself

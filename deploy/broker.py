@@ -1,10 +1,11 @@
-"""A real single-node Apache Kafka from Apache's jars, for development and tests.
+"""A real Apache Kafka from Apache's jars, for development and tests.
 
-    python deploy/broker.py [PORT]
+    python deploy/broker.py [PORT] [--brokers 3]
 
 It needs Java 17 or later, and Maven to fetch the jars once.
 """
 
+import argparse
 import fcntl
 import shutil
 import signal
@@ -13,6 +14,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 POM = Path(__file__).with_name("kafka-pom.xml")
@@ -59,7 +61,7 @@ def _fetch_jars() -> None:
 class LocalKafka:
     """`listeners` adds a port for each name; `settings` adds to or replaces the broker's own.
 
-    It goes on from any data that an earlier broker left in `folder`.
+    It goes on from any data that an earlier broker left in `folder`, and loads plug-ins from there.
     """
 
     def __init__(
@@ -68,16 +70,18 @@ class LocalKafka:
         port: int | None = None,
         settings: dict[str, object] | None = None,
         listeners: dict[str, str] | None = None,
+        controller: str | None = None,
     ) -> None:
         _fetch_jars()
         self.folder = folder
+        self.process: subprocess.Popen[bytes] | None = None
         protocols = {"PLAINTEXT": "PLAINTEXT", **(listeners or {})}
         self.ports = {name: free_port() for name in protocols} | (
             {"PLAINTEXT": port} if port else {}
         )
         self.address = f"127.0.0.1:{self.ports['PLAINTEXT']}"
         public = ",".join(f"{name}://127.0.0.1:{port}" for name, port in self.ports.items())
-        controller = f"127.0.0.1:{free_port()}"
+        controller = controller or f"127.0.0.1:{free_port()}"
         protocols["CONTROLLER"] = "PLAINTEXT"
         defaults = single_node(controller) | {
             "listeners": f"{public},CONTROLLER://{controller}",
@@ -102,9 +106,18 @@ class LocalKafka:
                 if not probe.connect_ex(("127.0.0.1", self.ports["PLAINTEXT"])):
                     return
             time.sleep(0.1)
-        raise RuntimeError(f"Kafka did not start:\n{(self.folder / 'broker.log').read_text()}")
+        raise RuntimeError(f"Kafka did not start:\n{self.log()}")
+
+    def wait(self) -> None:
+        if self.process:
+            self.process.wait()
+
+    def log(self) -> str:
+        return (self.folder / "broker.log").read_text()
 
     def stop(self) -> None:
+        if not self.process:
+            return
         self.process.terminate()
         try:
             self.process.wait(20)
@@ -116,25 +129,67 @@ class LocalKafka:
         # The quick compiler and the serial collector leave the cores to the worker.
         tuning = ["-Xmx768m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"]
         quiet = "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"
-        return ["java", *tuning, quiet, "-cp", JARS / "*", *arguments]
+        return ["java", *tuning, quiet, "-cp", f"{JARS / '*'}:{self.folder}", *arguments]
+
+
+class LocalCluster:
+    """Brokers that each hold every partition, and vote. A majority of them can go on alone."""
+
+    def __init__(
+        self,
+        folder: Path,
+        count: int,
+        port: int | None = None,
+        settings: dict[str, object] | None = None,
+    ) -> None:
+        voters = {node: f"127.0.0.1:{free_port()}" for node in range(1, count + 1)}
+        shared: dict[str, object] = {
+            "controller.quorum.voters": ",".join(f"{node}@{at}" for node, at in voters.items()),
+            "default.replication.factor": count,
+            "offsets.topic.replication.factor": count,
+            "transaction.state.log.replication.factor": count,
+            "min.insync.replicas": count // 2 + 1,
+            "transaction.state.log.min.isr": count // 2 + 1,
+        }
+
+        def make(node: int) -> LocalKafka:
+            (own := folder / f"broker-{node}").mkdir(exist_ok=True)
+            given = shared | {"node.id": node} | (settings or {})
+            return LocalKafka(own, port if node == 1 else None, given, controller=voters[node])
+
+        with ThreadPoolExecutor() as pool:
+            self.brokers = list(pool.map(make, voters))
+        self.address = ",".join(broker.address for broker in self.brokers)
+
+    def start(self) -> None:
+        with ThreadPoolExecutor() as pool:  # none listens until a majority is up
+            list(pool.map(LocalKafka.start, self.brokers))
+
+    def stop(self) -> None:
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(LocalKafka.stop, self.brokers))
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description="Runs Apache Kafka until it is interrupted.")
+    parser.add_argument("port", type=int, nargs="?", default=9092, help="of the first broker")
+    parser.add_argument("--brokers", type=int, default=1)
+    args = parser.parse_args()
     if missing := missing_tools():
         sys.exit(f"The local broker needs {' and '.join(missing)} on the PATH.")
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(number, lambda *_: sys.exit(0))
-    port = int(sys.argv[1]) if sys.argv[1:] else 9092
     with socket.socket() as probe:
-        if not probe.connect_ex(("127.0.0.1", port)):
-            sys.exit(f"Port {port} is in use. Choose another with KAFKA_PORT.")
+        if not probe.connect_ex(("127.0.0.1", args.port)):
+            sys.exit(f"Port {args.port} is in use. Choose another with KAFKA_PORT.")
     with tempfile.TemporaryDirectory(prefix="shoal-kafka-") as folder:
-        kafka = LocalKafka(Path(folder), port)
+        kafka = LocalCluster(Path(folder), args.brokers, args.port)
         try:
             kafka.start()
             print(f"Kafka is listening on {kafka.address}", flush=True)
-            kafka.process.wait()
-            sys.exit(f"Kafka stopped:\n{(kafka.folder / 'broker.log').read_text()}")
+            for broker in kafka.brokers:
+                broker.wait()
+            sys.exit(f"Kafka stopped:\n{kafka.brokers[-1].log()}")
         finally:
             kafka.stop()
 

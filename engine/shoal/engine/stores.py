@@ -1,6 +1,7 @@
 """Where models keep their state: bytes by key, in memory or on disk."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Protocol, cast
 
@@ -36,6 +37,22 @@ class MemoryStore:
                 self.entries[key] = value
 
 
+class DiskFault(OSError):
+    """The disk is full or refuses. What the store holds may well be sound."""
+
+
+@contextmanager
+def _naming_disk_faults() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # rocksdict raises nothing narrower
+        # RocksDB's words for it. A file that is gone is damage to the store instead.
+        is_io = str(error).startswith("IO error") and "No such file" not in str(error)
+        if is_io or isinstance(error, OSError):
+            raise DiskFault(str(error)) from None
+        raise
+
+
 class DiskStore:
     """RocksDB. Each write is atomic."""
 
@@ -49,8 +66,9 @@ class DiskStore:
         options.set_write_buffer_size(32 * 2**20)
         options.set_max_background_jobs(2)
         options.set_keep_log_file_num(2)
-        folder.mkdir(parents=True, exist_ok=True)
-        self._db = Rdict(str(folder), options)
+        with _naming_disk_faults():
+            folder.mkdir(parents=True, exist_ok=True)
+            self._db = Rdict(str(folder), options)
 
     def get(self, key: bytes) -> bytes | None:
         return cast("bytes | None", self._db.get(key))
@@ -68,11 +86,13 @@ class DiskStore:
                 batch.delete(key)
             else:
                 batch.put(key, value)
-        self._db.write(batch)
+        with _naming_disk_faults():
+            self._db.write(batch)
 
     def erase_deleted(self) -> None:
         """Rewrites the files, so that they no longer hold deleted or replaced values."""
         self._db.compact_range(None, None)
 
     def close(self) -> None:
-        self._db.close()
+        with _naming_disk_faults():
+            self._db.close()

@@ -33,13 +33,13 @@ class Home:
             try:
                 self.folder.mkdir(0o700, parents=True, exist_ok=True)
                 file = lock(self.folder)
+                if file and not file.tell():
+                    print(uuid.uuid4().hex, end="", file=file, flush=True)
             except OSError as error:
                 raise UsageError(f"state_dir: cannot use {self.folder}: {error.strerror}") from None
             if file:
                 self._file = file
                 break
-        if not self._file.tell():
-            print(uuid.uuid4().hex, end="", file=self._file, flush=True)
         self._file.seek(0)
         # The same after a restart, which then ends its own open transaction at once. The host
         # name keeps copies of one volume from fencing each other.

@@ -14,7 +14,7 @@ from threading import Thread
 import msgspec
 from confluent_kafka import OFFSET_BEGINNING
 
-from shoal.engine.stores import DiskStore
+from shoal.engine.stores import DiskFault, DiskStore
 from shoal.workers.kafka.reading import Fetched
 from shoal.workers.steps.outgoing import Outgoing
 from shoal.workers.steps.parcels import FORMAT, check_format
@@ -115,6 +115,8 @@ class Replica:
 def _open(folder: Path) -> DiskStore:
     try:
         return DiskStore(folder)
+    except DiskFault:
+        raise
     except Exception as error:  # rocksdict raises nothing narrower
         log.warning("Rebuilding the unreadable local store in %s: %s", folder, error)
         shutil.rmtree(folder)

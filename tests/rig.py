@@ -13,7 +13,7 @@ import uuid
 
 import yaml
 from confluent_kafka import Consumer, KafkaError, Producer, TopicPartition
-from confluent_kafka.admin import AdminClient, NewTopic
+from confluent_kafka.admin import AdminClient, NewPartitions, NewTopic
 from prometheus_client.parser import text_string_to_metric_families
 
 SHOAL = (sys.executable, "-m", "shoal.workers")
@@ -70,6 +70,10 @@ class Process:
         except urllib.error.HTTPError as error:
             return error.code, error.read().decode()
 
+    @property
+    def status(self):
+        return json.loads(self.get("/api/status")[1])
+
     def metric(self, name, **labels):
         families = text_string_to_metric_families(self.get("/metrics")[1])
         samples = (sample for family in families for sample in family.samples)
@@ -110,6 +114,14 @@ class Rig:
         new = NewTopic(self.topic(short), partitions, config=config)
         self.admin.create_topics([new])[new.topic].result()
         self.wait(lambda: new.topic in self.topics())
+
+    def grow(self, short, partitions):
+        """The producer uses the new partitions at once."""
+        topic = self.topic(short)
+        self.admin.create_partitions([NewPartitions(topic, partitions)])[topic].result()
+        self.wait(
+            lambda: len(self.producer.list_topics(topic, 60).topics[topic].partitions) == partitions
+        )
 
     def topics(self):
         return self.admin.list_topics(timeout=60).topics

@@ -1,6 +1,6 @@
 """Runs up to three workers under load through seeded faults, then checks every guarantee.
 
-A long run: python -m tests.workers.faults --faults 100
+A long run: python -m tests.workers.faults --faults 100 [--brokers 3]
 """
 
 import argparse
@@ -14,7 +14,7 @@ from pathlib import Path
 
 from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
 
-from deploy.broker import LocalKafka
+from deploy.broker import LocalCluster
 from tests.rig import QUICK_BROKER, SHOAL, Rig, WorkerDied
 from tests.workers.load import Load
 
@@ -26,15 +26,19 @@ FAULTS = (
     "freeze_idle",
     "leave",
     "restart_broker",
+    "grow_topic",
     "compact_changelog",
     "expire_offsets",
     "lose_store",
     "stale_store",
+    "long_outage",
 )
+LONG_OUTAGE_S = 7  # past the session's timeout, and the transaction's
 
 
 class Storm:
-    def __init__(self, rig, kafka, seed, launcher=SHOAL):
+    def __init__(self, rig, kafka, seed, launcher=SHOAL, fewest_workers=1):
+        self._fewest_workers = fewest_workers
         self.rig, self._kafka, self._launcher = rig, kafka, launcher
         self._rng = random.Random(seed)
         self.load = Load(rig, seed)
@@ -48,12 +52,12 @@ class Storm:
             raise
 
     def _run(self, faults):
-        self._settle(1)
+        self._settle(self._fewest_workers)
         with self.load:
             self.rig.wait(lambda: self.rig.points_seen("counted") and self.rig.table("songs.links"))
             for fault in faults:
                 getattr(self, fault)()
-                self._settle(1)
+                self._settle(self._fewest_workers)
                 self.load.verify_progress()
                 time.sleep(self._rng.uniform(0, 1))
         self.load.verify()
@@ -91,6 +95,23 @@ class Storm:
     def restart_broker(self):
         self._kafka.stop()
         self._kafka.start()
+
+    def long_outage(self):
+        self._kafka.stop()
+        time.sleep(LONG_OUTAGE_S)
+        self._kafka.start()
+
+    def lose_one_broker(self):
+        """Work goes on without it."""
+        broker = self._rng.choice(self._kafka.brokers)
+        if self._rng.random() < 0.5:
+            broker.process.kill()
+        broker.stop()
+        self.load.verify_progress()
+        broker.start()
+
+    def grow_topic(self):
+        self.load.grow_points()
 
     def compact_changelog(self):
         topic = ConfigResource("topic", f"{self.rig.name}.changelog")
@@ -148,15 +169,18 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--faults", type=int, default=100)
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--brokers", type=int, default=1, choices=(1, 3))
     args = parser.parse_args()
     faults = random.Random(args.seed).choices(FAULTS, k=args.faults)
+    if is_cluster := args.brokers > 1:
+        faults[::3] = ["lose_one_broker"] * len(faults[::3])
     folder = Path(tempfile.mkdtemp(prefix="shoal-faults-"))
     print(f"Logs are in {folder}, and stay there if a check fails", flush=True)
-    kafka = LocalKafka(folder, settings=QUICK_BROKER)
-    kafka.start()
+    kafka = LocalCluster(folder, args.brokers, settings=QUICK_BROKER)
     try:
+        kafka.start()
         with Rig(kafka.address, folder) as rig:
-            storm = Storm(rig, kafka, args.seed)
+            storm = Storm(rig, kafka, args.seed, fewest_workers=2 if is_cluster else 1)
             storm.run(faults)
     finally:
         kafka.stop()

@@ -40,7 +40,8 @@ class Load:
         self._listings = (one for one in feeds.catalogue(seed) if one.source in SOURCES)
         self._points, self._bad, self._live = 0, [], []
         self._sending, self._done = threading.Lock(), threading.Event()
-        rig.create("points", 3, **{"max.message.bytes": "5000000"})
+        self._partitions = 3
+        rig.create("points", self._partitions, **{"max.message.bytes": "5000000"})
         rig.create("store", 2)
         rig.create("radio", 5)
         rig.pipeline(SOURCES, MODELS)
@@ -64,6 +65,10 @@ class Load:
     def send_oversized(self):
         with self._sending:
             self._send_bad(b" " * 3_000_000)
+
+    def grow_points(self):
+        self._partitions += 1
+        self._rig.grow("points", self._partitions)
 
     def counted(self):
         """How many points have been counted, none of them twice."""

@@ -112,6 +112,25 @@ def test_a_window_waits_for_a_paused_source_and_the_others_do_not_run_away(rig):
     assert rig.read("dead-letters") == []
 
 
+def test_a_topic_that_grows_makes_no_punctual_point_late(rig):
+    def feed(partitions, seconds):
+        for _ in range(seconds * 20):
+            for partition in range(partitions):
+                rig.send("in", spot(time.time())[:1], partition=partition)
+            time.sleep(0.05)
+        return partitions * seconds * 20
+
+    rig.create("in", 2)
+    rig.pipeline({"in": {"to": "m"}}, model("2s", 2))
+    worker = rig.start()
+    rig.wait(lambda: worker.ready)
+    sent = feed(2, 1)
+    rig.grow("in", 4)
+    sent += feed(4, 3)
+    rig.wait(lambda: rig.points_seen("m") + len(rig.read("dead-letters")) == sent)
+    assert rig.read("dead-letters") == []
+
+
 def test_one_fast_clock_makes_nobody_late(rig):
     rig.create("in")
     rig.send("in", spot(time.time() + 3000)[:1])

@@ -31,13 +31,28 @@ def test_an_unreachable_broker_is_named_and_waited_for(tmp_path):
         assert worker.end() == 0
 
 
-def test_a_missing_topic_is_named_and_waited_for(rig):
-    rig.pipeline(ONE, {"m": POINTS})
-    worker = rig.start()
-    rig.wait(lambda: rig.topic("in") in worker.log)
+def test_a_missing_topic_is_named_holds_up_nothing_and_is_read_once_it_appears(rig):
+    timed = POINTS | {"window": {"duration": "2s", "buckets": 2}}
     rig.create("in")
     rig.send("in", points(3))
-    rig.wait(lambda: rig.points_seen("m") == 3)
+    rig.pipeline({name: {"to": ["m", "t"]} for name in ("in", "later")}, {"m": POINTS, "t": timed})
+    worker = rig.start()
+    rig.wait(lambda: rig.points_seen("m") == rig.points_seen("t") == 3)
+    sources = worker.status["sources"]
+    assert sources["later"]["paused"] == f"there is no topic {rig.topic('later')}"
+    assert sources["later"]["paused"] in worker.log and not sources["in"]["paused"]
+    assert worker.metric("shoal_source_paused", source="later", cause="missing") == 1
+    rig.create("later", 3)
+    rig.send("later", points(2), partition=2)
+    rig.wait(lambda: rig.points_seen("m") == rig.points_seen("t") == 5)
+    assert not worker.status["sources"]["later"]["paused"]
+    assert worker.metric("shoal_source_paused") == 0
+    rig.admin.delete_topics([rig.topic("later")])[rig.topic("later")].result()
+    rig.wait(lambda: worker.metric("shoal_source_paused", cause="missing"))
+    rig.create("later")
+    with Rig(rig.address, rig.folder, rig.name) as sender:
+        sender.send("later", points(4))
+    rig.wait(lambda: rig.points_seen("m") == 9)
 
 
 def test_a_worker_that_stops_making_progress_exits(rig):

@@ -49,7 +49,7 @@ _STEP_S = 0.15  # the most that either step takes of a cycle, give or take a bat
 
 
 class Phase(Enum):
-    CONNECTING = "waits for the broker and the topics"
+    CONNECTING = "waits for the broker, and sets up its own topics"
     JOINING = "waits for an assignment"
     ASSIGNED = "has one that it has not begun to recover"
     RECOVERING = "restores the state of its partitions"
@@ -203,6 +203,7 @@ class Worker:
         self._note("recovered")
 
     def _take_over(self, partitions: set[Partition]) -> None:
+        self._probe.forget()
         self._app.recovery.recover(partitions, self.model_agent.consumer, self.model_agent)
         self.model_agent.resume()
         self._close_fill_agents()

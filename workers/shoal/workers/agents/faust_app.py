@@ -7,11 +7,13 @@ nothing: its partitions stay paused, and batches fetched by confluent-kafka ente
 import asyncio
 import logging
 from collections.abc import AsyncIterable, Awaitable, Callable, Iterable
+from functools import partial
 from pathlib import Path
 from typing import Any, cast
 
 import aiokafka
 import faust
+from aiokafka.protocol.metadata import MetadataRequest
 from faust.app.base import BootStrategy
 from faust.stores import STORES
 from faust.tables import TableManager
@@ -28,6 +30,8 @@ from shoal.workers.tables.table import ReplicaStore, StateTable
 
 BatchHandler = Callable[[Fetched], Awaitable[None]]
 STORES.aliases["replicas"] = f"{ReplicaStore.__module__}:{ReplicaStore.__name__}"
+# aiokafka has no setting for this, and would have the broker create a source topic that is missing.
+aiokafka.client.MetadataRequest = partial(MetadataRequest, allow_auto_topic_creation=False)
 
 
 class _WithoutProducer(BootStrategy):
@@ -132,7 +136,7 @@ class _Thread(driver.AIOKafkaConsumerThread):
             enable_auto_commit=False,
             rebalance_timeout_ms=60_000,
             request_timeout_ms=65_000,
-            metadata_max_age_ms=30_000,  # how soon an added source partition is noticed
+            metadata_max_age_ms=2000,  # how soon a new source topic or partition is noticed
             **member_settings(pipeline.kafka),
         )
 

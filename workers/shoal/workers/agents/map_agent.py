@@ -28,6 +28,7 @@ from shoal.workers.tables.notes import read_notes
 
 log = logging.getLogger("shoal")
 _RETRY_S = {"unavailable": 2.0, "failing": 30.0, "offsets_gone": 300.0}
+_CAUSES = (*_RETRY_S, "missing", "hidden")
 
 
 class MapAgent:
@@ -64,6 +65,7 @@ class MapAgent:
         self._reading: set[Partition] = set()
         self._held: dict[Partition, tuple[str, float]] = {}  # the cause, and until when
         self._ends: dict[Partition, tuple[int, int]] = {}  # an end to reach, and the quiet then
+        self._absent: set[str] = set()  # topics
         self._lead = Lead(self._pipeline)
         self._step = MapStep(self._pipeline)
         self._letters: list[Outgoing] = []
@@ -83,8 +85,14 @@ class MapAgent:
         self.positions = positions
 
     def _describe(self, partitions: list[Partition]) -> None:
-        self._partition_counts = self._topics.partition_counts()
-        self._topic_ids = {t: self._topics.identity(t) for t in {topic for topic, _ in partitions}}
+        # At least so many. The broker has the last word before marks are sent.
+        self._partition_counts = {topic: index + 1 for topic, index in sorted(partitions)}
+        self._topic_ids = {topic: self._topics.identity(topic) for topic in self._partition_counts}
+
+    def _count_partitions(self, source: str) -> int:
+        topic, counts = self._inputs[source].topic, self._partition_counts
+        counts[topic] = max(counts[topic], self._topics.partition_count(topic))
+        return counts[topic]
 
     def fetch(self, timeout_s: float) -> list[Fetched]:
         now = time.monotonic()
@@ -123,6 +131,7 @@ class MapAgent:
 
     def see(self, sighting: Sighting) -> None:
         self._follow_watermarks()
+        self._report_absent(sighting)
         lag: Counter[str] = Counter()
         for partition in sighting.ends.keys() & self.positions.keys():
             end = sighting.ends[partition]
@@ -144,6 +153,8 @@ class MapAgent:
         self.acted = set()
 
     def _hand_over(self, work: Work) -> None:
+        # Counted after the fetch, so that time never passes a partition added meanwhile.
+        self._step.recount(self._count_partitions)
         work.messages += self._step.messages() + self._letters
         work.when_committed += self._counts
         self._letters, self._counts = [], []
@@ -231,18 +242,37 @@ class MapAgent:
     def _hold(self, partition: Partition, cause: str, why: str) -> None:
         self._held[partition] = (cause, time.monotonic() + _RETRY_S[cause])
         self._read(self._reading - {partition})
-        for source in self._readers[partition[0]]:
-            waiting = ", ".join(model for model, fed in self._timed.items() if source in fed)
-            self.paused[source] = why + (
-                f". Time windows wait for it: {waiting}" if waiting else ""
-            )
-            self._broker.complain(f"Source {source} is paused: {self.paused[source]}", source)
-            metrics.SOURCE_PAUSED.labels(source, cause).set(1)
+        self._report_paused(partition[0], cause, why)
 
     def _resume(self, partition: Partition) -> None:
         if self._held.pop(partition, None) and all(p[0] != partition[0] for p in self._held):
-            for source in self._readers[partition[0]]:
+            self._report_resumed(partition[0])
+
+    def _report_absent(self, sighting: Sighting) -> None:
+        """Such a topic has no partitions to hold. The group assigns them once it has."""
+        absent = (sighting.missing | sighting.hidden) & self._readers.keys()
+        for topic in self._absent - absent:
+            self._report_resumed(topic)
+        for topic in absent:
+            if topic in sighting.missing:
+                self._report_paused(topic, "missing", f"there is no topic {topic}")
+            else:
+                self._report_paused(topic, "hidden", f"ACLs hide the topic {topic}")
+        self._absent = absent
+
+    def _report_paused(self, topic: str, cause: str, why: str) -> None:
+        for source in self._readers[topic]:
+            waiting = ", ".join(model for model, fed in self._timed.items() if source in fed)
+            self.paused[source] = why + (
+                f". Time windows wait for it: {waiting}" if waiting and cause != "missing" else ""
+            )
+            self._broker.complain(f"Source {source} is paused: {self.paused[source]}", source)
+            for one in _CAUSES:
+                metrics.SOURCE_PAUSED.labels(source, one).set(one == cause)
+
+    def _report_resumed(self, topic: str) -> None:
+        for source in self._readers[topic]:
+            if self.paused.pop(source, None):
                 log.info("Source %s goes on", source)
-                del self.paused[source]
-                for cause in _RETRY_S:
-                    metrics.SOURCE_PAUSED.labels(source, cause).set(0)
+            for cause in _CAUSES:
+                metrics.SOURCE_PAUSED.labels(source, cause).set(0)

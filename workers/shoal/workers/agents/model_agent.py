@@ -19,7 +19,7 @@ from shoal.workers.kafka.topics import Topics
 from shoal.workers.kafka.transactions import CommitFailed, Work
 from shoal.workers.steps.clock import wall_ms
 from shoal.workers.steps.model_step import ModelStep
-from shoal.workers.steps.parcels import Marks, Parcel, unpack
+from shoal.workers.steps.parcels import Mark, Marks, Parcel, unpack
 from shoal.workers.tables.notes import Note, read_notes
 from shoal.workers.tables.parking import park, predates_reset, unpark
 from shoal.workers.tables.table import Shard, StateTable
@@ -101,6 +101,15 @@ class ModelAgent:
     def see(self, sighting: Sighting) -> None:
         ends = ((sighting.ends.get((self._names.shuffle, i), 0), h) for i, h in self.held.items())
         metrics.SHUFFLE_LAG.set(sum(max(0, end - held.position) for end, held in ends))
+        # A missing topic is as quiet as an empty one, and has no map agent to say so.
+        if marks := [
+            Mark(name, 0, 1, quiet_ms=sighting.since_last_ms)
+            for name, source in self._pipeline.sources.items()
+            if source.topic in sighting.missing
+        ]:
+            for held in self.held.values():
+                for home in held.step.names_by_home:
+                    self._apply(held, Parcel(home, Marks(marks)))
 
     def add_to(self, work: Work) -> None:
         report = time.monotonic() >= self._reported_at + _REPORT_EVERY_S

@@ -24,12 +24,20 @@ _PASSING = {
     KafkaError._TRANSPORT,
     KafkaError._ALL_BROKERS_DOWN,
     KafkaError._WAIT_COORD,
+    KafkaError._NOENT,  # no leader is known
+    KafkaError._UNKNOWN_PARTITION,
+    KafkaError._DESTROY_BROKER,  # it left the cluster while a request waited for it
     KafkaError.COORDINATOR_LOAD_IN_PROGRESS,
     KafkaError.COORDINATOR_NOT_AVAILABLE,
+    KafkaError.FENCED_LEADER_EPOCH,
     KafkaError.LEADER_NOT_AVAILABLE,
+    KafkaError.NOT_CONTROLLER,
     KafkaError.NOT_COORDINATOR,
     KafkaError.NOT_LEADER_FOR_PARTITION,
+    KafkaError.OFFSET_NOT_AVAILABLE,
     KafkaError.REQUEST_TIMED_OUT,
+    KafkaError.THROTTLING_QUOTA_EXCEEDED,
+    KafkaError.UNKNOWN_LEADER_EPOCH,
     KafkaError.UNKNOWN_TOPIC_OR_PART,
     KafkaError.UNSTABLE_OFFSET_COMMIT,
 }
@@ -72,11 +80,13 @@ class Broker:
         self._complained_at: dict[str, float] = {}
         self.admin = AdminClient(self._settings | {"allow.auto.create.topics": False})
 
-    def consumer(self, group: str | None = None, prefetch_mb: int = 16) -> Consumer:
-        """Reads committed messages of the partitions that it is assigned, and joins no group."""
+    def consumer(
+        self, group: str | None = None, prefetch_mb: int = 16, isolation: str = "read_committed"
+    ) -> Consumer:
+        """Reads the partitions that it is assigned, and joins no group."""
         fetching: dict[str, Any] = {
             "group.id": group or self.pipeline.name,
-            "isolation.level": "read_committed",
+            "isolation.level": isolation,
             "enable.auto.commit": False,
             "enable.auto.offset.store": False,
             "enable.partition.eof": True,

@@ -4,13 +4,20 @@ import logging
 import time
 from collections.abc import Iterator, Mapping
 from concurrent.futures import Future
+from functools import cached_property
 
-from confluent_kafka import KafkaError, KafkaException, TopicCollection, TopicPartition
+from confluent_kafka import (
+    OFFSET_BEGINNING,
+    OFFSET_END,
+    KafkaError,
+    KafkaException,
+    TopicCollection,
+    TopicPartition,
+)
 from confluent_kafka.admin import (
     AlterConfigOpType,
     ConfigEntry,
     ConfigResource,
-    OffsetSpec,
     ResourceType,
 )
 from confluent_kafka.cimpl import NewTopic
@@ -20,6 +27,7 @@ from shoal.schemas.errors import UsageError
 from shoal.schemas.outputs.topics import Keeping, Partition, TopicNames
 from shoal.schemas.settings.pipeline import Pipeline
 from shoal.workers.kafka.broker import CALL_TIMEOUT_S, Broker
+from shoal.workers.kafka.offsets import Offsets
 from shoal.workers.kafka.reading import Fetched, lost, read_between
 from shoal.workers.kafka.transactions import Transactions
 from shoal.workers.steps.outgoing import MAX_PUBLISHED_BYTES, Outgoing
@@ -79,9 +87,15 @@ class Topics:
         )
         return {name: len(topic.partitions) for name, topic in found.topics.items()}
 
+    def partition_count(self, topic: str) -> int:
+        """0 if it is missing. Cheap, however many topics the broker has."""
+        found = self._broker.patiently(
+            f"describe {topic}", lambda: self._admin.list_topics(topic, timeout=CALL_TIMEOUT_S)
+        )
+        return len(found.topics[topic].partitions)
+
     def prepare(self) -> None:
-        """Waits for the sources, then creates Shoal's topics or corrects their settings."""
-        self._wait_for({source.topic for source in self._pipeline.sources.values()})
+        """Creates Shoal's topics, or corrects their settings."""
         wanted, counts = own_topics(self._pipeline), self.partition_counts()
         self.check(counts)
         for topic, config in wanted.items():
@@ -129,14 +143,14 @@ class Topics:
 
     def ends(self, topic: str, indexes: list[int]) -> dict[int, int]:
         """The high watermarks. What a committed read sees as the end may be short of them."""
-        return self._offsets(topic, indexes, OffsetSpec.latest())
+        return self._offsets(topic, indexes, OFFSET_END)
 
     def spans(self, topic: str) -> dict[Partition, tuple[int, int]]:
         """Each partition's first offset, and the offset after its last."""
         indexes = [*range(self.partition_counts().get(topic, 0))]
         if not indexes:
             raise UsageError(f"There is no topic {topic} at {self._broker.address}")
-        firsts = self._offsets(topic, indexes, OffsetSpec.earliest())
+        firsts = self._offsets(topic, indexes, OFFSET_BEGINNING)
         return {(topic, i): (firsts[i], end) for i, end in self.ends(topic, indexes).items()}
 
     def purge(self, before: list[TopicPartition]) -> None:
@@ -146,7 +160,8 @@ class Topics:
             if error := done.exception():
                 self._broker.complain(f"Cannot purge {self._names.shuffle}: {error}")
 
-        for future in self._admin.delete_records(before).values():
+        self.partition_count(self._names.shuffle)  # or the client would ask former leaders
+        for future in self._admin.delete_records(before, request_timeout=CALL_TIMEOUT_S).values():
             future.add_done_callback(report)
 
     def roll(self, transactions: Transactions, partitions: list[Partition]) -> None:
@@ -156,11 +171,15 @@ class Topics:
         """
         transactions.send_and_abort([Outgoing(topic, b"", None, i) for topic, i in partitions])
 
-    def _offsets(self, topic: str, indexes: list[int], which: OffsetSpec) -> dict[int, int]:
+    @cached_property
+    def _finder(self) -> Offsets:
+        return Offsets(self._broker)
+
+    def _offsets(self, topic: str, indexes: list[int], which: int) -> dict[int, int]:
         def ask() -> dict[int, int]:
-            asked = {TopicPartition(topic, index): which for index in indexes}
-            found = self._admin.list_offsets(asked, request_timeout=CALL_TIMEOUT_S)
-            return {one.partition: future.result().offset for one, future in found.items()}
+            self._finder.describe(topic)
+            found = self._finder.find([(topic, index) for index in indexes], which)
+            return {index: offset for (_, index), offset in found.items()}
 
         return self._broker.patiently(f"list the offsets of {topic}", ask)
 

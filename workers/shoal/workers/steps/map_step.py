@@ -1,7 +1,7 @@
 """The end of the map step: routes mapped rows, and each partition's progress, to their models."""
 
 from collections import defaultdict
-from collections.abc import Container, Iterator
+from collections.abc import Callable, Container, Iterator
 
 import numpy as np
 
@@ -38,6 +38,13 @@ class MapStep:
         for model, sources in self._timed.items():
             if mark.source in sources and model not in without:
                 self._marks[model].append(mark)
+
+    def recount(self, partitions_of_source: Callable[[str], int]) -> None:
+        """Corrects the marks that wait, for sources that have grown."""
+        marks = [mark for of_model in self._marks.values() for mark in of_model]
+        counts = {source: partitions_of_source(source) for source in {m.source for m in marks}}
+        for mark in marks:
+            mark.partitions = max(mark.partitions, counts[mark.source])
 
     def parcels(self) -> list[tuple[int, Parcel]]:
         """Hands over each parcel with its shuffle partition. Marks follow the rows they cover."""

@@ -47,7 +47,7 @@ def single_node(controller: str) -> dict[str, object]:
     }
 
 
-def _fetch_jars() -> None:
+def fetch_jars() -> None:
     fetched = JARS / POM.name
     with POM.open() as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)  # the tests start brokers from several processes
@@ -72,7 +72,7 @@ class LocalKafka:
         listeners: dict[str, str] | None = None,
         controller: str | None = None,
     ) -> None:
-        _fetch_jars()
+        fetch_jars()
         self.folder = folder
         self.process: subprocess.Popen[bytes] | None = None
         protocols = {"PLAINTEXT": "PLAINTEXT", **(listeners or {})}

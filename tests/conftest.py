@@ -6,7 +6,7 @@ from deploy.broker import LocalKafka, missing_tools
 from tests.container import ContainerKafka, docker_answers
 from tests.rig import QUICK_BROKER, Rig
 
-_COSTLY = {"shop", "secured", "installed"}  # the tests that share one run in one process
+_COSTLY = {"shop", "secured", "rented", "installed"}  # tests that share one run in one process
 
 
 @pytest.hookimpl(tryfirst=True)

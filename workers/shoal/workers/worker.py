@@ -32,7 +32,8 @@ from shoal.workers.home import Home
 from shoal.workers.kafka.broker import Broker
 from shoal.workers.kafka.probe import Probe
 from shoal.workers.kafka.settings import timing_ms
-from shoal.workers.kafka.topics import Topics, own_topics
+from shoal.workers.kafka.topic_settings import own_topics
+from shoal.workers.kafka.topics import Topics
 from shoal.workers.kafka.transactions import CommitFailed, GroupMember, Transactions, Work
 from shoal.workers.steps.outgoing import Outgoing
 from shoal.workers.steps.routing import partition_of
@@ -88,7 +89,9 @@ class Worker:
         app = self._app = App(pipeline, self._home.folder)
         app.recovery = Recovery(app.state_table, broker, self._topics, self._home, self)
         self.map_agent = MapAgent(broker, self._topics)
-        self.model_agent = ModelAgent(broker, app.state_table, self.map_agent.count_refused)
+        self.model_agent = ModelAgent(
+            broker, self._topics, app.state_table, self.map_agent.count_refused
+        )
         self._fill_agents: list[FillAgent] = []
         self._thread = ThreadPoolExecutor(1, "work")
         self._phase = CONNECTING

@@ -67,7 +67,7 @@ class EntityKind(ModelKind[EntitySettings]):
             self.settings,
             unique,
             store,
-            remember_deletes_ms=pipeline.erase_within,
+            remember_deletes_ms=pipeline.erase_after_ms,
             lasts=self.first is not None,
             paths=paths,
             audience="" if self.settings.was in (None, self.name) else self.name,

@@ -43,7 +43,7 @@ def _pipeline_faults(pipeline: Pipeline) -> Problems:
         yield "http_token", "is empty; give a token or remove the key"
     if pipeline.advertise and not re.match(r"https?://[^/]", pipeline.advertise):
         yield "advertise", "must be a URL, such as http://worker-1:6066"
-    if pipeline.erase_within <= 0:
+    if pipeline.erase_after_ms <= 0:
         yield "erase_within", "must be longer than 0"
     if registry := pipeline.schema_registry:
         if not all(re.match(r" *https?://[^/]", url) for url in registry.url.split(",")):

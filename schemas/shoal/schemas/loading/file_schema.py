@@ -42,7 +42,8 @@ def _describe(expected: types.Type) -> Schema:
         case types.CustomType(cls=cls) if issubclass(cls, Quantity):
             units = ("".join(f"[{c}{c.upper()}]" for c in unit) for unit in cls.units)
             pattern = rf"^\d+(\.\d+)? *({'|'.join(units)})$"
-            return {"anyOf": [{"type": "string", "pattern": pattern}, _REFERENCE]}
+            words = [{"const": word} for word in cls.words]
+            return {"anyOf": [{"type": "string", "pattern": pattern}, *words, _REFERENCE]}
     return {"anyOf": [{"type": _NAMES[type(expected)]}, _REFERENCE]}
 
 

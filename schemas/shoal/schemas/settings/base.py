@@ -14,9 +14,12 @@ class Quantity(int):
     """A whole number of base units, written like `10m` or `64MB`."""
 
     units: ClassVar[dict[str, int]]
+    words: ClassVar[dict[str, int]] = {}  # that stand for a value
 
     @classmethod
     def parse(cls, written: object) -> Self:
+        if str(written) in cls.words:
+            return cls(cls.words[str(written)])
         found = re.fullmatch(r"(\d+(?:\.\d+)?) *([a-z]+)", str(written).strip().lower())
         if not found or found[2] not in cls.units:
             raise ValueError(f"{written!r} is not a number with a unit ({', '.join(cls.units)})")
@@ -32,6 +35,16 @@ class Duration(Quantity):
     """Milliseconds."""
 
     units: ClassVar = {"ms": 1, "s": 1000, "m": 60_000, "h": 3_600_000, "d": 86_400_000}
+
+
+class Deadline(Duration):
+    """A duration, or `none`."""
+
+    words: ClassVar = {"none": -1}
+
+    @property
+    def is_set(self) -> bool:
+        return self != self.words["none"]
 
 
 class Size(Quantity):

@@ -1,12 +1,13 @@
 """The whole pipeline file."""
 
-from shoal.schemas.settings.base import Duration, Settings
+from shoal.schemas.settings.base import Deadline, Settings
 from shoal.schemas.settings.clusters import ClusterSettings
 from shoal.schemas.settings.entities import EntitySettings
 from shoal.schemas.settings.model import ModelSettings
 from shoal.schemas.settings.source import Source
 
 MODEL_TYPES: list[type[ModelSettings]] = [ClusterSettings, EntitySettings]
+_A_WEEK = Deadline.parse("7d")
 
 
 class SchemaRegistry(Settings, frozen=True, kw_only=True):
@@ -37,7 +38,12 @@ class Pipeline(Settings, frozen=True, kw_only=True):
     partitions: int = 4
     replication: int | None = None  # of Shoal's own topics; by default the broker's
     state_dir: str = "shoal-data"
-    erase_within: Duration = Duration(7 * 86_400_000)
+    erase_within: Deadline = _A_WEEK
+
+    @property
+    def erase_after_ms(self) -> int:
+        """What Shoal aims at. Without a deadline it still erases, as far as the broker lets it."""
+        return self.erase_within if self.erase_within.is_set else _A_WEEK
 
     @property
     def inputs(self) -> dict[str, Source]:

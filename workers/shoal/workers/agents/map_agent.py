@@ -203,7 +203,7 @@ class MapAgent:
             if isinstance(rows, Points):
                 self._lead.add(batch.partition, model, rows, wall_ms())
         self._letters += dead_letters(
-            self._pipeline, source, index, mapped.refusals, batch.messages
+            self._pipeline, source, index, mapped.refusals, batch.messages, self._topics.room
         )
         self._counts += [
             partial(metrics.MESSAGES.labels(source).inc, len(batch.messages)),

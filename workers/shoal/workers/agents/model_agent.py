@@ -41,11 +41,13 @@ class ModelAgent:
     def __init__(
         self,
         broker: Broker,
+        topics: Topics,
         table: StateTable,
         count_refused: Callable[[str, int, list[Refusal]], None],
     ) -> None:
         self._broker, self._table, self._count_refused = broker, table, count_refused
         self._pipeline, self._names = broker.pipeline, TopicNames(broker.pipeline)
+        self._topics = topics
         self.consumer = broker.consumer()
         self.held: dict[int, Held] = {}
         self.first_settings: dict[str, ModelSettings] = {}  # from the ledger
@@ -55,7 +57,7 @@ class ModelAgent:
     def open(self, index: int) -> None:
         """Opens the models of a partition that the Table has recovered."""
         shard, head = Shard(self._table, index), self._table.data.replicas[index].head
-        step = ModelStep(self._pipeline, shard, index, self.first_settings)
+        step = ModelStep(self._pipeline, shard, index, self.first_settings, self._topics.room)
         held = Held(shard, step, head.position)
         self.held[index] = held
         for home in step.names_by_home:
@@ -143,7 +145,7 @@ class ModelAgent:
     def _why_gone(self, partition: Partition, position: int) -> Exception:
         """A worker that wakes from a freeze asks for rows that its successor has purged. The
         client may report that only after the worker has recovered, and moved on."""
-        first, end = Topics(self._broker).spans(self._names.shuffle)[partition]
+        first, end = self._topics.spans(self._names.shuffle)[partition]
         index = partition[1]
         commit = read_notes(self._broker, self.consumer, [index])[index].commit
         if first <= position <= end or commit > self._table.data.replicas[index].head.commit:

@@ -1,6 +1,6 @@
 """`shoal check`: validates a pipeline, and shows what sample messages become.
 
-It exits 2 for what `shoal run` would refuse or wait for, and 1 if a sample message is refused.
+It exits 2 for what `shoal run` would refuse or pause, and 1 if a sample message is refused.
 """
 
 import argparse
@@ -21,6 +21,7 @@ from shoal.workers.cli.support import inputs
 from shoal.workers.cli.support.printing import printable, standard_output
 from shoal.workers.files.feeding import absent_fields, file_mapper
 from shoal.workers.kafka.settings import client_settings
+from shoal.workers.kafka.topic_settings import creation_commands
 from shoal.workers.steps.clock import wall_ms
 
 
@@ -29,6 +30,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("files", nargs="*", metavar="SOURCE=FILE", help="sample messages")
     parser.add_argument(
         "--connect", action="store_true", help="say what a run would do, and sample each source"
+    )
+    parser.add_argument(
+        "--topics",
+        action="store_true",
+        help="print a shell script with which an operator can create Shoal's own topics",
     )
     parser.add_argument(
         "--sample",
@@ -48,9 +54,13 @@ def run(args: argparse.Namespace) -> int:
     except UsageError as error:
         raise UsageError(f"{args.pipeline}: {error}") from None
     files = inputs.open_described(pipeline, args.files)
-    _say(f"{args.pipeline} is valid")
-    for name, source in pipeline.sources.items():
-        _say(f"  {name}: {source.format} from {source.topic} to {', '.join(source.models)}")
+    if args.topics:  # alone, it prints nothing else, so that a shell can run it
+        for command in creation_commands(pipeline):
+            _say(command)
+    else:
+        _say(f"{args.pipeline} is valid")
+        for name, source in pipeline.sources.items():
+            _say(f"  {name}: {source.format} from {source.topic} to {', '.join(source.models)}")
     refused = 0
     for name, file in [(source, file) for source in files for file in files[source]]:
         mapper = file_mapper(pipeline, name, file)
@@ -68,7 +78,6 @@ def run(args: argparse.Namespace) -> int:
 
 def _check_kafka(pipeline: Pipeline, sample: int) -> int:
     from shoal.workers.kafka.sampler import TopicSampler
-    from shoal.workers.kafka.topics import own_topics
     from shoal.workers.tables.ledger import Ledger
 
     sampler, names = TopicSampler(pipeline), TopicNames(pipeline)
@@ -81,11 +90,13 @@ def _check_kafka(pipeline: Pipeline, sample: int) -> int:
                 f"sources.{name}.topic: {source.topic} is missing, or hidden by ACLs"
                 + (f"; {suggest(source.topic, known)}" if known else "")
             )
-    sampler.topics.check(counts)
+    provision = sampler.topics.check(counts)
     for note in Ledger(pipeline, sampler.topics).plan().notes if names.ledger in counts else ():
         _say(f"  {note}")
-    if missing := [topic for topic in own_topics(pipeline) if topic not in counts]:
-        _say(f"  the worker will create {', '.join(missing)}")
+    if provision.to_create:
+        _say(f"  the worker will create {', '.join(provision.to_create)}")
+    for topic, config in provision.to_change.items():
+        _say(f"  the worker will set {', '.join(config)} of {topic}")
     refused = 0
     for name, source in pipeline.sources.items():
         _say(f"\n{name}, from {source.topic} ({counts[source.topic]} partition(s))")

@@ -21,7 +21,7 @@ from shoal.workers.kafka.topics import Topics
 from shoal.workers.kafka.transactions import CommitFailed, Transactions
 from shoal.workers.steps.clock import timed_models, wall_ms
 from shoal.workers.steps.map_step import MapStep
-from shoal.workers.steps.outgoing import FIRST_FAILED, Letter, Outgoing, dead_letters
+from shoal.workers.steps.outgoing import FIRST_FAILED, Letter, Outgoing, Room, dead_letters
 from shoal.workers.tables.ledger import Ledger, position_entry
 
 
@@ -54,17 +54,21 @@ def _redrive(broker: Broker) -> Counter[str]:
     counts: Counter[str] = Counter()
     for batch in topics.read_to_end(topic, starts):
         position = position_entry(pipeline, batch.partition, topic_id, batch.next_offset)
-        transactions.commit([*_map_again(pipeline, mappers, batch, counts), position])
+        transactions.commit([*_map_again(pipeline, mappers, batch, counts, topics.room), position])
     return counts
 
 
 def _map_again(
-    pipeline: Pipeline, mappers: Mapping[str, Mapper], batch: Fetched, counts: Counter[str]
+    pipeline: Pipeline,
+    mappers: Mapping[str, Mapper],
+    batch: Fetched,
+    counts: Counter[str],
+    room: Room,
 ) -> Iterator[Outgoing]:
     groups: dict[tuple[str, int, str | None], list[Letter]] = defaultdict(list)
     for letter in map(Letter, batch.messages):
         # A model remembers a delete for only so long, and an older letter could undo it.
-        recent = letter.first_failed_ms > wall_ms() - pipeline.erase_within
+        recent = letter.first_failed_ms > wall_ms() - pipeline.erase_after_ms
         if letter.as_received and recent and letter.source in mappers:
             groups[letter.source, letter.partition, letter.model].append(letter)
         else:
@@ -85,7 +89,7 @@ def _map_again(
         if rows.keys() & timed_models(pipeline).keys():
             counts["timed"] += len(letters) - failed
         first_failed = {letter.offset(): b"%d" % letter.first_failed_ms for letter in letters}
-        again = dead_letters(pipeline, source, partition, refusals, letters)
+        again = dead_letters(pipeline, source, partition, refusals, letters, room)
         for refusal, message in zip(refusals, again, strict=True):
             message.headers = [
                 *(message.headers or ()),

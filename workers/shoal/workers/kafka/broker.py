@@ -9,9 +9,10 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, Producer
 from confluent_kafka.admin import AdminClient
 
 from shoal.schemas.errors import UsageError
+from shoal.schemas.outputs.output import MAX_VALUE_BYTES
 from shoal.schemas.settings.pipeline import Pipeline
 from shoal.workers import metrics
-from shoal.workers.kafka.settings import client_settings, timing_ms
+from shoal.workers.kafka.settings import librdkafka_settings, timing_ms
 from shoal.workers.steps.outgoing import MAX_PUBLISHED_BYTES
 
 log = logging.getLogger("shoal")
@@ -43,6 +44,10 @@ _PASSING = {
 }
 
 
+class Denied(UsageError):
+    """By the ACLs."""
+
+
 def giving_up(after_s: float = 30.0) -> Callable[[], None]:
     """An `on_wait` for commands, which end when they have waited so long at a stretch."""
     since = last = time.monotonic()
@@ -68,7 +73,7 @@ class Broker:
     ) -> None:
         self.pipeline = pipeline
         self._on_wait, self.on_work = on_wait, on_work
-        self._settings = client_settings(pipeline.kafka)
+        self._settings = librdkafka_settings(pipeline.kafka)
         self._compression = self._settings.pop("compression.type", "lz4")
         self.address = self._settings["bootstrap.servers"]
         # Faults reach the log through `error_cb`, at a rate that can be read.
@@ -105,6 +110,7 @@ class Broker:
             "partitioner": "murmur2_random",  # as Java's
             "compression.type": self._compression,
             "message.max.bytes": MAX_PUBLISHED_BYTES,
+            "batch.size": MAX_VALUE_BYTES,  # a topic's size limit is on whole batches
             "queue.buffering.max.kbytes": 65_536,
             "linger.ms": 20,  # a commit flushes at once
             "retry.backoff.ms": 20,
@@ -122,7 +128,7 @@ class Broker:
             except KafkaException as exception:
                 error = exception.args[0]
                 if "AUTHORIZATION_FAILED" in error.name():
-                    raise UsageError(f"Kafka refused to {purpose}: {error.str()}") from None
+                    raise Denied(f"Kafka refused to {purpose}: {error.str()}") from None
                 if error.txn_requires_abort() or not (
                     error.retriable() or error.code() in _PASSING
                 ):

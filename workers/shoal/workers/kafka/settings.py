@@ -6,9 +6,11 @@ from difflib import get_close_matches
 from typing import Any
 
 from shoal.schemas.errors import UsageError
+from shoal.workers.kafka.msk_iam import signed_token
 
 Block = Mapping[str, str | int | float | bool]
 _OAUTH = "sasl.oauthbearer."
+_IAM, _REGION = "AWS_MSK_IAM", "sasl.aws.region"
 _GROUP_DEFAULTS = {
     "session.timeout.ms": 10_000,
     "heartbeat.interval.ms": 1000,
@@ -18,7 +20,7 @@ _GROUP_DEFAULTS = {
 }
 _CHOICES = {
     "security.protocol": ["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"],
-    "sasl.mechanism": ["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER"],
+    "sasl.mechanism": ["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER", _IAM],
     "ssl.endpoint.identification.algorithm": ["https", "none"],
     "enable.ssl.certificate.verification": ["true", "false"],
     "compression.type": ["none", "gzip", "snappy", "lz4", "zstd"],
@@ -35,6 +37,7 @@ _KNOWN = [
     *_CLIENT_CREDENTIALS,
     _OAUTH + "scope",
     _OAUTH + "extensions",
+    _REGION,
     "bootstrap.servers",
     "client.id",
     "client.rack",
@@ -48,7 +51,7 @@ _SYNONYMS = {"sasl.mechanisms": "sasl.mechanism", "compression.codec": "compress
 
 
 def client_settings(block: Block) -> dict[str, Any]:
-    """What every confluent-kafka client starts from. No error shows a value."""
+    """The block, checked and with its defaults. No error shows a value."""
     found: dict[str, Any] = {"bootstrap.servers": "localhost:9092", "client.id": "shoal"}
     for written, value in block.items():
         name = _SYNONYMS.get(written, written)
@@ -63,17 +66,29 @@ def client_settings(block: Block) -> dict[str, Any]:
     return {name: value for name, value in found.items() if name not in _GROUP_DEFAULTS}
 
 
+def librdkafka_settings(block: Block) -> dict[str, Any]:
+    """What every confluent-kafka client starts from."""
+    found = client_settings(block)
+    if region := found.pop(_REGION, None):
+        signed_token(region)  # a client that gets none would wait, and then not say why
+        found |= {"sasl.mechanism": "OAUTHBEARER", "oauth_cb": lambda _: signed_token(region)}
+    return found
+
+
 def timing_ms(block: Block, name: str) -> int:
     return int(block.get(name, _GROUP_DEFAULTS[name]))
 
 
 def member_settings(block: Block) -> dict[str, Any]:
     """The same settings for aiokafka, through which Faust joins the group."""
-    from shoal.workers.kafka.tokens import Tokens  # loads aiokafka, which only a worker needs
+    from shoal.workers.kafka.tokens import IamTokens, Tokens  # loads aiokafka
 
     found = client_settings(block)
     protocol = found.get("security.protocol", "PLAINTEXT")
     mechanism = found.get("sasl.mechanism", "PLAIN")
+    tokens: object = Tokens(found) if mechanism == "OAUTHBEARER" else None
+    if mechanism == _IAM:
+        mechanism, tokens = "OAUTHBEARER", IamTokens(found[_REGION])
     return {
         "bootstrap_servers": [
             address.strip().rpartition("://")[2]
@@ -88,7 +103,7 @@ def member_settings(block: Block) -> dict[str, Any]:
         "sasl_mechanism": mechanism,
         "sasl_plain_username": found.get("sasl.username"),
         "sasl_plain_password": found.get("sasl.password"),
-        "sasl_oauth_token_provider": Tokens(found) if mechanism == "OAUTHBEARER" else None,
+        "sasl_oauth_token_provider": tokens,
     }
 
 
@@ -105,17 +120,21 @@ def _checked(name: str, value: str) -> str:
 
 def _check_security(found: dict[str, Any]) -> None:
     protocol = found.get("security.protocol", "PLAINTEXT")
-    oauth = found.get("sasl.mechanism") == "OAUTHBEARER"
+    by_mechanism = {"OAUTHBEARER": _CLIENT_CREDENTIALS, _IAM: [_REGION]}
+    needed = by_mechanism.get(found.get("sasl.mechanism", ""), _PASSWORD)
+    allowed = ("sasl.mechanism", *needed, *([_OAUTH] if needed is _CLIENT_CREDENTIALS else []))
     for name in found:
         for word in ("ssl", "sasl"):
             if word in name.split(".") and word.upper() not in protocol:
                 raise UsageError(f"kafka.{name}: needs a security.protocol with {word.upper()}")
-        if name in _PASSWORD if oauth else name.startswith(_OAUTH):
+        if "sasl.mechanism" in found and name.startswith("sasl.") and not name.startswith(allowed):
             raise UsageError(f"kafka.{name}: does not go with this sasl.mechanism")
     if "SASL" in protocol:
-        for name in ["sasl.mechanism", *(_CLIENT_CREDENTIALS if oauth else _PASSWORD)]:
+        for name in ["sasl.mechanism", *needed]:
             if name not in found:
                 raise UsageError(f"kafka.{name}: is needed with {protocol}")
+    if found.get(_REGION) == "":
+        raise UsageError(f"kafka.{_REGION}: is empty")
     if ("ssl.certificate.location" in found) != ("ssl.key.location" in found):
         raise UsageError("kafka.ssl.certificate.location and kafka.ssl.key.location go together")
     if protocol.endswith("SSL"):

@@ -1,4 +1,4 @@
-"""OAuth's client-credentials grant, which librdkafka has built in and aiokafka lacks."""
+"""OAUTHBEARER tokens for aiokafka."""
 
 import asyncio
 import base64
@@ -9,8 +9,24 @@ from urllib.request import Request, urlopen
 
 from aiokafka.abc import AbstractTokenProvider
 
+from shoal.schemas.errors import UsageError
+from shoal.workers.kafka.msk_iam import signed_token
+
+
+class IamTokens(AbstractTokenProvider):  # type: ignore[misc]
+    def __init__(self, region: str) -> None:
+        self._region = region
+
+    async def token(self) -> str:
+        try:
+            return (await asyncio.to_thread(signed_token, self._region))[0]
+        except UsageError as error:
+            raise OSError(str(error)) from None  # aiokafka then tries again
+
 
 class Tokens(AbstractTokenProvider):  # type: ignore[misc]
+    """OAuth's client-credentials grant, which librdkafka has built in."""
+
     def __init__(self, settings: dict[str, Any]) -> None:
         self._oauth = {k.removeprefix("sasl.oauthbearer."): v for k, v in settings.items()}
 

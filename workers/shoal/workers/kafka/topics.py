@@ -1,6 +1,5 @@
-"""Shoal's own topics: which they are, their settings, and looking after them."""
+"""Looks after Shoal's own topics, and reads any."""
 
-import logging
 import time
 from collections.abc import Iterator, Mapping
 from concurrent.futures import Future
@@ -14,65 +13,19 @@ from confluent_kafka import (
     TopicCollection,
     TopicPartition,
 )
-from confluent_kafka.admin import (
-    AlterConfigOpType,
-    ConfigEntry,
-    ConfigResource,
-    ResourceType,
-)
-from confluent_kafka.cimpl import NewTopic
 
 from shoal.engine.kinds import model_topics
 from shoal.schemas.errors import UsageError
-from shoal.schemas.outputs.topics import Keeping, Partition, TopicNames
-from shoal.schemas.settings.pipeline import Pipeline
+from shoal.schemas.outputs.topics import Partition, TopicNames
 from shoal.workers.kafka.broker import CALL_TIMEOUT_S, Broker
 from shoal.workers.kafka.offsets import Offsets
+from shoal.workers.kafka.provision import Config, Provision, describe_config
 from shoal.workers.kafka.reading import Fetched, lost, read_between
+from shoal.workers.kafka.topic_settings import KAFKA_DEFAULTS, own_topics
 from shoal.workers.kafka.transactions import Transactions
-from shoal.workers.steps.outgoing import MAX_PUBLISHED_BYTES, Outgoing
+from shoal.workers.steps.outgoing import Outgoing, room_under
 
-log = logging.getLogger("shoal")
-
-
-def erase_period_ms(pipeline: Pipeline) -> int:
-    """The unit of every deadline below. No chain of them is longer than `erase_within`."""
-    return pipeline.erase_within // 8
-
-
-def own_topics(pipeline: Pipeline) -> dict[str, dict[str, str]]:
-    """Each topic that Shoal creates, with the settings that its guarantees rest on."""
-    names, period_ms = TopicNames(pipeline), erase_period_ms(pipeline)
-    compacted = {
-        "cleanup.policy": "compact",
-        "segment.ms": period_ms,
-        "segment.bytes": 2**27,
-        "min.compaction.lag.ms": 0,
-        "max.compaction.lag.ms": 2 * period_ms,
-        "delete.retention.ms": 2 * period_ms,
-    }
-    expiring = {"cleanup.policy": "delete", "segment.ms": period_ms, "retention.ms": 6 * period_ms}
-    kept = {"cleanup.policy": "delete", "retention.ms": -1, "retention.bytes": -1}
-    topics: dict[str, dict[str, object]] = {
-        # Made first, since it marks the others as ours. It is read whole at each start.
-        names.ledger: {**compacted, "segment.bytes": 2**23},
-        names.shuffle: {**kept, "segment.ms": period_ms, "segment.bytes": 2**27},
-        names.changelog: compacted,
-        names.dead_letters: expiring,
-        names.metrics: {},
-    }
-    by_keeping: dict[Keeping, dict[str, object]] = {
-        "as the broker does": {},
-        "compacted": compacted,
-        "expiring": expiring,
-        "for ever": kept,
-    }
-    topics |= {name: by_keeping[topic.keeping] for name, topic in model_topics(pipeline).items()}
-    common = {"max.message.bytes": MAX_PUBLISHED_BYTES + 2**16}
-    return {
-        topic: {key: str(value) for key, value in (config | common).items()}
-        for topic, config in topics.items()
-    }
+NO_ID = "A" * 22  # all zeros, as from a broker that has no topic ids
 
 
 class Topics:
@@ -80,6 +33,7 @@ class Topics:
         self._broker, self._admin, self._pipeline = broker, broker.admin, broker.pipeline
         self._names = TopicNames(broker.pipeline)
         self._inputs = {n for n, topic in model_topics(broker.pipeline).items() if topic.is_input}
+        self._configs: dict[str, Config] = {}
 
     def partition_counts(self) -> dict[str, int]:
         found = self._broker.patiently(
@@ -96,17 +50,13 @@ class Topics:
 
     def prepare(self) -> None:
         """Creates Shoal's topics, or corrects their settings."""
-        wanted, counts = own_topics(self._pipeline), self.partition_counts()
-        self.check(counts)
-        for topic, config in wanted.items():
-            if topic in counts:
-                self._correct(topic, config)
-            else:
-                self._create(topic, config)
+        provision = self.check(self.partition_counts())
+        provision.carry_out()
         self.wait_for_own()
+        provision.confirm()
 
-    def check(self, counts: dict[str, int]) -> None:
-        """Refuses topics of Shoal's own names that a worker could not use."""
+    def check(self, counts: dict[str, int]) -> Provision:
+        """Refuses topics of Shoal's own names that a worker could not use. Changes nothing."""
         for topic in (self._names.shuffle, self._names.changelog):
             if counts.get(topic, self._pipeline.partitions) != self._pipeline.partitions:
                 raise UsageError(
@@ -117,19 +67,36 @@ class Topics:
             self._refuse_strangers(
                 {t: counts[t] for t in own_topics(self._pipeline) if t in counts}
             )
+        return Provision(self._broker, counts)
+
+    def setting(self, topic: str, key: str) -> int:
+        """As it stood when the topic was first asked about."""
+        if topic not in self._configs:
+            self._configs[topic] = KAFKA_DEFAULTS | self._describe_config(topic)
+        return int(self._configs[topic][key])
+
+    def room(self, topic: str) -> int:
+        """The most bytes that a message for it may have."""
+        return room_under(self.setting(topic, "max.message.bytes"))
 
     def wait_for_own(self) -> None:
         self._wait_for(set(own_topics(self._pipeline)))
 
     def identity(self, topic: str) -> str:
-        """Tells a topic from an earlier one of the same name."""
+        """Tells a topic from an earlier one of the same name, unless it is `NO_ID`."""
 
         def describe() -> str:
             asked = TopicCollection([topic])
             found = self._admin.describe_topics(asked, request_timeout=CALL_TIMEOUT_S)
-            return str(found[topic].result().topic_id)
+            return str(found[topic].result().topic_id or NO_ID)
 
-        return self._broker.patiently(f"describe {topic}", describe)
+        try:
+            return self._broker.patiently(f"describe {topic}", describe)
+        except KafkaException as exception:
+            unsupported = (KafkaError._UNSUPPORTED_FEATURE, KafkaError.UNSUPPORTED_VERSION)
+            if exception.args[0].code() not in unsupported:
+                raise
+            return NO_ID
 
     def read_to_end(self, topic: str, starts: Mapping[int, int]) -> Iterator[Fetched]:
         """Everything written so far and committed, once any open transaction in it has ended."""
@@ -200,32 +167,5 @@ class Topics:
                 continue
             self._broker.wait(f"topics that are missing, or hidden by ACLs: {', '.join(missing)}")
 
-    def _create(self, topic: str, config: dict[str, str]) -> None:
-        # One partition keeps rulings in order, and the ledger in one place.
-        single = topic == self._names.ledger or topic in self._inputs
-        count = 1 if single else self._pipeline.partitions
-        new = NewTopic(topic, count, self._pipeline.replication or -1, config=config)
-        try:
-            self._broker.patiently(
-                f"create {topic}", lambda: self._admin.create_topics([new])[topic].result()
-            )
-        except KafkaException as exception:
-            if exception.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
-                raise UsageError(f"Cannot create {topic}: {exception.args[0].str()}") from None
-
-    def _correct(self, topic: str, config: dict[str, str]) -> None:
-        resource = ConfigResource(ResourceType.TOPIC, topic)
-        found = self._broker.patiently(
-            f"describe {topic}", lambda: self._admin.describe_configs([resource])[resource].result()
-        )
-        wrong = [key for key in config if key in found and found[key].value != config[key]]
-        if not wrong:
-            return
-        log.info("Setting %s of %s", ", ".join(wrong), topic)
-        for key in wrong:
-            entry = ConfigEntry(key, config[key], incremental_operation=AlterConfigOpType.SET)
-            resource.add_incremental_config(entry)
-        self._broker.patiently(
-            f"configure {topic}",
-            lambda: self._admin.incremental_alter_configs([resource])[resource].result(),
-        )
+    def _describe_config(self, topic: str) -> Config:
+        return describe_config(self._broker, topic)

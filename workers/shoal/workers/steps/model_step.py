@@ -1,6 +1,7 @@
 """The model step: gives parcels to the models of one partition, and collects what they say."""
 
 from collections.abc import Iterator, Mapping
+from functools import cache
 
 import msgspec
 
@@ -12,9 +13,10 @@ from shoal.schemas.settings.model import ModelSettings
 from shoal.schemas.settings.pipeline import Pipeline
 from shoal.workers.steps.clock import Clock, timed_models
 from shoal.workers.steps.outgoing import (
-    MAX_LETTER_BYTES,
     Outgoing,
+    Room,
     dead_letters,
+    full_room,
     oversized_letter,
 )
 from shoal.workers.steps.parcels import Marks, Parcel
@@ -51,10 +53,11 @@ class ModelStep:
         store: Store,
         partition: int = 0,
         first: Mapping[str, ModelSettings] | None = None,
+        room: Room = full_room,
     ) -> None:
         """`first` has the settings that each model's state began with, if the store lasts."""
         self._pipeline, self._store, self._partition = pipeline, store, partition
-        self._names = TopicNames(pipeline)
+        self._names, self._room = TopicNames(pipeline), cache(room)
         self._timed = timed_models(pipeline)
         self.names_by_home = {
             home_of(pipeline, name): name
@@ -101,7 +104,7 @@ class ModelStep:
                 key = output.key.encode() if isinstance(output.key, str) else output.key
                 value = None if output.value is None else _encode(output.value)
                 message = Outgoing(prefix + output.topic, key, value)
-                fits = len(key or b"") + len(value or b"") <= MAX_LETTER_BYTES
+                fits = len(key or b"") + len(value or b"") <= self._room(message.topic)
                 messages.append(message if fits else oversized_letter(self._pipeline, message))
         for name in self._moved_clocks:
             self._store.write({self._clock_key(name): msgspec.msgpack.encode(self._clocks[name])})

@@ -1,6 +1,6 @@
 """Messages on their way out, dead letters among them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import msgspec
 
@@ -11,9 +11,11 @@ from shoal.schemas.rows import Decision, Message, Refusal
 from shoal.schemas.settings.pipeline import Pipeline
 
 Headers = list[tuple[str, bytes | None]]
+Room = Callable[[str], int]  # the most bytes that a message may have, by topic
 FIRST_FAILED = SHOAL + "first-failed"
 MAX_LETTER_BYTES = 2_000_000  # any message that a default broker takes fits whole
 MAX_PUBLISHED_BYTES = MAX_LETTER_BYTES + 100_000  # of Shoal's own topics, with room for headers
+_OVERHEAD_BYTES = 2**15  # a dead letter's own headers, and the framing of a batch
 _KEPT_OF_HUGE = 100_000
 _STAGES = {"decode": "VALUE_CONVERTER", "limit": "VALUE_CONVERTER", "late": "TASK_PUT"}
 
@@ -24,6 +26,14 @@ class Outgoing(msgspec.Struct, gc=False):
     value: bytes | None
     partition: int = -1  # by key
     headers: Headers | None = None
+
+
+def room_under(topic_limit: int) -> int:
+    return min(MAX_LETTER_BYTES, topic_limit - _OVERHEAD_BYTES)
+
+
+def full_room(topic: str) -> int:
+    return MAX_LETTER_BYTES
 
 
 def decision_messages(
@@ -39,6 +49,7 @@ def dead_letters(
     partition: int,
     refusals: Sequence[Refusal],
     messages: Sequence[Message] = (),
+    room: Room = full_room,
 ) -> list[Outgoing]:
     """Each refused message as it was received, or else the row that a model refused."""
     if not refusals:
@@ -66,14 +77,14 @@ def dead_letters(
         if message is None:
             letters.append(Outgoing(topic, None, refusal.row, headers=ours))
         else:
-            letters.append(_as_received(topic, message, ours))
+            letters.append(_as_received(topic, message, ours, room(topic)))
     return letters
 
 
-def _as_received(topic: str, message: Message, ours: Headers) -> Outgoing:
+def _as_received(topic: str, message: Message, ours: Headers, most: int) -> Outgoing:
     key, value, theirs = message.key(), message.value(), list(headers_of(message))
     size = sum(len(part or b"") + 16 for part in (key, value, *(p for h in theirs for p in h)))
-    if size <= MAX_LETTER_BYTES:
+    if size <= most:
         return Outgoing(topic, key, value, headers=theirs + ours)
     ours.append((SHOAL + "truncated", str(size).encode()))
     return Outgoing(topic, key and key[:_KEPT_OF_HUGE], value and value[:_KEPT_OF_HUGE], -1, ours)

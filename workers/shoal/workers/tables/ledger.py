@@ -14,7 +14,7 @@ from shoal.schemas.mapping import Mapper
 from shoal.schemas.outputs.topics import Partition, TopicNames
 from shoal.schemas.rows import Decision, Decisions
 from shoal.schemas.settings.pipeline import Pipeline
-from shoal.workers.kafka.topics import Topics
+from shoal.workers.kafka.topics import NO_ID, Topics
 from shoal.workers.kafka.transactions import Transactions
 from shoal.workers.steps.clock import wall_ms
 from shoal.workers.steps.outgoing import Outgoing, decision_messages
@@ -45,10 +45,16 @@ class Ledger:
     def position(self, partition: Partition, topic_id: str) -> int:
         """Where to go on reading. A topic that was deleted and made again is a new one."""
         offset, *found = self._entries.get("{}/{}".format(*partition).encode(), b"0").split()
-        if found == [topic_id.encode()]:
+        if not found:
+            return OFFSET_BEGINNING
+        (topic, index), known_id = partition, found[0].decode()
+        if NO_ID in (known_id, topic_id):  # then only one that is too short shows itself as new
+            is_the_same = int(offset) <= self._topics.ends(topic, [index])[index]
+        else:
+            is_the_same = known_id == topic_id
+        if is_the_same:
             return int(offset)
-        if found:
-            log.warning("%s[%d] was made anew, so it is read from its start", *partition)
+        log.warning("%s[%d] was made anew, so it is read from its start", *partition)
         return OFFSET_BEGINNING
 
     def plan(self) -> Plan:

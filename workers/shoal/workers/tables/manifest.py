@@ -28,6 +28,7 @@ class Manifest(msgspec.Struct):
     names: dict[str, list[str]] = {}  # all that it has had, if it was renamed; its own is last
     fills: dict[str, dict[str, int]] = {}  # by topic, when it was last told to read the history
     unique: dict[str, bool] = {}  # by source
+    begun_ms: int = 0  # tells this ledger from one before a reset, where topics have no ids
 
     def name_of(self, home: str) -> str:
         return self.names.get(home, [home])[-1]
@@ -93,7 +94,9 @@ class Plan:
         models, sources = pipeline.models, pipeline.sources.values()
         routes = {name: sorted({s.topic for s in sources if name in s.models}) for name in models}
         unique = {name: source.unique for name, source in pipeline.sources.items()}
-        self.manifest = msgspec.structs.replace(stored.copy(), routes=routes, unique=unique)
+        self.manifest = msgspec.structs.replace(
+            stored.copy(), routes=routes, unique=unique, begun_ms=stored.begun_ms or now_ms
+        )
         self.homes = self._find_homes()
         self.former_names: dict[str, str] = {}  # of the models that are renamed now
         self.notes = [note for name in models for note in self._follow(name)]

@@ -21,8 +21,10 @@ from shoal.workers import metrics
 from shoal.workers.home import Home
 from shoal.workers.kafka.broker import Broker
 from shoal.workers.kafka.reading import lost
-from shoal.workers.kafka.topics import Topics, erase_period_ms
+from shoal.workers.kafka.topic_settings import erase_period_ms
+from shoal.workers.kafka.topics import NO_ID, Topics
 from shoal.workers.steps.clock import wall_ms
+from shoal.workers.tables.ledger import Ledger
 from shoal.workers.tables.notes import read_notes
 from shoal.workers.tables.replica import Replica
 from shoal.workers.tables.table import StateTable
@@ -81,8 +83,11 @@ class Recovery:
 
     def _restore(self, commits: dict[int, int]) -> None:
         changelog, replicas, starts = self._names.changelog, self._table.data.replicas, {}
-        identity = self._topics.identity(changelog)
-        max_age_ms = erase_period_ms(self._broker.pipeline)
+        pipeline = self._broker.pipeline
+        if (identity := self._topics.identity(changelog)) == NO_ID:  # a reset deletes both topics
+            identity = str(Ledger(pipeline, self._topics).manifest.begun_ms)
+        tombstones_ms = self._topics.setting(changelog, "delete.retention.ms")
+        max_age_ms = min(erase_period_ms(pipeline), tombstones_ms // 2)
         for index in commits:
             replicas[index] = Replica(self._home.store(index), identity, wall_ms(), max_age_ms)
             persisted = self._table.persisted_offset(TP(changelog, index))

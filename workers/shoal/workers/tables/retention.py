@@ -10,7 +10,8 @@ from shoal.engine.kinds import model_topics
 from shoal.schemas.outputs.topics import TopicNames
 from shoal.schemas.settings.pipeline import Pipeline
 from shoal.workers.home import Home
-from shoal.workers.kafka.topics import Topics, erase_period_ms
+from shoal.workers.kafka.topic_settings import erase_period_ms
+from shoal.workers.kafka.topics import Topics
 from shoal.workers.kafka.transactions import Transactions
 from shoal.workers.steps.routing import partition_of
 from shoal.workers.tables.replica import Replica

@@ -4,7 +4,9 @@ from confluent_kafka import Producer, TopicPartition
 
 from shoal.schemas.outputs.topics import Partition
 from shoal.workers.kafka.broker import Broker
-from shoal.workers.kafka.topics import Topics, own_topics
+from shoal.workers.kafka.provision import Config
+from shoal.workers.kafka.topic_settings import own_topics
+from shoal.workers.kafka.topics import Topics
 from shoal.workers.kafka.transactions import Transactions
 
 
@@ -32,6 +34,9 @@ class EmbeddedTopics(Topics):
 
     def purge(self, before: list[TopicPartition]) -> None:
         pass
+
+    def _describe_config(self, topic: str) -> Config:
+        return {}
 
     def roll(self, transactions: Transactions, partitions: list[Partition]) -> None:
         pass

@@ -16,6 +16,11 @@ from tests.rig import QUICK_BROKER, Rig
 from tests.workers.test_event_time import model, spot
 from tests.workers.test_pipeline import ITEMS, POINTS, points
 
+SHOWS_ERRORS_BRIEFLY = """
+from shoal.workers.web import status
+status._ERRORS_SHOWN_S = 4  # still several of its looks at where partitions end
+import shoal.workers.__main__
+"""
 ROOM_BYTES = 50_000  # for any one file
 STARTS_WITHOUT_ROOM = f"""
 import resource
@@ -25,14 +30,9 @@ import shoal.workers.__main__
 
 
 def test_after_a_broker_restarts_errors_stop_and_a_silent_window_empties(rig, kafka):
-    def errors_stop():
-        before = worker.metric("shoal_kafka_errors_total")
-        time.sleep(2)  # several of the worker's looks at where partitions end
-        return worker.metric("shoal_kafka_errors_total") == before
-
     rig.create("in", 2)
     rig.pipeline({"in": {"to": "m"}}, model("2s", 2))
-    worker = rig.start()
+    worker = rig.start((sys.executable, "-c", SHOWS_ERRORS_BRIEFLY))
     rig.send("in", spot(time.time()))
     rig.wait(lambda: rig.points_seen("m") == 6)
     kafka.stop()
@@ -40,7 +40,6 @@ def test_after_a_broker_restarts_errors_stop_and_a_silent_window_empties(rig, ka
     rig.send("in", spot(time.time()))
     rig.wait(lambda: rig.points_seen("m") == 12)
     rig.wait(lambda: not rig.values("m.clusters")[-1]["window"]["points"])
-    rig.wait(errors_stop)
     rig.wait(lambda: worker.status["workers"][0]["state"] == "ready")
 
 
@@ -93,7 +92,8 @@ def test_work_goes_on_without_one_of_three_brokers_and_does_not_hammer_it(cluste
         send_and_wait(3)
         rig.wait(lambda: worker.metric("shoal_source_lag_offsets") == 0)
         time.sleep(1)
-        lost = cluster.brokers[0]
+        group = rig.admin.describe_consumer_groups([rig.name])[rig.name].result()
+        lost = cluster.brokers[group.coordinator.id - 1]
         lost.process.kill()  # so that the others go on naming it as a leader for a while
         lost.wait()
         with counting_callers(lost.ports["PLAINTEXT"]) as callers:

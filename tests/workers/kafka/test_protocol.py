@@ -1,11 +1,12 @@
 """What the design assumes of Kafka, librdkafka and Faust."""
 
 import inspect
+import threading
 
 import aiokafka
 import faust
 import pytest
-from confluent_kafka import TopicPartition
+from confluent_kafka import Producer, TopicPartition
 from confluent_kafka.admin import NewTopic
 from faust.tables import TableManager
 from faust.transport.drivers import aiokafka as driver
@@ -72,6 +73,20 @@ def test_publishing_that_fails_once_at_the_third_of_five_gives_all_five_once(rig
     messages[2] = FailsOnce()
     Transactions(client, rig.name).commit(messages)
     assert (rig.values("out"), messages[2].tries) == ([1, 2, 3, 4, 5], 2)
+
+
+def test_offsets_that_hang_are_sent_again_by_a_new_producer(rig, client, monkeypatch):
+    class Hangs(Producer):
+        def send_offsets_to_transaction(self, *_):
+            monkeypatch.undo()
+            woken.wait(60)
+
+    woken, offset = threading.Event(), TopicPartition(rig.topic("in"), 0, 1)
+    monkeypatch.setattr("shoal.workers.kafka.broker.Producer", Hangs)
+    message = Outgoing(f"{rig.name}.out", b"k", b"1")
+    Transactions(client, rig.name).commit([message], [offset], GroupMember(rig.name))
+    woken.set()
+    assert (rig.values("out"), rig.committed("in")) == ([1], 1)
 
 
 @pytest.mark.parametrize(

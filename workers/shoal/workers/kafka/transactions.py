@@ -8,6 +8,8 @@
 import logging
 import struct
 from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from threading import Thread
 from typing import NamedTuple
 
 import msgspec
@@ -19,6 +21,7 @@ from shoal.workers.steps.outgoing import Outgoing
 
 log = logging.getLogger("shoal")
 _ATTEMPTS = 3
+_HUNG_AFTER_S = 2 * CALL_TIMEOUT_S
 _FENCED = {KafkaError.ILLEGAL_GENERATION, KafkaError.UNKNOWN_MEMBER_ID}
 
 
@@ -125,9 +128,31 @@ class Transactions:
         return receipts
 
     def _send_offsets(self, offsets: list[TopicPartition], member: GroupMember) -> None:
+        send = self._producer.send_offsets_to_transaction
         self._broker.patiently(
             "commit offsets",
-            lambda: self._producer.send_offsets_to_transaction(
-                offsets, member.metadata(), CALL_TIMEOUT_S
-            ),
+            lambda: _unless_hung(lambda: send(offsets, member.metadata(), CALL_TIMEOUT_S)),
         )
+
+
+def _unless_hung(call: Callable[[], object]) -> None:
+    """librdkafka ignores the timeout, and waits for a group coordinator that has left the cluster.
+
+    The call is then left behind with its producer, which the next one fences.
+    """
+    done: Future[object] = Future()
+
+    def run() -> None:
+        try:
+            done.set_result(call())
+        except Exception as error:
+            done.set_exception(error)
+
+    Thread(target=run, name="offsets", daemon=True).start()
+    try:
+        done.result(_HUNG_AFTER_S)
+    except TimeoutError:
+        why = "The group's coordinator did not answer"
+        raise KafkaException(
+            KafkaError(KafkaError._TIMED_OUT, why, txn_requires_abort=True)
+        ) from None

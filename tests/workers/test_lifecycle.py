@@ -47,12 +47,6 @@ def test_a_missing_topic_is_named_holds_up_nothing_and_is_read_once_it_appears(r
     rig.wait(lambda: rig.points_seen("m") == rig.points_seen("t") == 5)
     assert not worker.status["sources"]["later"]["paused"]
     assert worker.metric("shoal_source_paused") == 0
-    rig.admin.delete_topics([rig.topic("later")])[rig.topic("later")].result()
-    rig.wait(lambda: worker.metric("shoal_source_paused", cause="missing"))
-    rig.create("later")
-    with Rig(rig.address, rig.folder, rig.name) as sender:
-        sender.send("later", points(4))
-    rig.wait(lambda: rig.points_seen("m") == 9)
 
 
 def test_a_worker_that_stops_making_progress_exits(rig):

@@ -102,6 +102,19 @@ def test_a_recovery_that_a_rebalance_overtakes_is_done_again(rig):
     assert slow.metric("shoal_commit_failures_total") == 0
 
 
+def test_a_source_topic_that_is_deleted_during_a_recovery_holds_up_no_other(rig):
+    for topic in ("in", "gone"):
+        rig.create(topic)
+    rig.send("in", [{"x": 1}])
+    rig.pipeline({"in": {"to": "m"}, "gone": {"to": "m"}}, {"m": POINTS})
+    worker = rig.start((sys.executable, "-c", RECOVERS_WHEN_LET))
+    rig.wait(lambda: "RECOVERED" in worker.log)
+    rig.admin.delete_topics([rig.topic("gone")])[rig.topic("gone")].result()
+    rig.wait(lambda: rig.topic("gone") not in rig.topics())
+    (rig.folder / "gate").touch()
+    rig.wait(lambda: rig.points_seen("m") == 1 and worker.metric("shoal_source_paused"))
+
+
 def test_a_woken_worker_does_not_take_its_successors_purge_for_a_loss(rig):
     def first_shuffle_offset():
         asked = {TopicPartition(f"{rig.name}.shuffle", 0): OffsetSpec.earliest()}

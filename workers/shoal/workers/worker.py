@@ -210,6 +210,11 @@ class Worker:
         self._app.recovery.recover(partitions, self.model_agent.consumer, self.model_agent)
         self.model_agent.resume()
         self._close_fill_agents()
+        for topic in {topic for topic, _ in partitions}:
+            while not self._topics.partition_count(topic):
+                if self._phase is not RECOVERING:  # it was deleted, and the group has noticed
+                    return
+                self._broker.wait(f"the topic {topic}, or an assignment without it")
         self.map_agent.own(partitions)
         if self._fills:
             self._fill_agents = fill_agents(self._broker, self._topics, self.map_agent)

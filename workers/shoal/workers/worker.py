@@ -32,7 +32,8 @@ from shoal.workers.home import Home
 from shoal.workers.kafka.broker import Broker
 from shoal.workers.kafka.probe import Probe
 from shoal.workers.kafka.settings import timing_ms
-from shoal.workers.kafka.topics import Topics, own_topics
+from shoal.workers.kafka.topic_settings import own_topics
+from shoal.workers.kafka.topics import Topics
 from shoal.workers.kafka.transactions import CommitFailed, GroupMember, Transactions, Work
 from shoal.workers.steps.outgoing import Outgoing
 from shoal.workers.steps.routing import partition_of
@@ -49,7 +50,7 @@ _STEP_S = 0.15  # the most that either step takes of a cycle, give or take a bat
 
 
 class Phase(Enum):
-    CONNECTING = "waits for the broker and the topics"
+    CONNECTING = "waits for the broker, and sets up its own topics"
     JOINING = "waits for an assignment"
     ASSIGNED = "has one that it has not begun to recover"
     RECOVERING = "restores the state of its partitions"
@@ -88,7 +89,9 @@ class Worker:
         app = self._app = App(pipeline, self._home.folder)
         app.recovery = Recovery(app.state_table, broker, self._topics, self._home, self)
         self.map_agent = MapAgent(broker, self._topics)
-        self.model_agent = ModelAgent(broker, app.state_table, self.map_agent.count_refused)
+        self.model_agent = ModelAgent(
+            broker, self._topics, app.state_table, self.map_agent.count_refused
+        )
         self._fill_agents: list[FillAgent] = []
         self._thread = ThreadPoolExecutor(1, "work")
         self._phase = CONNECTING
@@ -203,9 +206,15 @@ class Worker:
         self._note("recovered")
 
     def _take_over(self, partitions: set[Partition]) -> None:
+        self._probe.forget()
         self._app.recovery.recover(partitions, self.model_agent.consumer, self.model_agent)
         self.model_agent.resume()
         self._close_fill_agents()
+        for topic in {topic for topic, _ in partitions}:
+            while not self._topics.partition_count(topic):
+                if self._phase is not RECOVERING:  # it was deleted, and the group has noticed
+                    return
+                self._broker.wait(f"the topic {topic}, or an assignment without it")
         self.map_agent.own(partitions)
         if self._fills:
             self._fill_agents = fill_agents(self._broker, self._topics, self.map_agent)

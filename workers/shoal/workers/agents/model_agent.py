@@ -19,7 +19,7 @@ from shoal.workers.kafka.topics import Topics
 from shoal.workers.kafka.transactions import CommitFailed, Work
 from shoal.workers.steps.clock import wall_ms
 from shoal.workers.steps.model_step import ModelStep
-from shoal.workers.steps.parcels import Marks, Parcel, unpack
+from shoal.workers.steps.parcels import Mark, Marks, Parcel, unpack
 from shoal.workers.tables.notes import Note, read_notes
 from shoal.workers.tables.parking import park, predates_reset, unpark
 from shoal.workers.tables.table import Shard, StateTable
@@ -41,11 +41,13 @@ class ModelAgent:
     def __init__(
         self,
         broker: Broker,
+        topics: Topics,
         table: StateTable,
         count_refused: Callable[[str, int, list[Refusal]], None],
     ) -> None:
         self._broker, self._table, self._count_refused = broker, table, count_refused
         self._pipeline, self._names = broker.pipeline, TopicNames(broker.pipeline)
+        self._topics = topics
         self.consumer = broker.consumer()
         self.held: dict[int, Held] = {}
         self.first_settings: dict[str, ModelSettings] = {}  # from the ledger
@@ -55,7 +57,7 @@ class ModelAgent:
     def open(self, index: int) -> None:
         """Opens the models of a partition that the Table has recovered."""
         shard, head = Shard(self._table, index), self._table.data.replicas[index].head
-        step = ModelStep(self._pipeline, shard, index, self.first_settings)
+        step = ModelStep(self._pipeline, shard, index, self.first_settings, self._topics.room)
         held = Held(shard, step, head.position)
         self.held[index] = held
         for home in step.names_by_home:
@@ -101,6 +103,15 @@ class ModelAgent:
     def see(self, sighting: Sighting) -> None:
         ends = ((sighting.ends.get((self._names.shuffle, i), 0), h) for i, h in self.held.items())
         metrics.SHUFFLE_LAG.set(sum(max(0, end - held.position) for end, held in ends))
+        # A missing topic is as quiet as an empty one, and has no map agent to say so.
+        if marks := [
+            Mark(name, 0, 1, quiet_ms=sighting.since_last_ms)
+            for name, source in self._pipeline.sources.items()
+            if source.topic in sighting.missing
+        ]:
+            for held in self.held.values():
+                for home in held.step.names_by_home:
+                    self._apply(held, Parcel(home, Marks(marks)))
 
     def add_to(self, work: Work) -> None:
         report = time.monotonic() >= self._reported_at + _REPORT_EVERY_S
@@ -134,7 +145,7 @@ class ModelAgent:
     def _why_gone(self, partition: Partition, position: int) -> Exception:
         """A worker that wakes from a freeze asks for rows that its successor has purged. The
         client may report that only after the worker has recovered, and moved on."""
-        first, end = Topics(self._broker).spans(self._names.shuffle)[partition]
+        first, end = self._topics.spans(self._names.shuffle)[partition]
         index = partition[1]
         commit = read_notes(self._broker, self.consumer, [index])[index].commit
         if first <= position <= end or commit > self._table.data.replicas[index].head.commit:

@@ -9,9 +9,10 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, Producer
 from confluent_kafka.admin import AdminClient
 
 from shoal.schemas.errors import UsageError
+from shoal.schemas.outputs.output import MAX_VALUE_BYTES
 from shoal.schemas.settings.pipeline import Pipeline
 from shoal.workers import metrics
-from shoal.workers.kafka.settings import client_settings, timing_ms
+from shoal.workers.kafka.settings import librdkafka_settings, timing_ms
 from shoal.workers.steps.outgoing import MAX_PUBLISHED_BYTES
 
 log = logging.getLogger("shoal")
@@ -24,15 +25,27 @@ _PASSING = {
     KafkaError._TRANSPORT,
     KafkaError._ALL_BROKERS_DOWN,
     KafkaError._WAIT_COORD,
+    KafkaError._NOENT,  # no leader is known
+    KafkaError._UNKNOWN_PARTITION,
+    KafkaError._DESTROY_BROKER,  # it left the cluster while a request waited for it
     KafkaError.COORDINATOR_LOAD_IN_PROGRESS,
     KafkaError.COORDINATOR_NOT_AVAILABLE,
+    KafkaError.FENCED_LEADER_EPOCH,
     KafkaError.LEADER_NOT_AVAILABLE,
+    KafkaError.NOT_CONTROLLER,
     KafkaError.NOT_COORDINATOR,
     KafkaError.NOT_LEADER_FOR_PARTITION,
+    KafkaError.OFFSET_NOT_AVAILABLE,
     KafkaError.REQUEST_TIMED_OUT,
+    KafkaError.THROTTLING_QUOTA_EXCEEDED,
+    KafkaError.UNKNOWN_LEADER_EPOCH,
     KafkaError.UNKNOWN_TOPIC_OR_PART,
     KafkaError.UNSTABLE_OFFSET_COMMIT,
 }
+
+
+class Denied(UsageError):
+    """By the ACLs."""
 
 
 def giving_up(after_s: float = 30.0) -> Callable[[], None]:
@@ -60,7 +73,7 @@ class Broker:
     ) -> None:
         self.pipeline = pipeline
         self._on_wait, self.on_work = on_wait, on_work
-        self._settings = client_settings(pipeline.kafka)
+        self._settings = librdkafka_settings(pipeline.kafka)
         self._compression = self._settings.pop("compression.type", "lz4")
         self.address = self._settings["bootstrap.servers"]
         # Faults reach the log through `error_cb`, at a rate that can be read.
@@ -72,11 +85,13 @@ class Broker:
         self._complained_at: dict[str, float] = {}
         self.admin = AdminClient(self._settings | {"allow.auto.create.topics": False})
 
-    def consumer(self, group: str | None = None, prefetch_mb: int = 16) -> Consumer:
-        """Reads committed messages of the partitions that it is assigned, and joins no group."""
+    def consumer(
+        self, group: str | None = None, prefetch_mb: int = 16, isolation: str = "read_committed"
+    ) -> Consumer:
+        """Reads the partitions that it is assigned, and joins no group."""
         fetching: dict[str, Any] = {
             "group.id": group or self.pipeline.name,
-            "isolation.level": "read_committed",
+            "isolation.level": isolation,
             "enable.auto.commit": False,
             "enable.auto.offset.store": False,
             "enable.partition.eof": True,
@@ -95,6 +110,7 @@ class Broker:
             "partitioner": "murmur2_random",  # as Java's
             "compression.type": self._compression,
             "message.max.bytes": MAX_PUBLISHED_BYTES,
+            "batch.size": MAX_VALUE_BYTES,  # a topic's size limit is on whole batches
             "queue.buffering.max.kbytes": 65_536,
             "linger.ms": 20,  # a commit flushes at once
             "retry.backoff.ms": 20,
@@ -112,7 +128,7 @@ class Broker:
             except KafkaException as exception:
                 error = exception.args[0]
                 if "AUTHORIZATION_FAILED" in error.name():
-                    raise UsageError(f"Kafka refused to {purpose}: {error.str()}") from None
+                    raise Denied(f"Kafka refused to {purpose}: {error.str()}") from None
                 if error.txn_requires_abort() or not (
                     error.retriable() or error.code() in _PASSING
                 ):

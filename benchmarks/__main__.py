@@ -15,6 +15,7 @@ BENCHMARKS = (
     "kafka",
     "kafka_features",
     "kafka_operations",
+    "kafka_bursts",
     "clusters",
     "clusters_questions",
     "clusters_paper",

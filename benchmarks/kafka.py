@@ -58,9 +58,9 @@ def peer_rate(rig, peer, count):
     return count / float(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
 
 
-def latencies_ms(rig, messages, rate, topic, cause):
-    """Sends at a steady rate for 10 s. `cause(output)` is the number of the message behind it."""
-    batch = list(islice(messages, round(rate * 10)))
+def latencies_ms(rig, messages, rate, topic, cause, seconds=10):
+    """Sends at a steady rate. `cause(output)` is the number of the message behind it."""
+    batch = list(islice(messages, round(rate * seconds)))
     sent_at, found, step = np.zeros(len(batch)), {}, max(1, round(rate / 200))
     consumer, name = rig.consumer(), f"{rig.name}.{topic}"
     consumer.assign([TopicPartition(name, index, -1) for index in range(4)])

@@ -6,6 +6,7 @@ import random
 import tempfile
 import time
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 
 import psutil
@@ -62,22 +63,32 @@ def cpu_seconds(worker):
     return sum(psutil.Process(worker.popen.pid).cpu_times()[:2])
 
 
-def time_backlog(rig, worker, messages):
-    """CPU and wall seconds for messages that become visible all at once, by one transaction."""
+@contextmanager
+def all_at_once(rig):
+    """Yields a way to send messages, which become visible together as one transaction."""
     settings = {"transactional.id": rig.topic("load"), "transaction.timeout.ms": 900_000}
     producer = Producer({"bootstrap.servers": rig.address, "linger.ms": 50} | settings)
     producer.init_transactions()
     producer.begin_transaction()
-    topics = {}
-    for n, (source, key, value) in enumerate(messages):
-        producer.produce(
-            topics.get(source) or topics.setdefault(source, rig.topic(source)), value, key
-        )
-        if n % 20_000 == 0:
+    topic, counted = cache(rig.topic), itertools.count()
+
+    def send(source, value, key=None):
+        producer.produce(topic(source), value, key)
+        if next(counted) % 20_000 == 0:
             producer.flush()
-    producer.flush()
-    cpu, wall = cpu_seconds(worker), time.monotonic()
+
+    yield send
     producer.commit_transaction()
-    for topic in (*topics.values(), f"{rig.name}.shuffle"):
+
+
+def time_backlog(rig, worker, messages):
+    """CPU and wall seconds for messages that become visible all at once."""
+    sources = set()
+    with all_at_once(rig) as send:
+        for source, key, value in messages:
+            sources.add(source)
+            send(source, value, key)
+        cpu, wall = cpu_seconds(worker), time.monotonic()
+    for topic in (*map(rig.topic, sources), f"{rig.name}.shuffle"):
         drain(rig, topic)
     return cpu_seconds(worker) - cpu, time.monotonic() - wall

@@ -6,6 +6,7 @@ import numpy as np
 from numba import njit
 
 from shoal.engine.cds.clustering import ground_of
+from shoal.engine.cds.constants import NODES
 from shoal.engine.cds.density.hills import hills_of
 from shoal.engine.cds.density.joining import Leanings, Trace, join
 from shoal.engine.cds.density.network import JOIN_FEATURES, NOISE_FEATURES, Rule
@@ -46,7 +47,7 @@ def lesson_of(problem: Problem) -> Lesson:
         window.buckets[index].add(part.data.cast("B"), plan)
     window.fit_anew()
     ground = ground_of(plan, window.tree, window.coarsest_grain)
-    frame, _, graph = terrain_of(plan.space, *ground, False)
+    frame, _, graph = terrain_of(plan.space, *ground, False, NODES[0])
     # A sample's node takes its class from its own points, and not from those that it stands for.
     leaves = window.tree.leaves_of(points)
     nodes = graph.node_of[leaves]

@@ -2,9 +2,12 @@
 
 import faulthandler
 import logging
+import math
 import os
 import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 log = logging.getLogger("shoal")
 _STOP_WITHIN_S = 8.0
@@ -33,6 +36,14 @@ class Watchdog:
 
     def beat(self) -> None:
         self._beat_at = time.monotonic()
+
+    @contextmanager
+    def suspended(self) -> Iterator[None]:
+        self._beat_at = math.inf
+        try:
+            yield
+        finally:
+            self.beat()
 
     def waiting(self) -> None:
         """Waiting for a broker is progress. A last commit gets half the time left to stop."""

@@ -3,6 +3,7 @@
 - Blocking work and all state belong to one thread. The event loop only passes batches to the agents
   and answers HTTP.
 - The phase changes only on the event loop, and only as `_PHASES` says.
+- A cycle has a budget of time and of bytes. What does not fit waits for the next.
 - A cycle ends with its commit, and a rebalance waits for the cycle. Nothing waits for a recovery.
 - A commit is signed as the member for which the state was recovered.
 """
@@ -21,6 +22,7 @@ from typing import Any, Literal, TypeVar
 
 from yarl import URL
 
+from shoal.engine.kinds import kind_of
 from shoal.schemas.outputs.topics import Partition, TopicNames
 from shoal.schemas.settings.pipeline import Pipeline
 from shoal.workers import metrics
@@ -35,6 +37,7 @@ from shoal.workers.kafka.settings import timing_ms
 from shoal.workers.kafka.topic_settings import own_topics
 from shoal.workers.kafka.topics import Topics
 from shoal.workers.kafka.transactions import CommitFailed, GroupMember, Transactions, Work
+from shoal.workers.steps.budget import Budget
 from shoal.workers.steps.outgoing import Outgoing
 from shoal.workers.steps.routing import partition_of
 from shoal.workers.tables.ledger import Ledger
@@ -50,7 +53,7 @@ _STEP_S = 0.15  # the most that either step takes of a cycle, give or take a bat
 
 
 class Phase(Enum):
-    CONNECTING = "waits for the broker, and sets up its own topics"
+    CONNECTING = "waits for the broker, sets up its own topics, and compiles its kernels"
     JOINING = "waits for an assignment"
     ASSIGNED = "has one that it has not begun to recover"
     RECOVERING = "restores the state of its partitions"
@@ -88,9 +91,10 @@ class Worker:
         self._topics, self._home, self._probe = topics(broker), Home(pipeline), Probe(broker)
         app = self._app = App(pipeline, self._home.folder)
         app.recovery = Recovery(app.state_table, broker, self._topics, self._home, self)
-        self.map_agent = MapAgent(broker, self._topics)
+        budget = self._budget = Budget(broker.timeout_s)
+        self.map_agent = MapAgent(broker, self._topics, budget)
         self.model_agent = ModelAgent(
-            broker, self._topics, app.state_table, self.map_agent.count_refused
+            broker, self._topics, app.state_table, budget, self.map_agent.count_refused
         )
         self._fill_agents: list[FillAgent] = []
         self._thread = ThreadPoolExecutor(1, "work")
@@ -173,6 +177,9 @@ class Worker:
             bool(plan.manifest.fills),
         )
         self._retention = Retention(self.pipeline, self._topics, transactions, self._home)
+        with self.watchdog.suspended():  # on a busy machine, one kernel can take minutes
+            for kind in {type(kind_of(self.pipeline, name)) for name in self.pipeline.models}:
+                kind.rehearse()
 
     async def _join(self, url: str) -> None:
         app = self._app
@@ -235,8 +242,8 @@ class Worker:
             await asyncio.sleep(1)  # long enough for a heartbeat to learn of a new generation
 
     async def _cycle(self) -> None:
-        started, due = time.monotonic(), self._fetched_at + _CYCLE_S
-        while True:  # 1. map
+        started, due = time.monotonic(), self._fetched_at + _CYCLE_S * (not self._is_behind)
+        while self.map_agent.has_room:  # 1. map
             batches = await self._do(self.map_agent.fetch, max(0.0, due - time.monotonic()))
             for batch in batches:
                 await self._app.deliver(batch)
@@ -251,7 +258,7 @@ class Worker:
                 await self._app.deliver(batch)
             if time.monotonic() >= self._fetched_at + _STEP_S:
                 break
-        self._is_behind = bool(batches)
+        await self._do(self.model_agent.work, time.monotonic() + _STEP_S)
         await self._do(self._commit)  # 3. commit both
 
     def _fill(self) -> None:
@@ -278,14 +285,30 @@ class Worker:
         work = Work()
         for agent in agents:
             agent.add_to(work)
-        if work.offsets:
-            offsets = list(work.offsets.values())
-            with metrics.COMMIT.time():
-                heads = self._transactions.commit(work.messages, offsets, self._member, work.heads)
-            self.model_agent.committed(heads)
-            for count in work.when_committed:
-                count()
+        self._is_behind, started = self.model_agent.is_behind, time.monotonic()
+        try:
+            heads = self._send(work) if work.offsets else {}
+        finally:
+            self._settle_budget(work.size, started)
+        self.model_agent.committed(heads)
+        for count in work.when_committed:
+            count()
         self._retention.run_if_due(self._app.state_table.data.replicas)
+
+    def _send(self, work: Work) -> dict[Partition, int]:
+        offsets = list(work.offsets.values())
+        with metrics.COMMIT.time():
+            return self._transactions.commit(work.messages, offsets, self._member, work.heads)
+
+    def _settle_budget(self, sent_bytes: int, started: float) -> None:
+        if self._budget.settle(sent_bytes, took_s := time.monotonic() - started):
+            is_throttled = self._broker.throttled_until > started
+            why = "a quota throttles this client" if is_throttled else "Kafka is slow or away"
+            self._broker.complain(
+                f"Publishing {sent_bytes / 1e6:.1f} MB took {took_s:.1f} s, as {why}. "
+                f"Commits are now of about {self._budget.bytes / 1e6:.1f} MB",
+                why,
+            )
 
     def _start_over(self, failure: CommitFailed) -> None:
         """Drops all that is uncommitted. Failing on and on under one membership is a stall."""

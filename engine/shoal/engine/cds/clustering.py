@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shoal.engine.cds.arrays import Floats, Ints, Structs
+from shoal.engine.cds.constants import NODES, NODES_A_CLUSTER
 from shoal.engine.cds.density.frame import all_axes
 from shoal.engine.cds.density.grouping import find_groups
 from shoal.engine.cds.density.hotspots import find_hotspots
@@ -28,6 +29,7 @@ class Verdict(NamedTuple):
     sizes: dict[int, int]  # by id, largest first
     lifts: dict[int, float]  # of hot-spots: how many times denser
     with_categories: bool  # even those that are idle
+    nodes: int  # that were wanted
 
 
 class Clustering:
@@ -41,7 +43,7 @@ class Clustering:
         self._oddness: tuple[Oddness, Ints] | None = None
         if terrain is None and not window.plan.settings.threshold:
             ground = ground_of(self._plan, tree, self._grain)
-            terrain = terrain_of(window.plan.space, *ground, verdict.with_categories)
+            terrain = terrain_of(window.plan.space, *ground, verdict.with_categories, verdict.nodes)
         self.landmarks = terrain and landmarks_of(
             window.plan.space, terrain, tree.cells, verdict.labels
         )
@@ -83,6 +85,8 @@ def cluster(
     """Also returns how the clusters changed, and the next id."""
     plan, settings, grain = window.plan, window.plan.settings, window.coarsest_grain
     terrain, lifts, with_categories = None, dict[int, float](), settings.find == "hotspots"
+    least, most = NODES
+    nodes = min(max(NODES_A_CLUSTER * len(before.verdict.sizes), least), most) if before else most
 
     def earlier_labels(part_of: Ints, parts: int) -> Ints:
         return before.labels_in(tree, part_of, parts) if before else np.full(parts, NOISE)
@@ -93,7 +97,7 @@ def cluster(
     else:
         ground = ground_of(plan, tree, grain)
         while True:
-            terrain = terrain_of(plan.space, *ground, with_categories)
+            terrain = terrain_of(plan.space, *ground, with_categories, nodes)
             graph = terrain.graph
             earlier = earlier_labels(graph.node_of, len(graph.nodes))
             if settings.find == "hotspots":
@@ -109,7 +113,7 @@ def cluster(
         found, earlier = found[graph.node_of], earlier[graph.node_of]
     tracked = track(found, earlier, tree.totals, before.verdict.sizes if before else {}, next_id)
     lifts = {tracked.ids[label]: lift for label, lift in lifts.items() if label in tracked.ids}
-    verdict = Verdict(tracked.labels, tracked.sizes, lifts, with_categories)
+    verdict = Verdict(tracked.labels, tracked.sizes, lifts, with_categories, nodes)
     return Clustering(window, tree, verdict, terrain), tracked.changes, tracked.next_id
 
 

@@ -23,8 +23,9 @@ REST = 0.3  # the weight of the distance from those; more would part a core from
 MOST_GAIN = 3.0  # in weight, of one of so many fields for having groups of its own
 
 # Nodes
-NODES = 1250  # cells are merged into about this many, if there are more than
-UNMERGED = 4000
+UNMERGED = 4000  # cells. More are merged into nodes, whose count sets the time that all else takes:
+NODES = 1250, 3000  # the least and the most,
+NODES_A_CLUSTER = 40  # and between those, so many for each cluster of the window before
 NEIGHBOURS, NEAR = 12, 4  # of a node; it climbs to one of the nearest
 SPOT_REPEATS, SPOT_SHARE = 4, 0.01  # a value that recurs so much may be a cluster by itself
 LONGEST_CLIMB = 1.5  # in radii of the higher node, which would not count one from farther away

@@ -4,6 +4,7 @@ import msgspec
 import numpy as np
 
 from shoal.engine.cds.clustering import Clustering, Verdict
+from shoal.engine.cds.constants import NODES
 from shoal.engine.cds.tree.cell_tree import CellTree
 from shoal.engine.cds.tree.grid import snap, tally, thin
 from shoal.engine.cds.tree.window import PHASE, Window
@@ -32,4 +33,4 @@ def clustering_of(grid: FirstGrid, window: Window) -> Clustering:
         cells, counts = tally(snap(rows, levels), weights)
         cells, counts = thin(cells, counts, np.arange(len(cells)), grid.grain, index * PHASE)
         tree = tree.with_bucket(index % window.plan.buckets, cells, counts)
-    return Clustering(window, tree, Verdict(labels, dict(grid.sizes), {}, False))
+    return Clustering(window, tree, Verdict(labels, dict(grid.sizes), {}, False, NODES[1]))

@@ -20,6 +20,7 @@ import numpy as np
 
 from shoal.engine.cds.arrays import ranks_among
 from shoal.engine.cds.clustering import Clustering, Verdict
+from shoal.engine.cds.constants import NODES
 from shoal.engine.cds.first_format import FirstGrid, clustering_of
 from shoal.engine.cds.novelty import Gallery, Portrait
 from shoal.engine.cds.plan import Plan
@@ -47,6 +48,7 @@ class _Grid(msgspec.Struct, array_like=True):
     sizes: list[tuple[int, int]]
     lifts: dict[int, float]
     with_categories: bool
+    nodes: int = NODES[1]
 
 
 class _Head(msgspec.Struct, array_like=True):
@@ -205,11 +207,11 @@ class SavedStream(Stream):
         if not (self._unbuilt or (self.clustering and self.window.tree is None)):
             self._first_grid = None
         if self.clustering and not self._first_grid:
-            labels, sizes, lifts, with_categories = self.clustering.verdict
+            labels, sizes, lifts, with_categories, nodes = self.clustering.verdict
             ranks = ranks_among(np.fromiter(sizes, np.int64), labels).astype("<i4").tobytes()
             levels = self.clustering.tree.levels.tobytes()
             grid = _Grid(
-                levels, self.window.grain, ranks, list(sizes.items()), lifts, with_categories
+                levels, self.window.grain, ranks, list(sizes.items()), lifts, with_categories, nodes
             )
         counters = self.next_index, self.points_seen, self.next_id, self.seen_tick
         shape = Shape.of(self.plan.settings)
@@ -262,7 +264,7 @@ class SavedStream(Stream):
         window.grain = grid.grain
         tree = window.tree = window.build(np.frombuffer(grid.levels, np.int64).copy())
         labels = np.array([*sizes, NOISE])[np.frombuffer(grid.labels, "<i4")]
-        verdict = Verdict(labels, sizes, grid.lifts, grid.with_categories)
+        verdict = Verdict(labels, sizes, grid.lifts, grid.with_categories, grid.nodes)
         self.clustering = Clustering(window, tree, verdict)
 
 

@@ -24,7 +24,7 @@ _LISTED_VALUES, _LISTED_SHARE = 5, 0.01  # of a category
 
 def describe(plan: Plan, clustering: Clustering, names: Mapping[int, str]) -> list[Cluster]:
     """The largest clusters, as many as are sure to fit in a message."""
-    tree, (labels, sizes, lifts, _), space = clustering.tree, clustering.verdict, plan.space
+    tree, (labels, sizes, lifts, *_), space = clustering.tree, clustering.verdict, plan.space
     if not sizes:
         return []
     d, categories = space.numbers, plan.settings.named("category")

@@ -14,7 +14,6 @@ from shoal.schemas.outputs.topics import Partition
 from shoal.schemas.rows import Mapped, Records
 from shoal.workers.agents.map_agent import MapAgent
 from shoal.workers.kafka.broker import Broker
-from shoal.workers.kafka.probe import Sighting
 from shoal.workers.kafka.reading import Fetched
 from shoal.workers.kafka.topics import Topics
 from shoal.workers.kafka.transactions import Work
@@ -39,7 +38,7 @@ class FillAgent(MapAgent):
     def __init__(
         self, broker: Broker, topics: Topics, leader: MapAgent, model: str, ledger: Ledger
     ) -> None:
-        super().__init__(broker, topics)
+        super().__init__(broker, topics, leader.budget)
         self._leader, self._model, self.paused = leader, model, leader.paused
         pipeline, home = self._pipeline, home_of(self._pipeline, model)
         self._lead = Lead(replace(pipeline, models={model: pipeline.models[model]}))
@@ -73,9 +72,6 @@ class FillAgent(MapAgent):
         super().take(batch)
         self._unsaved[partition] = self.positions[partition]
         self._finish_if_caught_up(partition)
-
-    def see(self, sighting: Sighting) -> None:
-        self._follow_watermarks()
 
     def add_to(self, work: Work) -> None:
         """Comes before the map agent's, which sends the offsets that fence these."""

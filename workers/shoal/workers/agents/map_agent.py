@@ -3,7 +3,7 @@
 import logging
 import time
 from collections import Counter, defaultdict, deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 
 from confluent_kafka import TopicPartition
@@ -18,23 +18,26 @@ from shoal.workers.kafka.probe import Sighting
 from shoal.workers.kafka.reading import Fetched, fetch, stable_offsets
 from shoal.workers.kafka.topics import Topics
 from shoal.workers.kafka.transactions import Work
+from shoal.workers.steps.budget import Budget
 from shoal.workers.steps.clock import timed_models, wall_ms
-from shoal.workers.steps.holds import Lead, Tally
+from shoal.workers.steps.holds import Backlog, Lead, Tally
 from shoal.workers.steps.map_step import MapStep
-from shoal.workers.steps.outgoing import Outgoing, dead_letters
+from shoal.workers.steps.outgoing import Outgoing, dead_letters, size_of
 from shoal.workers.steps.parcels import Mark
 from shoal.workers.tables.ledger import Ledger, position_entry
 from shoal.workers.tables.notes import read_notes
 
 log = logging.getLogger("shoal")
 _RETRY_S = {"unavailable": 2.0, "failing": 30.0, "offsets_gone": 300.0}
+_SHARE = 0.5  # of a cycle's bytes, counted as they were read. The models get the rest
 _CAUSES = (*_RETRY_S, "missing", "hidden")
 
 
 class MapAgent:
     most_a_fetch = 10_000
 
-    def __init__(self, broker: Broker, topics: Topics) -> None:
+    def __init__(self, broker: Broker, topics: Topics, budget: Budget) -> None:
+        self.budget = budget
         self._broker, self._topics, self._pipeline = broker, topics, broker.pipeline
         self._consumer = broker.consumer(prefetch_mb=32)
         self._inputs = self._pipeline.inputs
@@ -66,7 +69,8 @@ class MapAgent:
         self._held: dict[Partition, tuple[str, float]] = {}  # the cause, and until when
         self._ends: dict[Partition, tuple[int, int]] = {}  # an end to reach, and the quiet then
         self._absent: set[str] = set()  # topics
-        self._lead = Lead(self._pipeline)
+        self._lead, self._backlog = Lead(self._pipeline), Backlog(self._pipeline)
+        self._unmapped: deque[Fetched] = deque()  # which the last cycle had no room for
         self._step = MapStep(self._pipeline)
         self._letters: list[Outgoing] = []
         self.acted: set[Partition] = set()
@@ -97,8 +101,28 @@ class MapAgent:
     def fetch(self, timeout_s: float) -> list[Fetched]:
         now = time.monotonic()
         held = {partition for partition, (_, until) in self._held.items() if until > now}
-        self._read(self.positions.keys() - held - self._lead.too_far())
-        return fetch(self._broker, self._consumer, self.most_a_fetch, timeout_s)
+        wanted = self.positions.keys() - held - self._lead.too_far()
+        full = self._backlog.topics_to_hold()
+        if full and all(topic in full for topic, _ in wanted):  # what was fetched ahead can stay
+            time.sleep(timeout_s)
+            return []
+        self._read({partition for partition in wanted if partition[0] not in full})
+        if not self._unmapped:
+            self._unmapped += fetch(self._broker, self._consumer, self.most_a_fetch, timeout_s)
+        return list(self._within_budget())
+
+    @property
+    def has_room(self) -> bool:
+        return bool(self.budget.room(_SHARE))
+
+    def _within_budget(self) -> Iterator[Fetched]:
+        while self._unmapped and (room := self.budget.room(_SHARE)):
+            batch = self._unmapped[0]
+            copies = sum(len(self._inputs[s].models) for s in self._readers[batch.partition[0]])
+            size, count = copies * sum(map(len, batch.messages)), len(batch.messages)
+            fitting = max(count * room // max(size, 1), 1)
+            self.budget.spent += min(size, room)
+            yield batch.cut(fitting) if fitting < count else self._unmapped.popleft()
 
     def take(self, batch: Fetched) -> None:
         """Maps a batch for every source on its topic, or for none."""
@@ -123,14 +147,14 @@ class MapAgent:
         if self.positions[batch.partition] != self._committed.get(batch.partition):
             self.acted.add(batch.partition)
 
-    def _follow_watermarks(self) -> None:
-        if self._lead.needs_news:
+    def _follow_models(self) -> None:
+        if self._lead.needs_news or self._backlog.needs_news:
             # Not through the admin client, whose group calls can abort the process in an outage.
             notes = read_notes(self._broker, self._consumer, range(self._pipeline.partitions))
             self._lead.catch_up(note.watermarks_ms for note in notes.values())
+            self._backlog.catch_up(note.waiting_bytes for note in notes.values())
 
     def see(self, sighting: Sighting) -> None:
-        self._follow_watermarks()
         self._report_absent(sighting)
         lag: Counter[str] = Counter()
         for partition in sighting.ends.keys() & self.positions.keys():
@@ -155,7 +179,11 @@ class MapAgent:
     def _hand_over(self, work: Work) -> None:
         # Counted after the fetch, so that time never passes a partition added meanwhile.
         self._step.recount(self._count_partitions)
-        work.messages += self._step.messages() + self._letters
+        parcels, sizes = self._step.messages()
+        self._follow_models()
+        self._backlog.add(sizes)
+        work.messages += parcels + self._letters
+        work.size += sizes.total() + size_of(self._letters)
         work.when_committed += self._counts
         self._letters, self._counts = [], []
 
@@ -233,6 +261,7 @@ class MapAgent:
         """Dropping a partition also drops what was fetched ahead for it."""
         if dropped := self._reading - wanted:
             self._consumer.incremental_unassign([TopicPartition(*p) for p in dropped])
+            self._unmapped = deque(b for b in self._unmapped if b.partition in wanted)
         if added := wanted - self._reading:
             self._consumer.incremental_assign(
                 [TopicPartition(*p, self.positions[p]) for p in added]

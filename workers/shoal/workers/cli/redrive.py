@@ -96,4 +96,4 @@ def _map_again(
                 (FIRST_FAILED, first_failed[refusal.offset]),
             ]
             yield message
-    yield from step.messages()
+    yield from step.messages()[0]

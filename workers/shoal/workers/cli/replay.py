@@ -102,6 +102,8 @@ class _Replay:
             self._map_step.take(part, feed.partitions, self._now_ms)
             for _, parcel in self._map_step.parcels():
                 faults.add(self._models.take(parcel, self._now_ms))
+                while self._models.busy:
+                    self._out.write(self._models.flush(self._now_ms))
 
     def _parts(self, mapped: Mapped) -> Iterator[Mapped]:
         """Cuts where a bucket closes, so that a point is late whichever chunk it was read in."""

@@ -1,11 +1,12 @@
 """Makes a pipeline's Kafka clients, and waits for the broker when it is away."""
 
 import logging
+import math
 import time
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from confluent_kafka import Consumer, KafkaError, KafkaException, Producer
+from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, ThrottleEvent
 from confluent_kafka.admin import AdminClient
 
 from shoal.schemas.errors import UsageError
@@ -82,6 +83,8 @@ class Broker:
             "error_cb": self._on_error,
             "reconnect.backoff.max.ms": 2000,
         }
+        self.timeout_s = timing_ms(pipeline.kafka, "transaction.timeout.ms") / 1000
+        self.throttled_until = -math.inf  # by a quota on its producers
         self._complained_at: dict[str, float] = {}
         self.admin = AdminClient(self._settings | {"allow.auto.create.topics": False})
 
@@ -106,7 +109,8 @@ class Broker:
     def producer(self, transactional_id: str) -> Producer:
         producing: dict[str, Any] = {
             "transactional.id": transactional_id,
-            "transaction.timeout.ms": timing_ms(self.pipeline.kafka, "transaction.timeout.ms"),
+            "transaction.timeout.ms": round(self.timeout_s * 1000),
+            "throttle_cb": self._on_throttle,
             "partitioner": "murmur2_random",  # as Java's
             "compression.type": self._compression,
             "message.max.bytes": MAX_PUBLISHED_BYTES,
@@ -150,6 +154,10 @@ class Broker:
         if now >= self._complained_at.get(kind or text, -_COMPLAIN_EVERY_S) + _COMPLAIN_EVERY_S:
             self._complained_at[kind or text] = now
             log.warning(text)
+
+    def _on_throttle(self, event: ThrottleEvent) -> None:
+        if event.throttle_time:
+            self.throttled_until = time.monotonic() + event.throttle_time
 
     def _on_error(self, error: KafkaError) -> None:
         metrics.KAFKA_ERRORS.inc()

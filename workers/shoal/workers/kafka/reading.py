@@ -25,6 +25,11 @@ class Fetched(msgspec.Struct):
     next_offset: int = -1  # past the messages, and past any gap at the partition's end
     gone: bool = False  # the offset to read from is no longer in the partition
 
+    def cut(self, count: int) -> "Fetched":
+        """Takes off its first messages."""
+        first, self.messages = self.messages[:count], self.messages[count:]
+        return Fetched(self.partition, first, first[-1].offset() + 1)
+
 
 def fetch(broker: Broker, consumer: Consumer, most: int, timeout_s: float) -> list[Fetched]:
     messages: list[Any] = consumer.consume(most, timeout_s)

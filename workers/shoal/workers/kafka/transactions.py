@@ -1,12 +1,13 @@
 """One Kafka transaction holds a step's outputs, its state changes and its input offsets.
 
 - Offsets go with the member's generation, so the broker refuses a superseded owner (KIP-447).
-- A transaction is sent again only if its commit was never asked for. After any other failure
-  its fate is unknown, and the caller must learn it from Kafka.
+- A transaction is sent again only if its commit was never asked for, and its size cannot be why it
+  timed out. After any other failure, the caller must learn its fate from Kafka.
 """
 
 import logging
 import struct
+import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from threading import Thread
@@ -17,7 +18,8 @@ from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
 
 from shoal.schemas.outputs.topics import Partition
 from shoal.workers.kafka.broker import CALL_TIMEOUT_S, Broker
-from shoal.workers.steps.outgoing import Outgoing
+from shoal.workers.steps.budget import LEAST_BYTES
+from shoal.workers.steps.outgoing import Outgoing, size_of
 
 log = logging.getLogger("shoal")
 _ATTEMPTS = 3
@@ -46,6 +48,7 @@ class Work(msgspec.Struct):
     # One for each partition acted for, even unchanged: fencing happens where offsets are sent.
     offsets: dict[Partition, TopicPartition] = {}
     when_committed: list[Callable[[], object]] = []
+    size: int = 0  # in bytes, about
 
 
 class CommitFailed(Exception):
@@ -67,7 +70,7 @@ class Transactions:
         """Publishes all or nothing. Returns the offset that each of the `last` messages got."""
         attempt = 1
         while True:
-            asked = False
+            asked, started = False, time.monotonic()
             try:
                 receipts = self._send(messages, last)  # 1. outputs and state
                 if offsets and member:  # 2. offsets, which is where the generation is checked
@@ -78,9 +81,10 @@ class Transactions:
                 )
                 return receipts
             except KafkaException as exception:
-                error = exception.args[0]
+                error, took_s = exception.args[0], time.monotonic() - started
+                is_too_large = took_s >= self._broker.timeout_s and size_of(messages) > LEAST_BYTES
                 self._open()
-                if asked or error.code() in _FENCED or attempt == _ATTEMPTS:
+                if asked or is_too_large or error.code() in _FENCED or attempt == _ATTEMPTS:
                     raise CommitFailed(error.str()) from None
                 log.warning("Sending a transaction again: %s", error.str())
                 attempt += 1

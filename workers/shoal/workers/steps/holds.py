@@ -1,7 +1,8 @@
-"""Two reasons to stop reading a source partition: it keeps failing, or it runs far ahead."""
+"""Reasons to stop reading a source partition: it keeps failing, it runs far ahead in time, or its
+model is far behind."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 
 import msgspec
@@ -12,11 +13,13 @@ from shoal.schemas.outputs.topics import Partition
 from shoal.schemas.rows import Points
 from shoal.schemas.settings.pipeline import Pipeline
 from shoal.workers.steps.clock import timed_models
+from shoal.workers.steps.routing import home_of
 
 _REMEMBERED_MESSAGES = 1000
 _FAILURES_THAT_COUNT = 100
 _MOST_BATCHES = 10_000
 MAX_LEAD_BYTES = 64 * 2**20
+MAX_BACKLOG_BYTES = 16 * 2**20  # of a model's rows: some seconds of its work
 
 
 class Tally(msgspec.Struct, frozen=True):
@@ -85,3 +88,34 @@ class Lead:
                 for route in self._routes[partition[0]]
             )
         }
+
+
+class Backlog:
+    """Rows that wait for their models. They do so in memory, where other rows can pass them."""
+
+    def __init__(self, pipeline: Pipeline) -> None:
+        self._topics: dict[str, set[str]] = defaultdict(set)  # by home
+        for source in pipeline.sources.values():
+            for model in source.models:
+                self._topics[home_of(pipeline, model)].add(source.topic)
+        self._bytes: Counter[str] = Counter()  # at most
+        self._full: set[str] = set()
+
+    def add(self, sent_bytes: Mapping[str, int]) -> None:
+        self._bytes.update(sent_bytes)
+
+    @property
+    def needs_news(self) -> bool:
+        return bool(self._full) or max(self._bytes.values(), default=0) > MAX_BACKLOG_BYTES
+
+    def catch_up(self, noted: Iterable[Mapping[str, int]]) -> None:
+        """Takes what waits on each shuffle partition. A full model must first get through half."""
+        self._bytes = sum(map(Counter, noted), Counter[str]())
+        self._full = {
+            home
+            for home, size in self._bytes.items()
+            if size > MAX_BACKLOG_BYTES / (2 if home in self._full else 1)
+        }
+
+    def topics_to_hold(self) -> set[str]:
+        return {topic for home in self._full for topic in self._topics[home]}

@@ -1,6 +1,6 @@
 """The end of the map step: routes mapped rows, and each partition's progress, to their models."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Container, Iterator
 
 import numpy as np
@@ -55,14 +55,14 @@ class MapStep:
         self._marks.clear()
         return parcels
 
-    def messages(self) -> list[Outgoing]:
-        """Hands over the parcels, packed for the shuffle topic."""
-        topic = TopicNames(self._pipeline).shuffle
-        return [
-            Outgoing(topic, None, packed, index)
-            for index, parcel in self.parcels()
-            for packed in pack(parcel)
-        ]
+    def messages(self) -> tuple[list[Outgoing], Counter[str]]:
+        """Hands over the parcels, packed for the shuffle topic, and their bytes by model."""
+        topic, messages, sizes = TopicNames(self._pipeline).shuffle, [], Counter[str]()
+        for index, parcel in self.parcels():
+            for packed in pack(parcel):
+                messages.append(Outgoing(topic, None, packed, index))
+                sizes[parcel.model] += len(packed)
+        return messages, sizes
 
     def _route(self, model: str, rows: Rows) -> Iterator[tuple[int, Rows]]:
         if not isinstance(rows, Points) or rows.keys is None:

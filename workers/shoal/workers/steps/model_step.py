@@ -1,6 +1,6 @@
 """The model step: gives parcels to the models of one partition, and collects what they say."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import cache
 
 import msgspec
@@ -18,6 +18,7 @@ from shoal.workers.steps.outgoing import (
     dead_letters,
     full_room,
     oversized_letter,
+    size_of,
 )
 from shoal.workers.steps.parcels import Marks, Parcel
 from shoal.workers.steps.routing import home_of, partitions_of
@@ -32,8 +33,8 @@ def state_prefix(home: str) -> bytes:
 class _Section:
     """The part of a store whose keys have one prefix."""
 
-    def __init__(self, store: Store, prefix: bytes) -> None:
-        self._store, self._prefix = store, prefix
+    def __init__(self, store: Store, prefix: bytes, count: Callable[[int], None]) -> None:
+        self._store, self._prefix, self._count = store, prefix, count
 
     def get(self, key: bytes) -> bytes | None:
         return self._store.get(self._prefix + key)
@@ -44,6 +45,7 @@ class _Section:
 
     def write(self, changes: Changes) -> None:
         self._store.write({self._prefix + key: value for key, value in changes.items()})
+        self._count(sum(map(len, changes)) + sum(map(len, filter(None, changes.values()))))
 
 
 class ModelStep:
@@ -59,6 +61,8 @@ class ModelStep:
         self._pipeline, self._store, self._partition = pipeline, store, partition
         self._names, self._room = TopicNames(pipeline), cache(room)
         self._timed = timed_models(pipeline)
+        self.made_bytes = 0  # of all messages and changes so far
+        self.busy: set[str] = set()  # the models that `advance` has left work in
         self.names_by_home = {
             home_of(pipeline, name): name
             for name in pipeline.models
@@ -66,7 +70,7 @@ class ModelStep:
         }
         self.models = {
             name: kind_of(pipeline, name, first[name] if first else None).open(
-                _Section(store, state_prefix(home) + b"m")
+                _Section(store, state_prefix(home) + b"m", self._count)
             )
             for home, name in self.names_by_home.items()
         }
@@ -81,7 +85,7 @@ class ModelStep:
             if clock := self._clocks.get(name):  # else its window is no longer one of time
                 clock.take(content.marks, self._timed[name])
                 self._moved_clocks.add(name)
-                model.advance(now_ms, clock.watermark_ms)
+                self.advance(name, now_ms)
             return []
         refusals = model.process(content, now_ms)
         for refusal in refusals:
@@ -89,22 +93,33 @@ class ModelStep:
         self._letters += dead_letters(self._pipeline, content.source, content.partition, refusals)
         return refusals
 
+    def advance(self, name: str, now_ms: int) -> None:
+        clock = self._clocks.get(name)
+        has_more = self.models[name].advance(now_ms, clock.watermark_ms if clock else None)
+        self.busy = self.busy | {name} if has_more else self.busy - {name}
+
     def finish(self) -> None:
         for model in self.models.values():
             model.finish()
 
     def flush(self, now_ms: int) -> list[Outgoing]:
+        """As `collect`, once each model has seen the time."""
+        for name in self.models:
+            self.advance(name, now_ms)
+        return self.collect()
+
+    def collect(self) -> list[Outgoing]:
         """Writes changed state to the store, and returns the messages to publish with it."""
         messages, self._letters = self._letters, []
-        watermarks = self.watermarks()
+        self._count(size_of(messages))
         for name, model in self.models.items():
-            model.advance(now_ms, watermarks.get(name))
             prefix = self._names.of_model(name, "")
             for output in model.flush():
                 key = output.key.encode() if isinstance(output.key, str) else output.key
                 value = None if output.value is None else _encode(output.value)
                 message = Outgoing(prefix + output.topic, key, value)
-                fits = len(key or b"") + len(value or b"") <= self._room(message.topic)
+                self.made_bytes += (size := len(key or b"") + len(value or b""))
+                fits = size <= self._room(message.topic)
                 messages.append(message if fits else oversized_letter(self._pipeline, message))
         for name in self._moved_clocks:
             self._store.write({self._clock_key(name): msgspec.msgpack.encode(self._clocks[name])})
@@ -117,6 +132,9 @@ class ModelStep:
     def metrics_message(self, model: str, metrics: msgspec.Struct) -> Outgoing:
         value = {"model": model, "partition": self._partition} | msgspec.to_builtins(metrics)
         return Outgoing(self._names.metrics, model.encode(), _encode(value))
+
+    def _count(self, made_bytes: int) -> None:
+        self.made_bytes += made_bytes
 
     def _load_clock(self, model: str) -> Clock:
         saved = self._store.get(self._clock_key(model))

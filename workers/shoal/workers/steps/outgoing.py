@@ -36,6 +36,10 @@ def full_room(topic: str) -> int:
     return MAX_LETTER_BYTES
 
 
+def size_of(messages: Iterable[Outgoing]) -> int:
+    return sum(len(message.key or b"") + len(message.value or b"") for message in messages)
+
+
 def decision_messages(
     pipeline: Pipeline, model: str, decisions: Iterable[Decision]
 ) -> list[Outgoing]:

@@ -10,7 +10,7 @@ from shoal.schemas.errors import UsageError
 from shoal.schemas.outputs.output import MAX_VALUE_BYTES
 from shoal.schemas.rows import Decisions, Points, Rows, array_from_tuple, array_to_tuple
 
-FORMAT = 1  # of the shuffle topic, the changelog, the ledger and the local store
+FORMAT = 1  # of the shuffle topic and the ledger
 _MAX_RECORDS = 1000  # a parcel is never split between commits, so its work must be short
 
 
@@ -35,15 +35,20 @@ class Parcel(msgspec.Struct):
     sent_ms: int = 0  # the Kafka timestamp of its first message, to measure end-to-end time
 
 
-def check_format(found: int, where: str) -> None:
-    if found != FORMAT:
+class _Address(msgspec.Struct):
+    model: str
+
+
+def check_format(found: int, where: str, newest: int = FORMAT) -> None:
+    if not 1 <= found <= newest:
         raise UsageError(
-            f"{where} is in format {found}, and this Shoal reads format {FORMAT}. Upgrade Shoal."
+            f"{where} is in format {found}, and this Shoal reads up to {newest}. Upgrade Shoal."
         )
 
 
 _encode = msgspec.msgpack.Encoder(enc_hook=array_to_tuple).encode
 _decode = msgspec.msgpack.Decoder(Parcel, dec_hook=array_from_tuple).decode
+_decode_address = msgspec.msgpack.Decoder(_Address).decode
 
 
 def pack(parcel: Parcel) -> Iterator[bytes]:
@@ -65,8 +70,13 @@ def pack(parcel: Parcel) -> Iterator[bytes]:
         yield from pack(replace(parcel, content=_part(content, slice(start, start + step))))
 
 
-def unpack(packed: bytes) -> Parcel:
+def addressee(packed: bytes) -> str:
+    """Its model's home."""
     check_format(packed[0], "The shuffle topic")
+    return _decode_address(memoryview(packed)[1:]).model
+
+
+def unpack(packed: bytes) -> Parcel:
     return _decode(memoryview(packed)[1:])
 
 

@@ -13,6 +13,7 @@ from shoal.workers.kafka.reading import stable_offsets
 class Note(msgspec.Struct):
     commit: int = 0  # how many the partition has had
     watermarks_ms: dict[str, int | None] = {}
+    waiting_bytes: dict[str, int] = {}  # of the rows that each model has yet to take
 
 
 def read_notes(broker: Broker, consumer: Consumer, indexes: Collection[int]) -> dict[int, Note]:

@@ -3,21 +3,25 @@
 They wait in the partition's state for a worker that has the model, or for `shoal reset --model`.
 """
 
-from collections.abc import Iterator
+from collections import deque
 
 from shoal.engine.stores import Store
 from shoal.workers.steps.model_step import state_prefix
-from shoal.workers.steps.parcels import Parcel, unpack
 
 
 def park(store: Store, model: str, offset: int, packed: bytes) -> None:
     store.write({state_prefix(model) + b"parked%020d" % offset: packed})
 
 
-def unpark(store: Store, model: str) -> Iterator[Parcel]:
-    for key, packed in store.scan(state_prefix(model) + b"parked"):
-        store.write({key: None})
-        yield unpack(packed)
+def parked(store: Store, model: str) -> deque[bytes]:
+    """Their keys, oldest first."""
+    return deque(key for key, _ in store.scan(state_prefix(model) + b"parked"))
+
+
+def unpark(store: Store, key: bytes) -> bytes:
+    packed = store.get(key) or b""
+    store.write({key: None})
+    return packed
 
 
 def reset_key(model: str) -> bytes:

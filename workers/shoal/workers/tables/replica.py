@@ -17,17 +17,19 @@ from confluent_kafka import OFFSET_BEGINNING
 from shoal.engine.stores import DiskFault, DiskStore
 from shoal.workers.kafka.reading import Fetched
 from shoal.workers.steps.outgoing import Outgoing
-from shoal.workers.steps.parcels import FORMAT, check_format
+from shoal.workers.steps.parcels import check_format
 
 log = logging.getLogger("shoal")
+_FORMAT = 2  # which added `ahead`. A worker that knows only 1 would count those rows twice
 _HEAD = b"\0head"
 _LOCAL = b"\0local"  # never in the changelog
 
 
 class Head(msgspec.Struct):
-    format: int = FORMAT
+    format: int = _FORMAT
     commit: int = 0
     position: int = 0
+    ahead: dict[str, int] = {}  # see `Inbox`
 
 
 class _Local(msgspec.Struct):
@@ -80,13 +82,15 @@ class Replica:
     def restored(self, now_ms: int) -> None:
         saved = self._disk.get(_HEAD)
         self.head = msgspec.json.decode(saved, type=Head) if saved else Head()
-        check_format(self.head.format, "The changelog")
+        check_format(self.head.format, "The changelog", _FORMAT)
         self._local.synced_ms = now_ms
         self._apply({}, self._local.next_offset)
 
-    def changelog(self, topic: str, index: int, position: int) -> list[Outgoing]:
+    def changelog(
+        self, topic: str, index: int, position: int, ahead: dict[str, int]
+    ) -> list[Outgoing]:
         """The pending changes as changelog messages, of which the last is the new head."""
-        self.head = Head(FORMAT, self.head.commit + 1, position)
+        self.head = Head(_FORMAT, self.head.commit + 1, position, ahead)
         self._pending[_HEAD] = msgspec.json.encode(self.head)
         return [Outgoing(topic, key, value, index) for key, value in self._pending.items()]
 

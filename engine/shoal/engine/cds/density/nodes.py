@@ -59,11 +59,13 @@ class Graph(NamedTuple):
     node_of: Ints  # each cell's
 
 
-def graph_of(positions: Floats, masses: Floats, whole: Structs, may_coincide: bool) -> Graph:
-    """Fills in the rest of `whole`."""
+def graph_of(
+    positions: Floats, masses: Floats, whole: Structs, may_coincide: bool, wanted: int
+) -> Graph:
+    """Of about the `wanted` nodes. Fills in the rest of `whole`."""
     most = 1
     if len(positions) > constants.UNMERGED:
-        most = round(len(positions) / constants.NODES / _FILLED)
+        most = round(len(positions) / wanted / _FILLED)
     if most > 1 or may_coincide:
         while len((parts := halve(positions, most, False))[1]) > MOST_POSITIONS:
             most *= 2

@@ -55,13 +55,13 @@ def masses_of(space: Space, tree: CellTree, grain: int) -> Floats:
 
 
 def terrain_of(
-    space: Space, axes: Structs, cells: Floats, masses: Floats, with_categories: bool
+    space: Space, axes: Structs, cells: Floats, masses: Floats, with_categories: bool, nodes: int
 ) -> Terrain:
     frame, positions = frame_of(axes, cells, masses, with_categories)
     may_coincide = space.dimensions > space.numbers or len(frame.axes) < len(axes)
     whole = np.zeros(1, WHOLE)
     _note_axes(whole, frame.axes, max(positions.shape[1] - bool(space.geo), 1))
-    return Terrain(frame, positions, graph_of(positions, masses, whole, may_coincide))
+    return Terrain(frame, positions, graph_of(positions, masses, whole, may_coincide, nodes))
 
 
 def landmarks_of(space: Space, terrain: Terrain, cells: Floats, cell_labels: Ints) -> Landmarks:

@@ -1,4 +1,5 @@
-PYTHON ?= python3
+PYTHON_VERSION := $(shell cat .python-version)
+PYTHON ?= python$(PYTHON_VERSION)
 KAFKA_PORT ?= 9092
 JOBS ?= 3
 BIN := .venv/bin
@@ -38,12 +39,12 @@ train: .venv/.runtime
 	$(BIN)/python -m training.entities.train
 
 lock: .venv/.dev
-	$(BIN)/uv pip compile pyproject.toml --group dev --group train --universal --python-version 3.11 \
-		--no-header --no-annotate --quiet --output-file requirements.lock
+	$(BIN)/uv pip compile pyproject.toml --group dev --group train --universal --upgrade \
+		--python-version $(PYTHON_VERSION) --no-header --no-annotate --quiet --output-file requirements.lock
 
 # The lock file pins versions; what is installed is what pyproject.toml asks for.
-.venv/.runtime: pyproject.toml requirements.lock
-	$(PYTHON) -m venv .venv
+.venv/.runtime: pyproject.toml requirements.lock .python-version
+	$(PYTHON) -m venv --clear .venv
 	$(BIN)/pip install --quiet --constraint requirements.lock uv
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --constraint requirements.lock --editable .
 	touch $@
@@ -53,7 +54,7 @@ lock: .venv/.dev
 	touch $@
 
 .venv-bench/.peers: .venv/.runtime benchmarks/requirements.txt
-	$(PYTHON) -m venv .venv-bench
+	$(PYTHON) -m venv --clear .venv-bench
 	$(BIN)/uv pip install --quiet --python $(BENCH)/python --editable '.[plot]' \
 		--requirement benchmarks/requirements.txt --override benchmarks/overrides.txt
 	touch $@

@@ -52,7 +52,7 @@ sets to the generated ones, and `ONLY=NAME` runs one benchmark. Shoal runs with 
 beside each peer in the same run. Rates are per CPU-second of the whole process.
 
 Hardware: {os.cpu_count()} cores of {processor}, {psutil.virtual_memory().total / 2**30:.0f} GB.
-Python {platform.python_version()}, {versions}; one Apache Kafka 4.1 broker on the same machine.
+Python {platform.python_version()}, {versions}; one Apache Kafka 4.4 broker on the same machine.
 """
 
 

@@ -1,6 +1,6 @@
 # From the root of the repository: docker build --file deploy/Dockerfile --tag shoal .
 
-FROM python:3.11-slim-bookworm AS base
+FROM python:3.14-slim-trixie AS base
 # Kernels are cached for one processor. Naming a baseline lets them load on any machine.
 ENV PATH=/opt/shoal/bin:$PATH NUMBA_CACHE_DIR=/opt/kernels NUMBA_CPU_FEATURES=""
 

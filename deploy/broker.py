@@ -2,7 +2,7 @@
 
     python deploy/broker.py [PORT] [--brokers 3]
 
-It needs Java 17 or later, and Maven to fetch the jars once.
+It needs Java 25, and Maven 3.10 to fetch the jars once.
 """
 
 import argparse

@@ -2,7 +2,7 @@
 
 from deploy.broker import free_port, single_node
 
-IMAGE = "apache/kafka:4.1.2"
+IMAGE = "apache/kafka:4.4.0"
 
 
 def docker_answers():
@@ -10,7 +10,7 @@ def docker_answers():
 
     try:
         return docker.from_env(timeout=5).ping()
-    except (docker.errors.DockerException, OSError):
+    except docker.errors.DockerException, OSError:
         return False
 
 

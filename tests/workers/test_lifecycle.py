@@ -144,7 +144,7 @@ def holders(rig):
         for path in (rig.folder / "state").rglob("*"):
             try:
                 files += [path] if secret in path.read_bytes() else []
-            except (IsADirectoryError, FileNotFoundError):
+            except IsADirectoryError, FileNotFoundError:
                 continue
         return topics + files
 

@@ -13,12 +13,12 @@ class Points(NamedTuple):
     truth: np.ndarray
 
     @classmethod
-    def of(cls, groups: list[np.ndarray]) -> "Points":
+    def of(cls, groups: list[np.ndarray]) -> Points:
         return cls(
             np.concatenate(groups), np.repeat(np.arange(len(groups)), list(map(len, groups)))
         )
 
-    def plus(self, values: np.ndarray, truth: np.ndarray | int) -> "Points":
+    def plus(self, values: np.ndarray, truth: np.ndarray | int) -> Points:
         added = np.broadcast_to(truth, len(values))
         return Points(np.concatenate((self.values, values)), np.concatenate((self.truth, added)))
 

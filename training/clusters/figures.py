@@ -103,7 +103,7 @@ def bands(rng: Generator, n: int) -> Points:
         widths = [
             usual * spread(rng, 0.6, 1.6) * (1 + 1.5 * (np.ptp(curve) < 0.01)) for curve in curves
         ]
-        gap = _gap(rng, n, sum(map(_area, curves, widths)))
+        gap = _gap(rng, n, sum(map(_area, curves, widths, strict=True)))
         for at in range(1, count):  # each moves out from the middle until it is clear of the others
             placed, reach = np.concatenate(curves[:at])[::3], np.repeat(widths[:at], _STEPS)[::3]
             curves[at], way = curves[at] + rng.normal(size=2) * 0.2, turned(rng, 2)[0]
@@ -111,7 +111,7 @@ def bands(rng: Generator, n: int) -> Points:
                 short := widths[at] + gap - (distances(curves[at][::2], placed) - reach).min()
             ) > 0:
                 curves[at] = curves[at] + way * max(short, gap / 8)
-    weights = np.array(list(map(_area, curves, widths))) * np.exp(
+    weights = np.array(list(map(_area, curves, widths, strict=True))) * np.exp(
         rng.normal(size=len(curves)) * rng.choice((0, 0, 0.3, 0.8))
     )
     sizes, soft = np.maximum(n * weights / weights.sum(), 25).astype(int), rng.random() < 0.4

@@ -15,14 +15,13 @@ from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from pickle import UnpicklingError
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 from numba.core import caching, event
 from numba.misc.appdirs import user_cache_dir
 
 log = logging.getLogger("shoal")
-F = TypeVar("F", bound=Callable[..., Any])
 
 _PLAIN: dict[str, Any] = {"error_model": "numpy"}
 # Lean loops allocate nothing, so they count no references. They pass dozens of arrays to each
@@ -37,27 +36,27 @@ _SCALARS: dict[object, Any] = {int: numba.int64, float: numba.float64, bool: num
 _IMPORT = re.compile(r"^(?:from|import) ([\w.]+)(?: import (\([^)]*\)|.*))?", re.MULTILINE)
 
 
-def kernel(function: F) -> F:
+def kernel[F: Callable[..., Any]](function: F) -> F:
     """A loop that Python calls. It releases the GIL, so heartbeats go on."""
     return _cached(function, _PLAIN | {"nogil": True})
 
 
-def loose_kernel(function: F) -> F:
+def loose_kernel[F: Callable[..., Any]](function: F) -> F:
     """A kernel on finite numbers, whose sums may be taken in any order."""
     return _cached(function, _PLAIN | {"nogil": True, "fastmath": True})
 
 
-def inline(function: F) -> F:
+def inline[F: Callable[..., Any]](function: F) -> F:
     """A part of a kernel that is too short to be worth a call."""
     return cast(F, numba.njit(**_PLAIN, forceinline=True)(function))
 
 
-def lean_kernel(function: F) -> F:
+def lean_kernel[F: Callable[..., Any]](function: F) -> F:
     """A lean loop that Python calls."""
     return _cached(function, _LEAN)
 
 
-def lean_loop(function: F, forceinline: bool = False) -> F:
+def lean_loop[F: Callable[..., Any]](function: F, forceinline: bool = False) -> F:
     """A lean loop that only other loops call.
 
     Scalars take their annotated types, so it compiles once whatever width it is given.
@@ -72,12 +71,12 @@ def lean_loop(function: F, forceinline: bool = False) -> F:
     return cast(F, loop)
 
 
-def lean_inline(function: F) -> F:
+def lean_inline[F: Callable[..., Any]](function: F) -> F:
     """A part of a lean loop that is too short to be worth a call."""
     return lean_loop(function, forceinline=True)
 
 
-def _cached(function: F, options: dict[str, Any]) -> F:
+def _cached[F: Callable[..., Any]](function: F, options: dict[str, Any]) -> F:
     compiled: Any = numba.njit(**options)(function)
     compiled._cache = cast(Any, _Cache)(function)  # where `cache=True` would put numba's own
     return cast(F, compiled)
@@ -123,7 +122,7 @@ class _Locator(caching._CacheLocator):
         self._function = function
 
     @classmethod
-    def from_function(cls, function: Callable[..., Any], _: str) -> "_Locator":
+    def from_function(cls, function: Callable[..., Any], _: str) -> _Locator:
         return cls(function)
 
     def get_cache_path(self) -> str:
@@ -146,7 +145,7 @@ class _Cache(caching.FunctionCache):
     def load_overload(self, signature: Any, context: Any) -> Any:
         try:
             return cast(Any, super()).load_overload(signature, context)
-        except (EOFError, UnpicklingError):  # a file cut short, as by a power cut
+        except EOFError, UnpicklingError:  # a file cut short, as by a power cut
             with self._guard_against_spurious_io_errors():
                 cast(Any, self).flush()
             return None

@@ -11,7 +11,7 @@ exactly as this one would. A model whose last flush was not committed is thrown 
 """
 
 from abc import ABC, abstractmethod
-from typing import Any, ClassVar, Generic, NamedTuple, Protocol, TypeVar, cast
+from typing import Any, ClassVar, NamedTuple, Protocol, cast
 
 import msgspec
 
@@ -23,11 +23,8 @@ from shoal.schemas.rows import Refusal
 from shoal.schemas.settings.model import ModelSettings
 from shoal.schemas.settings.pipeline import Pipeline
 
-RowsT = TypeVar("RowsT", contravariant=True)
-SettingsT = TypeVar("SettingsT", bound=ModelSettings)
 
-
-class Model(Protocol[RowsT]):
+class Model[RowsT](Protocol):
     takes_rows: bool  # False while `advance` has work that must come before any more
 
     def process(self, rows: RowsT, now_ms: int) -> list[Refusal]:
@@ -62,7 +59,7 @@ class TimeWindow(NamedTuple):
     grace_ms: int
 
 
-class ModelKind(ABC, Generic[SettingsT]):
+class ModelKind[SettingsT: ModelSettings](ABC):
     """A type of model. An instance is one model of a pipeline, not yet opened."""
 
     settings_type: ClassVar[type[ModelSettings]]
@@ -98,7 +95,7 @@ class ModelKind(ABC, Generic[SettingsT]):
         """What the status shows of its settings."""
         return {"fields": self.settings.fields_read}
 
-    @classmethod
+    @classmethod  # noqa: B027  (a kind may have nothing to compile)
     def rehearse(cls) -> None:
         """Compiles all that a model of this kind can need. A worker does so before it is ready."""
 

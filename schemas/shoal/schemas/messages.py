@@ -11,7 +11,7 @@ def headers_of(message: Message) -> Sequence[tuple[str, bytes | None]]:
     """Empty if a header's name is not UTF-8, since confluent-kafka then gives none of them."""
     try:
         return message.headers() or ()
-    except (SystemError, UnicodeDecodeError):
+    except SystemError, UnicodeDecodeError:
         return ()
 
 

@@ -35,7 +35,7 @@ class Points(MappedRows):
     timestamps_ms: NDArray[np.int64] | None = None  # likewise, if its window is not of time
     names: dict[int, str] = {}  # of the categories' codes
 
-    def select(self, rows: NDArray[np.intp]) -> "Points":
+    def select(self, rows: NDArray[np.intp]) -> Points:
         def listed(column: list[Any] | None) -> list[Any] | None:
             return None if column is None else list(map(column.__getitem__, rows.tolist()))
 

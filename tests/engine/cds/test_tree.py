@@ -44,7 +44,9 @@ def test_leaves_are_the_non_empty_cells_in_ascending_order(seed):
     def interval(value, level):
         return math.floor(Fraction(value) / Fraction(2) ** level + Fraction(1 + level % 2, 3))
 
-    counts = [Counter(tuple(map(interval, p, levels.tolist())) for p in b) for b in buckets]
+    counts = [
+        Counter(tuple(map(interval, p, levels.tolist(), strict=True)) for p in b) for b in buckets
+    ]
     cells = sorted(set().union(*counts))
     tree = tree_of(buckets, levels)
     assert [tuple(row) for row in tree.intervals] == cells

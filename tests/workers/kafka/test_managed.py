@@ -70,7 +70,10 @@ def rented(local_kafka, tmp_path_factory):
     }
     fetch_jars()
     source = Path(__file__).with_name("Rented.java")
-    subprocess.run([javac, "-proc:none", "-cp", JARS / "*", "-d", folder, source], check=True)
+    subprocess.run(
+        [javac, "--release", "25", "-proc:none", "-cp", JARS / "*", "-d", folder, source],
+        check=True,
+    )
     server = local_kafka(folder, None, QUICK_BROKER | settings, {"IAM": "SASL_PLAINTEXT"})
     server.start()
     yield server

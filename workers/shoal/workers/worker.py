@@ -18,7 +18,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from enum import Enum
 from functools import partial
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 from yarl import URL
 
@@ -46,7 +46,6 @@ from shoal.workers.tables.retention import Retention
 from shoal.workers.watchdog import Stopping, Watchdog
 
 log = logging.getLogger("shoal")
-T = TypeVar("T")
 _FAILURES, _FAILING_S = 5, 600
 _CYCLE_S = 0.1
 _STEP_S = 0.15  # the most that either step takes of a cycle, give or take a batch
@@ -109,11 +108,11 @@ class Worker:
         """Whether it is in the group, with the state of its partitions restored."""
         return self._phase is WORKING
 
-    async def ask(self, model: str, key: str, question: Callable[[Any], T]) -> T:
+    async def ask[T](self, model: str, key: str, question: Callable[[Any], T]) -> T:
         """Puts a question to the model that holds `key`."""
         return await self.ask_partition(model, partition_of(self.pipeline, model, key), question)
 
-    async def ask_partition(self, model: str, index: int, question: Callable[[Any], T]) -> T:
+    async def ask_partition[T](self, model: str, index: int, question: Callable[[Any], T]) -> T:
         """Asks between cycles, so the answer is of committed state."""
         async with self._app.in_cycle:
             if not self.ready:
@@ -322,5 +321,5 @@ class Worker:
         if len(self._failures) == _FAILURES and first == last and last_at - first_at < _FAILING_S:
             raise CommitFailed(f"{_FAILURES} commits have failed, the last with: {failure}")
 
-    async def _do(self, function: Callable[..., T], *arguments: Any) -> T:
+    async def _do[T](self, function: Callable[..., T], *arguments: Any) -> T:
         return await asyncio.get_running_loop().run_in_executor(self._thread, function, *arguments)

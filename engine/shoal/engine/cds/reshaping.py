@@ -29,7 +29,7 @@ class Shape(NamedTuple):
     detail: float = 0.0
 
     @classmethod
-    def of(cls, settings: ClusterSettings) -> "Shape":
+    def of(cls, settings: ClusterSettings) -> Shape:
         window = settings.window
         sizes = window.duration and int(window.duration), window.buckets, int(settings.memory)
         rules = window.freeze, settings.find, settings.detail

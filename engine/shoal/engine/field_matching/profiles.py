@@ -26,7 +26,7 @@ class Profile:
     numbers: NDArray[np.float64]  # each value's first number, sorted
 
     @classmethod
-    def of(cls, values: list[str]) -> "Profile":
+    def of(cls, values: list[str]) -> Profile:
         values = values[:: len(values) // _MAX_VALUES + 1]
         vocabulary: Counter[str] = Counter()
         shapes: Counter[str] = Counter()

@@ -68,7 +68,9 @@ class EntityModel(Queries):
         self._busy_ms = now_ms
         self._pass_time(now_ms)
         if isinstance(rows, Decisions):
-            refusals = list(map(self.decide, rows.rows, rows.offsets or [-1] * len(rows.rows)))
+            refusals = list(
+                map(self.decide, rows.rows, rows.offsets or [-1] * len(rows.rows), strict=True)
+            )
         else:
             refusals = [self.take(rows.source, r, rows.partition, rows.redriven) for r in rows.rows]
             self.apply()

@@ -91,7 +91,7 @@ def apply_schema(value: object, schema: Any, *path: str) -> Any:
         for name in path:
             schema = next(field for field in schema["fields"] if field["field"] == name)
         return _apply(value, schema)
-    except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, StopIteration):
+    except ValueError, TypeError, LookupError, AttributeError, ArithmeticError, StopIteration:
         raise Refused("the payload does not fit the schema that wraps it") from None
     except RecursionError:
         raise too_deep() from None

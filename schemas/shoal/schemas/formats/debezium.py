@@ -38,7 +38,7 @@ class DebeziumDecoder(JsonDecoder):
         try:
             events = list(map(msgspec.json.decode, bounded_values(messages) or ()))
             rows = [event["after"] for event in events if event["op"] in _UPSERTS]
-        except (msgspec.DecodeError, ValueError, RecursionError, LookupError, TypeError):
+        except msgspec.DecodeError, ValueError, RecursionError, LookupError, TypeError:
             return None
         plain = len(rows) == len(messages) and set(map(type, rows)) == {dict}
         return by_column(rows) if plain else None
@@ -87,7 +87,7 @@ def _row(event: Document, side: str, schema: object) -> Document:
     if isinstance(row, str):  # MongoDB's documents
         try:
             row = msgspec.json.decode(row)
-        except (msgspec.DecodeError, UnicodeError, RecursionError):
+        except msgspec.DecodeError, UnicodeError, RecursionError:
             row = None
     elif schema:
         row = connect.apply_schema(row, schema, side)

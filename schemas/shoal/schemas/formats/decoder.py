@@ -113,7 +113,7 @@ class Decoder:
         if key[0] in b'{"':
             try:
                 data = msgspec.json.decode(key)
-            except (msgspec.DecodeError, UnicodeError, RecursionError):
+            except msgspec.DecodeError, UnicodeError, RecursionError:
                 return text_or_hex(key)
             wrapped = isinstance(data, dict) and data.keys() == {"schema", "payload"}
             return data["payload"] if wrapped else data
@@ -131,7 +131,7 @@ def bounded_values(messages: Sequence[Message]) -> list[Any] | None:
     values: list[Any] = [message.value() for message in messages]
     try:
         return values if max(map(len, values)) <= limits.MAX_MESSAGE_BYTES else None
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return None
 
 

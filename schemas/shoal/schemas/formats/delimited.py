@@ -40,7 +40,7 @@ class DelimitedDecoder(Decoder):
             return None
         try:
             rows = list(csv.reader(map(self.text, values), self._dialect))
-        except (csv.Error, Refused):
+        except csv.Error, Refused:
             return None
         # An open quote swallows the next message, which leaves fewer rows than messages.
         if len(rows) < len(values) or set(map(len, rows)) != {len(self._columns)}:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TYPE_CHECKING, Literal, TypeVar
+from typing import TYPE_CHECKING, Literal
 from uuid import UUID
 
 from shoal.schemas.formats.decoder import Refused
@@ -12,7 +12,6 @@ from shoal.schemas.rows import Message
 if TYPE_CHECKING:
     from shoal.schemas.formats.registry import Registry
 
-T = TypeVar("T")
 SchemaId = int | UUID
 Part = Literal["key", "value"]
 _LENGTHS = {b"\0": 5, b"\1": 17}  # a version byte, then an id or a GUID
@@ -42,8 +41,8 @@ def split(framed: bytes) -> tuple[SchemaId, bytes]:
     return int.from_bytes(name) if length == 5 else UUID(bytes=name), framed[length:]
 
 
-def read_key(
-    message: Message, registry: "Registry[T]", read: Callable[[T, bytes], object]
+def read_key[T](
+    message: Message, registry: Registry[T], read: Callable[[T, bytes], object]
 ) -> list[object]:
     """The key's data, as a list of one; empty if the key is not framed with a known schema."""
     framed = (header(message, "key") or b"") + (message.key() or b"")

@@ -39,7 +39,7 @@ class Validation:
             error = next(validator.iter_errors(parsed), None)
         except Unresolvable:
             raise Refused("its JSON Schema refers to a schema that is not at hand") from None
-        except (ArithmeticError, ValueError):
+        except ArithmeticError, ValueError:
             raise Refused("the message holds a number that its JSON Schema cannot check") from None
         if error:
             path = list(error.absolute_path)
@@ -59,7 +59,7 @@ def _validator(schema: SchemaText) -> Any:
             name: referencing.Resource.from_contents(json.loads(text), DRAFT7)
             for name, text in schema.references.items()
         }
-    except (ValueError, TypeError, SchemaError):
+    except ValueError, TypeError, SchemaError:
         raise Refused("it is not a valid JSON Schema") from None
 
     def retrieve(uri: str) -> referencing.Resource[Any]:

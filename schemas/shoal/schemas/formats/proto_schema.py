@@ -32,7 +32,7 @@ def from_registry(schema: SchemaText) -> Any:
             name: FileDescriptorProto.FromString(base64.b64decode(text, validate=True))
             for name, text in texts.items()
         }
-    except (ValueError, DecodeError):  # a registry that ignores `format=serialized`
+    except ValueError, DecodeError:  # a registry that ignores `format=serialized`
         with TemporaryDirectory() as folder:
             for name, text in texts.items():
                 path = Path(folder, name).resolve()
@@ -50,7 +50,7 @@ def from_file(path: Path) -> Any:
     try:
         files = FileDescriptorSet.FromString(path.read_bytes()).file
         return _link({file.name: file for file in files}, files[-1].name)
-    except (DecodeError, IndexError):
+    except DecodeError, IndexError:
         raise Refused("it is neither a .proto file nor a descriptor set") from None
 
 

@@ -55,7 +55,7 @@ class ProtobufReader:
         try:
             parsed = parse(data)
             document = convert(parsed)
-        except (DecodeError, ValueError, OverflowError, json_format.Error):
+        except DecodeError, ValueError, OverflowError, json_format.Error:
             raise Refused("the bytes do not fit their Protobuf schema") from None
         # Another type's bytes often parse, as unknown fields beside zeros.
         if self._is_local and data and _is_blank(parsed, document):

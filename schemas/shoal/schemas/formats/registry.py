@@ -6,7 +6,7 @@ Only the registry's own word that a schema does not exist refuses a message. Any
 
 import time
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, NamedTuple
 
 from shoal.schemas.errors import Unavailable, UsageError
 from shoal.schemas.formats.decoder import Refused
@@ -16,7 +16,6 @@ from shoal.schemas.settings.pipeline import SchemaRegistry
 if TYPE_CHECKING:
     from confluent_kafka.schema_registry import Schema, SchemaRegistryClient
 
-T = TypeVar("T")
 TIMEOUT_S = 2.0
 REFUSAL_KEPT_S = 10.0  # an id that is unknown now may be imported later
 MAX_SCHEMAS = 1000
@@ -28,7 +27,7 @@ class SchemaText(NamedTuple):
     references: dict[str, str]  # by the name that they are imported as; each after its own
 
 
-class Registry(Generic[T]):
+class Registry[T]:
     """Fetches schemas of one type, and keeps what `build` makes of each."""
 
     def __init__(
@@ -97,8 +96,8 @@ class Registry(Generic[T]):
 
     def _add_references(
         self,
-        client: "SchemaRegistryClient",
-        schema: "Schema",
+        client: SchemaRegistryClient,
+        schema: Schema,
         texts: dict[str, str],
         seen: set[str],
     ) -> None:
@@ -113,7 +112,7 @@ class Registry(Generic[T]):
                 texts[name] = inner.schema_str or ""
 
 
-def _connect(settings: SchemaRegistry) -> "SchemaRegistryClient":
+def _connect(settings: SchemaRegistry) -> SchemaRegistryClient:
     from confluent_kafka.schema_registry import SchemaRegistryClient
 
     options: dict[str, object] = {
@@ -135,7 +134,7 @@ def _connect(settings: SchemaRegistry) -> "SchemaRegistryClient":
         }
     try:
         return SchemaRegistryClient(options)
-    except (ValueError, OSError):
+    except ValueError, OSError:
         raise UsageError(
             "schema_registry: cannot be used; check that its certificate and key files exist and "
             "are PEM, and that a password is not given both here and in the url"

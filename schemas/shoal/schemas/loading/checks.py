@@ -135,7 +135,7 @@ def _rule_faults(rule: FieldRule) -> Problems:
         try:
             datetime.strptime(datetime(2001, 2, 3, tzinfo=UTC).strftime(rule.format), rule.format)
             usable = "%" in rule.format
-        except (ValueError, re.error):
+        except ValueError, re.error:
             usable = False
         if not usable:
             yield "format", "must be written in strptime's codes, such as %d.%m.%Y %H:%M"
@@ -144,7 +144,7 @@ def _rule_faults(rule: FieldRule) -> Problems:
     if rule.timezone is not None:
         try:
             ZoneInfo(rule.timezone)
-        except (KeyError, ValueError, OSError):
+        except KeyError, ValueError, OSError:
             yield "timezone", "must be an IANA name, such as Europe/Berlin"
     if rule.split == "":
         yield "split", 'must be the text between the items, such as ";"'
@@ -180,7 +180,7 @@ def _format_faults(pipeline: Pipeline, source: Source) -> Problems:
 def _is_charset(name: str) -> bool:
     try:
         "a".encode(name)
-    except (LookupError, ValueError):
+    except LookupError, ValueError:
         return False
     # These can give text that is not Unicode.
     return not re.search("escape|utf-7|punycode|idna", codecs.lookup(name).name)

@@ -5,7 +5,7 @@ A value is only ever shown with `repr`, which is what `Substitution.conceal` loo
 """
 
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 from msgspec import inspect as types
@@ -15,7 +15,6 @@ from shoal.schemas.settings.model import ModelSettings
 from shoal.schemas.settings.pipeline import MODEL_TYPES
 from shoal.schemas.values.names import suggest
 
-T = TypeVar("T")
 _WORDS: dict[type, str] = {
     types.StrType: "text",
     types.IntType: "a whole number",
@@ -33,7 +32,7 @@ _SCALARS: dict[type, type] = {
 }
 
 
-def convert(value: object, target: type[T]) -> T:
+def convert[T](value: object, target: type[T]) -> T:
     converted: T = _convert(value, types.type_info(target), "")
     return converted
 

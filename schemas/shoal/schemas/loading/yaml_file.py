@@ -56,5 +56,5 @@ def read_yaml(path: Path) -> object:
         ) from None
     except UsageError:
         raise
-    except (yaml.YAMLError, RecursionError, ValueError, LookupError, AttributeError):
+    except yaml.YAMLError, RecursionError, ValueError, LookupError, AttributeError:
         raise UsageError("is not a YAML text file") from None

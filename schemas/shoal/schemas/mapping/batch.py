@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +13,6 @@ from shoal.schemas.messages import headers_of
 from shoal.schemas.rows import Message, Rows
 from shoal.schemas.values.text import as_text
 
-T = TypeVar("T")
 Faults = dict[int, Refused]  # by row
 
 
@@ -105,7 +104,7 @@ class RowMapping(Protocol):
         """Where each field has been found so far, only to show."""
 
 
-def take(items: list[T], rows: NDArray[np.intp] | None) -> list[T]:
+def take[T](items: list[T], rows: NDArray[np.intp] | None) -> list[T]:
     return items if rows is None else [items[row] for row in rows.tolist()]
 
 

@@ -49,14 +49,14 @@ class Field:
         if self._source.format == "debezium":  # a decimal may be an object that holds its scale
             parts = [batch.frame.find(f"{self.wanted[0]}.{part}") for part in ("value", "scale")]
             if all(parts):
-                decimals = map(_variable_decimal, *map(batch.frame.first_of, parts))
+                decimals = map(_variable_decimal, *map(batch.frame.first_of, parts), strict=True)
                 return coalesce([cells, list(decimals)])
         return cells
 
     def _joined(self, batch: Batch) -> Cells:
         if found := [paths[0] for paths in map(batch.find, self.wanted) if paths]:
             self.found_at = " + ".join(found)
-        return list(map(_join, *map(batch.cells, self.wanted)))
+        return list(map(_join, *map(batch.cells, self.wanted), strict=True))
 
     def numbers(self, cells: Cells) -> NDArray[np.float64]:
         """In the model's unit. What is not finite is not a number."""

@@ -56,7 +56,8 @@ class RecordMapping:
             records[row], unchanged[row] = None, ()
         for row in dropped | (deleted - unnamed):
             faults.pop(row, None)
-        rows = list(map(Record, ids, records, keys, batch.offsets, batch.timestamps_ms, unchanged))
+        parts = ids, records, keys, batch.offsets, batch.timestamps_ms, unchanged
+        rows = list(map(Record, *parts, strict=True))
         rows = take(rows, batch.rows_left(faults, dropped))
         mapped = Records(rows, source=self._source_name, partition=batch.partition or 0)
         return mapped if rows else None, faults

@@ -146,7 +146,7 @@ class ClusterSettings(ModelSettings, frozen=True, kw_only=True, tag="clusters"):
             return "must be a time in ISO 8601"
         return None
 
-    def values_of(self, rows: "Floats", names: Mapping[int, str]) -> list[Values]:
+    def values_of(self, rows: Floats, names: Mapping[int, str]) -> list[Values]:
         """In the order of `fields`. A vector is left out, as None."""
         numbers, categories = self.named("number"), self.named("category")
         plain: list[Values] = rows[:, : len(numbers)].tolist()
@@ -158,12 +158,12 @@ class ClusterSettings(ModelSettings, frozen=True, kw_only=True, tag="clusters"):
         ordered = (columns.get(name, missing) for name in self.fields)
         return list(map(list, zip(*ordered, strict=True)))
 
-    def named_values(self, row: "Floats", names: Mapping[int, str]) -> dict[str, object]:
+    def named_values(self, row: Floats, names: Mapping[int, str]) -> dict[str, object]:
         (values,) = self.values_of(row[None], names)
         weight = {self.weight: float(row[-1])} if self.weight else {}
         return {**dict(zip(self.fields, values, strict=True)), **weight}
 
-    def mapping(self, pipeline: "Pipeline", source: str, model: str) -> "RowMapping":
+    def mapping(self, pipeline: Pipeline, source: str, model: str) -> RowMapping:
         from shoal.schemas.mapping.points import PointMapping
 
         return PointMapping(source, pipeline.sources[source], self)

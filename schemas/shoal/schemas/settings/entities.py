@@ -82,7 +82,7 @@ class EntitySettings(ModelSettings, frozen=True, kw_only=True, tag="entities"):
     def fields_named(self) -> dict[str, list[str]]:
         return super().fields_named | {"merge": list(self.merge)}
 
-    def mapping(self, pipeline: "Pipeline", source: str, model: str) -> "RowMapping":
+    def mapping(self, pipeline: Pipeline, source: str, model: str) -> RowMapping:
         from shoal.schemas.mapping.records import RecordMapping
 
         return RecordMapping(pipeline, source, model, self)

@@ -39,10 +39,10 @@ class ModelSettings(Settings, frozen=True, kw_only=True, tag_field="type"):
         """What is wrong with a source's `default` for a field, if anything."""
         return None
 
-    def named_values(self, row: "Floats", names: Mapping[int, str]) -> dict[str, object]:
+    def named_values(self, row: Floats, names: Mapping[int, str]) -> dict[str, object]:
         """One row of `Points.values`, as a person would read it. `names` are those of codes."""
         return dict(zip(self.fields_read, row.tolist(), strict=False))
 
-    def mapping(self, pipeline: "Pipeline", source: str, model: str) -> "RowMapping":
+    def mapping(self, pipeline: Pipeline, source: str, model: str) -> RowMapping:
         """Turns a source's messages into rows. Mapping builds on settings, so import it here."""
         raise NotImplementedError

@@ -73,7 +73,7 @@ def parse_iso(text: str) -> datetime | None:
     if len(text) >= len("1970-01-01T00:00:00"):
         try:
             return msgspec.convert(text, datetime)
-        except (msgspec.ValidationError, UnicodeError):
+        except msgspec.ValidationError, UnicodeError:
             pass
     if len(text) > _LONGEST_SPELLING or text.replace(".", "", 1).isdigit():
         return None

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
-from typing import TypeVar
 
 from shoal.schemas.settings.entities import FieldKind
 from shoal.schemas.values import hints, words
@@ -13,8 +12,6 @@ from shoal.schemas.values.durations import is_duration, parse_duration_s
 from shoal.schemas.values.numbers import parse_amount
 from shoal.schemas.values.places import is_place
 from shoal.schemas.values.text import flat_text, is_placeholder
-
-_T = TypeVar("_T")
 
 # Shares of a field's values. Dates and numbers are seldom anything else, so typos may be many.
 _DATES, _NUMBERS, _OTHERS = 0.6, 0.7, 0.9
@@ -129,11 +126,11 @@ def _is_code(text: str) -> bool:
     return "@" in text or (digits > 0 and (" " not in text or 2 * digits > len(text)))
 
 
-def _count(items: Iterable[_T], fits: Callable[[_T], object]) -> int:
+def _count[T](items: Iterable[T], fits: Callable[[T], object]) -> int:
     return sum(1 for item in items if fits(item))
 
 
-def _holds(items: list[_T], fits: Callable[[_T], object], share: float) -> bool:
+def _holds[T](items: list[T], fits: Callable[[T], object], share: float) -> bool:
     """Whether this share of the items fit. It stops once too many have not."""
     spare = (1 - share) * len(items) + 1e-9
     return all(fits(item) or (spare := spare - 1) >= 0 for item in items)

@@ -23,7 +23,7 @@ def parse_number(value: object, decimal: str | None = None) -> float | None:
             value = _with_decimal_point(plain, decimal)
     try:
         number = float(value)
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return None
     return number if math.isfinite(number) else None
 

@@ -25,7 +25,7 @@ log = logging.getLogger("shoal")
 _CAUGHT_UP = 2**62  # a position
 
 
-def fill_agents(broker: Broker, topics: Topics, leader: MapAgent) -> list["FillAgent"]:
+def fill_agents(broker: Broker, topics: Topics, leader: MapAgent) -> list[FillAgent]:
     """For the partitions that the map agent has just taken."""
     pipeline, ledger = broker.pipeline, Ledger(broker.pipeline, topics)
     filled = (name for name in pipeline.models if home_of(pipeline, name) in ledger.manifest.fills)

@@ -31,7 +31,7 @@ class Feed:
         self._gave_anything = False
         self._chunks = self.file.chunks()
 
-    def read(self, now_ms: int) -> "Delivery":
+    def read(self, now_ms: int) -> Delivery:
         chunk = next(self._chunks, None)
         if chunk is None:
             self._warn_of_likely_typos()

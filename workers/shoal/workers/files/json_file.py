@@ -142,7 +142,7 @@ class JsonItems:
                 cut_off = error.pos > len(self._buffer) - 16 or "Unterminated" in error.msg
                 if not cut_off or not self._read_more():
                     raise self._fault(error.msg, error.pos) from None
-            except (RecursionError, ValueError):
+            except RecursionError, ValueError:
                 raise self._fault("Too deep a nesting, or too long a number", self._at) from None
             else:
                 # A number may go on in the next block.

@@ -48,7 +48,7 @@ class _Row(NamedTuple):
         return sum(map(bool, self.cells))
 
 
-def split_rows(lines: Iterable[str], delimiter: str, strict: bool = False) -> "Reader":
+def split_rows(lines: Iterable[str], delimiter: str, strict: bool = False) -> Reader:
     return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
 
 

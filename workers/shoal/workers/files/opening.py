@@ -37,7 +37,7 @@ class _Rewound(io.RawIOBase):
     def readable(self) -> bool:
         return True
 
-    def readinto(self, buffer: "WriteableBuffer") -> int:
+    def readinto(self, buffer: WriteableBuffer) -> int:
         rest = cast(io.BufferedIOBase, self._rest)
         count = self._head.readinto(buffer) or rest.readinto1(buffer)
         self._position += count

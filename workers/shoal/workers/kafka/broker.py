@@ -4,7 +4,7 @@ import logging
 import math
 import time
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, ThrottleEvent
 from confluent_kafka.admin import AdminClient
@@ -17,7 +17,6 @@ from shoal.workers.kafka.settings import librdkafka_settings, timing_ms
 from shoal.workers.steps.outgoing import MAX_PUBLISHED_BYTES
 
 log = logging.getLogger("shoal")
-T = TypeVar("T")
 CALL_TIMEOUT_S = 3.0
 _COMPLAIN_EVERY_S = 10.0
 _PASSING = {
@@ -124,7 +123,7 @@ class Broker:
         }
         return Producer(self._settings | producing)
 
-    def patiently(self, purpose: str, call: Callable[[], T]) -> T:
+    def patiently[T](self, purpose: str, call: Callable[[], T]) -> T:
         """Repeats a call until it ends with something other than a passing fault."""
         while True:
             try:

@@ -25,7 +25,7 @@ class Fetched(msgspec.Struct):
     next_offset: int = -1  # past the messages, and past any gap at the partition's end
     gone: bool = False  # the offset to read from is no longer in the partition
 
-    def cut(self, count: int) -> "Fetched":
+    def cut(self, count: int) -> Fetched:
         """Takes off its first messages."""
         first, self.messages = self.messages[:count], self.messages[count:]
         return Fetched(self.partition, first, first[-1].offset() + 1)

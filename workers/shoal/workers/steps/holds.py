@@ -28,7 +28,7 @@ class Tally(msgspec.Struct, frozen=True):
     seen: float = 0
     failed: float = 0
 
-    def plus(self, seen: int, failed: int) -> "Tally":
+    def plus(self, seen: int, failed: int) -> Tally:
         kept = min(1.0, _REMEMBERED_MESSAGES / max(self.seen, 1))
         return Tally(self.seen * kept + seen, self.failed * kept + failed)
 

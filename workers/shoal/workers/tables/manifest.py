@@ -36,10 +36,10 @@ class Manifest(msgspec.Struct):
     def last_settings(self, home: str) -> Plain:
         return self.settings.get(home) or self.fingerprints[home]
 
-    def copy(self) -> "Manifest":
+    def copy(self) -> Manifest:
         return msgspec.json.decode(msgspec.json.encode(self), type=Manifest)
 
-    def without(self, home: str) -> "Manifest":
+    def without(self, home: str) -> Manifest:
         rest = self.copy()
         rest.routes.pop(self.name_of(home), None)
         for by_home in (rest.fingerprints, rest.settings, rest.names, rest.fills):

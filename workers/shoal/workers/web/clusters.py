@@ -34,7 +34,7 @@ class ClusterRoutes:
         group, most = self._group, limit(request, 100)
         name, _ = group.model(request, ClusterSettings)
 
-        def fullest(model: "ClusterModel") -> bytes:
+        def fullest(model: ClusterModel) -> bytes:
             return msgspec.json.encode(model.keys(most))
 
         async def of_partition(index: int) -> list[KeySummary]:
@@ -65,7 +65,7 @@ class ClusterRoutes:
         assert isinstance(points, Points)
         key, point = points.keys[0] if points.keys else "", points.values[0].tolist()
 
-        def label(model: "ClusterModel") -> Label | None:
+        def label(model: ClusterModel) -> Label | None:
             try:
                 return model.predict(key, point)
             except ValueError as error:  # degrees that name no place

@@ -46,7 +46,7 @@ class DecisionRoutes:
         decisions = _read(await request.read(), group.pipeline, name)
         offset, deadline = None, 0.0
 
-        def outcome(model: "EntityModel") -> object:
+        def outcome(model: EntityModel) -> object:
             nonlocal offset, deadline
             if offset is None:
                 _check_sources(decisions, group.pipeline, name, model)
@@ -72,7 +72,7 @@ class DecisionRoutes:
 def _read(body: bytes, pipeline: Pipeline, model: str) -> list[Decision]:
     try:
         parts: list[Any] = msgspec.json.Decoder().decode_lines(body.removeprefix(BOM_UTF8))
-    except (msgspec.DecodeError, UnicodeError, RecursionError):
+    except msgspec.DecodeError, UnicodeError, RecursionError:
         raise Problem(
             400, "The body must be JSON: a decision, a list of them, or one a line"
         ) from None
@@ -94,7 +94,7 @@ def _read(body: bytes, pipeline: Pipeline, model: str) -> list[Decision]:
 
 
 def _check_sources(
-    decisions: list[Decision], pipeline: Pipeline, name: str, model: "EntityModel"
+    decisions: list[Decision], pipeline: Pipeline, name: str, model: EntityModel
 ) -> None:
     """A misspelt source would make a ruling that waits for ever."""
     sources = [source for source, settings in pipeline.sources.items() if name in settings.models]
@@ -105,7 +105,7 @@ def _check_sources(
             )
 
 
-def _check_that_they_hold(decisions: list[Decision], model: "EntityModel") -> None:
+def _check_that_they_hold(decisions: list[Decision], model: EntityModel) -> None:
     last = {frozenset((one.left, one.right)): (n, one) for n, one in enumerate(decisions, 1)}
     if refused := [str(number) for number, one in last.values() if not model.holds(one)]:
         raise Problem(

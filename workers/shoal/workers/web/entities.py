@@ -32,7 +32,7 @@ class EntityRoutes:
         text, most = request.query.get("q", ""), limit(request, 20)
         offset = whole_number(request, "offset", range(10**9), 0)
 
-        def page(model: "EntityModel") -> object:
+        def page(model: EntityModel) -> object:
             return model.search(text, most, offset) if model.prepare_search(text) else NOT_YET
 
         return await self._answer(request, page)
@@ -69,13 +69,13 @@ class EntityRoutes:
         return await self._answer(request, lambda model: model.matches(fields, most))
 
     async def _answer(
-        self, request: web.Request, question: Callable[["EntityModel"], object], missing: str = ""
+        self, request: web.Request, question: Callable[[EntityModel], object], missing: str = ""
     ) -> web.Response:
         self._group.model(request, EntitySettings)
         return await self._group.answer(request, "", question, missing)
 
 
-def _with_records(model: "EntityModel", entity: Entity | None, most: int) -> object:
+def _with_records(model: EntityModel, entity: Entity | None, most: int) -> object:
     if entity is None:
         return None
     members = [entity.center, *(member for member in entity.members if member != entity.center)]

@@ -6,7 +6,7 @@ A request goes from one worker to another at most once: the second answers it or
 import asyncio
 from base64 import b64encode
 from collections.abc import Awaitable, Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import aiohttp
 import msgspec
@@ -16,7 +16,6 @@ from yarl import URL
 from shoal.workers.web.replies import Problem, reply
 from shoal.workers.worker import NotHere, Worker
 
-T = TypeVar("T")
 _FORWARDED = "Shoal-Forwarded"  # holds the pipeline's name
 _PATIENCE_S = 10.0
 NOT_YET = object()  # the answer of a question that did some of its work, and is to be asked again
@@ -29,7 +28,7 @@ class WorkerGroup:
         if token := self.pipeline.http_token:
             self._headers["Authorization"] = f"Basic {b64encode(b':' + token.encode()).decode()}"
 
-    def model(self, request: web.Request, kind: type[T]) -> tuple[str, T]:
+    def model[T](self, request: web.Request, kind: type[T]) -> tuple[str, T]:
         """The name and the settings of the model in the request's path."""
         name = request.match_info["model"]
         if isinstance(settings := self.pipeline.models.get(name), kind):
@@ -89,7 +88,7 @@ class WorkerGroup:
                 return content
             if response.status not in (401, 403):
                 raise Problem(response.status, msgspec.json.decode(content, type=_Error).error)
-        except (aiohttp.ClientError, TimeoutError, msgspec.DecodeError):
+        except aiohttp.ClientError, TimeoutError, msgspec.DecodeError:
             raise Problem(503, f"The worker at {url} does not answer") from None
         raise Problem(503, f"The worker at {url} has another `http_token`")
 

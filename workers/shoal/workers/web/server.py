@@ -79,7 +79,7 @@ def _application(group: WorkerGroup, status: StatusRoutes) -> web.Application:
     middlewares = [errors_as_json, access.guard(group.pipeline)]
     app = web.Application(middlewares=middlewares, client_max_size=_MAX_BODY_BYTES)
     app.on_response_prepare.append(access.add_headers)
-    app.add_routes(map(web.get, access.OPEN_PATHS, (scrape, healthz, readyz)))
+    app.add_routes(map(web.get, access.OPEN_PATHS, (scrape, healthz, readyz), strict=True))
     app.add_routes([web.get("/", index), web.static("/page", _PAGE)])
     for part in (status, ClusterRoutes(group), EntityRoutes(group), DecisionRoutes(group)):
         app.add_routes(part.routes)

@@ -44,7 +44,7 @@ class SourceStatus(msgspec.Struct):
     kinds: dict[str, str]
     recent_dead_letters: list[DeadLetter]
 
-    def add(self, other: "SourceStatus") -> None:
+    def add(self, other: SourceStatus) -> None:
         self.messages += other.messages
         self.messages_per_second += other.messages_per_second
         self.lag += other.lag
@@ -78,7 +78,7 @@ class Status(msgspec.Struct):
     sources: dict[str, SourceStatus]
     models: dict[str, ModelStatus]
 
-    def add(self, other: "Status") -> None:
+    def add(self, other: Status) -> None:
         self.workers += other.workers
         for name in self.sources.keys() & other.sources.keys():
             self.sources[name].add(other.sources[name])
@@ -118,7 +118,7 @@ class StatusRoutes:
             try:
                 found = await self._group.fetch(url, request.rel_url, None, _PEER_PATIENCE_S)
                 status.add(msgspec.json.decode(found, type=Status))
-            except (Problem, msgspec.DecodeError):
+            except Problem, msgspec.DecodeError:
                 status.workers.append(WorkerStatus(url, "unreachable"))
 
         if not self._group.is_forwarded(request):

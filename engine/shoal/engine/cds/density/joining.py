@@ -189,7 +189,7 @@ def _join(
                 is_open = parent[u] == u and refused[u] > asked
                 turns[u] = np.int64(groups[u].cells) << 32 | u if is_open else settled
             continue
-        u = turn & 0xFFFFFFFF
+        u = int(turn & 0xFFFFFFFF)
         size = _gather_borders(u, groups, next_hill, parent, first_borders, borders, totals, met)
         if size < _TRIED[0] and (whole[0].fields > FEW_DIMENSIONS or whole[0].axes == 1):
             size = _reach_across(u, groups, centres, parent, totals, met, size)

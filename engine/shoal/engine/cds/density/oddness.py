@@ -50,7 +50,7 @@ def rare_ids(sizes: dict[int, int], points: int) -> Ints:
     """Among many clusters of one size, none is rare."""
     ids, counts = (np.fromiter(part, np.int64)[::-1] for part in (sizes, sizes.values()))
     like_or_less = counts.cumsum()[np.searchsorted(counts, 2 * counts, "right") - 1]
-    return ids.compress(like_or_less <= min(constants.RARE_SHARE * points, counts.sum() - 1))
+    return ids.compress(like_or_less <= min(constants.RARE_SHARE * points, int(counts.sum()) - 1))
 
 
 @inline

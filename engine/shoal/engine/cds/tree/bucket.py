@@ -55,7 +55,7 @@ class Bucket:
         self.waiting += rows
         self.points += len(rows) // plan.row_bytes
 
-    def absorb(self, other: "Bucket", plan: Plan) -> None:
+    def absorb(self, other: Bucket, plan: Plan) -> None:
         """Takes the points of a bucket that another plan filled."""
         if theirs := other.counted:
             ours = self.counted or Counted(b"", b"", theirs.levels, theirs.halvings, theirs.grain)

@@ -37,7 +37,7 @@ class CellTree(NamedTuple):
     def nbytes(self) -> int:
         return self.cells.nbytes + self.counts.nbytes + self.totals.nbytes
 
-    def with_bucket(self, bucket: int, cells: Floats, counts: Ints) -> "CellTree":
+    def with_bucket(self, bucket: int, cells: Floats, counts: Ints) -> CellTree:
         """Replaces one bucket's counts by those of some tallied cells."""
         merged = _merge(self.cells, self.counts, cells, counts.reshape(-1, 1), bucket, bucket)
         return CellTree(self.levels, *merged)
@@ -46,14 +46,14 @@ class CellTree(NamedTuple):
         """The leaf that each point lies in, or -1."""
         return _descend(self.cells, snap(points, self.levels))
 
-    def coarsened(self, levels: Ints) -> "CellTree":
+    def coarsened(self, levels: Ints) -> CellTree:
         tree = CellTree.empty(np.maximum(levels, self.levels), self.counts.shape[1])
         cells = snap(self.cells, tree.levels)
         for bucket, counts in enumerate(self.counts.T):
             tree = tree.with_bucket(bucket, *tally(cells, counts.copy()))
         return tree
 
-    def merged(self, other: "CellTree") -> "CellTree":
+    def merged(self, other: CellTree) -> CellTree:
         """The tree of both trees' points, bucket by bucket, on the finest grid that both allow."""
         left, right = self.coarsened(other.levels), other.coarsened(self.levels)
         merged = _merge(left.cells, left.counts, right.cells, right.counts, 0, -1)

@@ -43,7 +43,7 @@ class Entry(msgspec.Struct, array_like=True, gc=False):
     def stamp_of(self, field: str) -> Stamp:
         return (self.stamps or {}).get(field) or self.stamp or (self.timestamp_ms, 0)
 
-    def is_after(self, other: "Entry") -> bool:
+    def is_after(self, other: Entry) -> bool:
         if self.partition == other.partition:
             return self.offset > other.offset
         return self.timestamp_ms > other.timestamp_ms

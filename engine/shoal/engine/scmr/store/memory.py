@@ -9,7 +9,6 @@ from array import array
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
-from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,7 +26,6 @@ from shoal.engine.scmr.store.ontology import Ontology
 from shoal.engine.stores import Store
 from shoal.schemas.settings.entities import EntitySettings
 
-T = TypeVar("T")
 CHUNK = 256  # changes that go to the loops together
 _NO_BLOCKS = np.full(MAX_KEYS, -1, np.int32).tobytes()
 _ARENA_SLACK = 1.1  # it is most of the memory, and moving it all takes a microsecond a record
@@ -189,7 +187,7 @@ class Memory:
         self.s.profiles["start"][slots] = self.reader.profile(entries)
         self._held.extend(slots)
 
-    def fetching(self, read: Callable[[], T]) -> T:
+    def fetching[T](self, read: Callable[[], T]) -> T:
         """Runs a loop that only reads, again and again until it has the records that it wants."""
         result = read()
         while self._fetch():

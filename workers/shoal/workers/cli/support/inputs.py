@@ -67,7 +67,7 @@ def _pattern(written: str) -> str:
 def _encoding(written: str) -> str:
     try:
         "".encode(codecs.lookup(written).name)
-    except (LookupError, ValueError):
+    except LookupError, ValueError:
         raise argparse.ArgumentTypeError("unknown; try cp1252, latin-1 or utf-16") from None
     return written
 

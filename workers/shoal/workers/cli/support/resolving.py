@@ -37,7 +37,7 @@ Files = dict[str, list[SourceFile]]  # by source
 @contextmanager
 def resolved(
     paths: list[str], args: argparse.Namespace, truth: str | None = None
-) -> Iterator["ResolvedFiles"]:
+) -> Iterator[ResolvedFiles]:
     """See `ResolvedFiles` for `truth`."""
     pipeline, files = (_described if args.pipeline else _undescribed)(paths, args)
     if args.threshold:

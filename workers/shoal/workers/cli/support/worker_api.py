@@ -3,14 +3,12 @@
 import argparse
 import os
 from contextlib import suppress
-from typing import TypeVar
 
 import msgspec
 
 from shoal.schemas.errors import UsageError
 from shoal.workers.cli.support.printing import printable
 
-T = TypeVar("T")
 _TIMEOUT_S = 30
 
 
@@ -18,7 +16,7 @@ def add_url_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--url", help="ask the worker here, with the token in SHOAL_TOKEN")
 
 
-def ask_worker(args: argparse.Namespace, path: str, answer: type[T], body: object = None) -> T:
+def ask_worker[T](args: argparse.Namespace, path: str, answer: type[T], body: object = None) -> T:
     from http.client import HTTPException
     from urllib.error import HTTPError
     from urllib.parse import quote

@@ -142,12 +142,13 @@ def _side(values: Floats, share: float, is_upward: bool) -> float:
 
 
 @inline
-def _usual_slice(values: Floats, is_upward: bool, widths: Floats) -> float:
-    """The logarithm of the median width of the slices on one side of the median."""
+def _usual_slice(values: Floats, is_upward: bool, step: float, widths: Floats) -> float:
+    """The logarithm of the median width of the slices on one side of the median. One that lies
+    within a rounded value is taken for half a step."""
     count, first = _SLICES // 2 - 1, 0.5 if is_upward else 1 / _SLICES
     for k in range(count):
         widths[k] = _at(values, first + (k + 1) / _SLICES) - _at(values, first + k / _SLICES)
-    return math.log(_ranked(widths[:count], count // 2) + 1e-300)
+    return math.log(max(_ranked(widths[:count], count // 2), step / 2) + 1e-300)
 
 
 @inline
@@ -171,7 +172,8 @@ def _undo_skew(axis: Struct, values: Floats, knots: Floats) -> None:
     for share, depth in _NORMAL:
         sides = _side(values, share, is_upward), _side(values, share, not is_upward)
         sigma = min(sigma, (sides[0] - sides[1]) / depth)
-    widening = _usual_slice(values, is_upward, knots) - _usual_slice(values, not is_upward, knots)
+    widening = _usual_slice(values, is_upward, axis.step, knots)
+    widening -= _usual_slice(values, not is_upward, axis.step, knots)
     sigma = min(sigma, widening / (2 * shallow[1]))
     if sigma > LOGARITHMIC[0]:
         sigma *= min((sigma - LOGARITHMIC[0]) / (LOGARITHMIC[1] - LOGARITHMIC[0]), 1.0)

@@ -61,8 +61,8 @@ def fetch_jars() -> None:
 def set_quota(address: str, client_id: str, bytes_a_second: int) -> None:
     """Limits what one client may produce."""
     fetch_jars()
-    tool = ["java", "-cp", JARS / "*", "kafka.admin.ConfigCommand", "--bootstrap-server", address]
-    client = ["--entity-type", "clients", "--entity-name", client_id]
+    tool = ["java", "-cp", JARS / "*", "org.apache.kafka.tools.ConfigCommand"]
+    client = ["--bootstrap-server", address, "--entity-type", "clients", "--entity-name", client_id]
     change = ["--alter", "--add-config", f"producer_byte_rate={bytes_a_second}"]
     subprocess.run([*tool, *client, *change], check=True, capture_output=True)
 

@@ -1,12 +1,14 @@
 """Fills the cache of compiled kernels. The image runs this once, so that no container compiles."""
 
-from shoal.engine.kinds.clusters import ClusterKind
-from shoal.engine.kinds.entities import EntityKind
+from concurrent.futures import ProcessPoolExecutor
+
+from shoal.engine.kinds import KINDS
 
 
 def main() -> None:
-    ClusterKind.rehearse()
-    EntityKind.rehearse()
+    with ProcessPoolExecutor() as pool:
+        for compiled in [pool.submit(kind.rehearse) for kind in KINDS.values()]:
+            compiled.result()
 
 
 if __name__ == "__main__":

@@ -13,13 +13,14 @@ import yaml
 from numba.extending import is_jitted
 
 import shoal.engine
-from deploy import compile_kernels
+from shoal.engine.kinds import KINDS
 from tests.tools import ROOT
 
 
 def kernels_never_reached():
-    """Runs the script. Of the kernels that any plain function names, gives those that it missed."""
-    compile_kernels.main()
+    """Of the kernels that any plain function names, gives those that the rehearsals miss."""
+    for kind in KINDS.values():
+        kind.rehearse()
     found = pkgutil.walk_packages(shoal.engine.__path__, "shoal.engine.")
     modules = [importlib.import_module(module.name) for module in found]
     values = [value for module in modules for value in vars(module).values()]

@@ -62,6 +62,23 @@ def array_from_tuple(_: type, packed: tuple[str, list[int], bytes]) -> NDArray[A
     return np.frombuffer(data, dtype).reshape(shape).copy()  # kernels take writable arrays
 
 
+# Where a database logged a change: microseconds since 1970, PostgreSQL's sequence number, and a
+# digest of the table's name. Each is 0 if it is not known.
+Logged = tuple[int, int, int]
+Parts = dict[str, list[str | None]]  # of each joined field; None for one that is left out
+
+
+class Change(msgspec.Struct, array_like=True, gc=False):
+    """What a table's change event says besides its row."""
+
+    logged: Logged = (0, 0, 0)
+    parts: Parts | None = None
+    moved_from: str | None = None  # the former key, in both events of a change of primary key
+    # If `where` asks about a column that is left out: whether it also asks about others.
+    selected: Literal["surely", "as before", "perhaps"] = "surely"
+    truncates: bool = False
+
+
 class Record(msgspec.Struct, array_like=True, gc=False):
     """An upsert, or a delete if `fields` is None. A Kafka tombstone may have only its `key`."""
 
@@ -70,7 +87,10 @@ class Record(msgspec.Struct, array_like=True, gc=False):
     key: str | None = None  # the message's key, where it differs from the id
     offset: int = 0
     timestamp_ms: int = 0
-    unchanged: tuple[str, ...] = ()  # fields that the source left out because they still hold
+    unchanged: tuple[
+        str, ...
+    ] = ()  # fields left out as they still hold; NAME* is all that start so
+    change: Change | None = None
 
 
 class Records(MappedRows):

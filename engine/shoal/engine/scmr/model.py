@@ -9,9 +9,10 @@ import msgspec
 
 from shoal.engine.scmr.assign.rulings import RULINGS, Rulings
 from shoal.engine.scmr.learn.learner import Learner
+from shoal.engine.scmr.mirroring.mirror import Mirror
 from shoal.engine.scmr.queries import Queries
 from shoal.engine.scmr.rebuilding import Rebuild, stored_progress
-from shoal.engine.scmr.store.catalog import Entry, size_of, viewed
+from shoal.engine.scmr.store.catalog import Entry, TableRow, is_too_large, size_of, viewed
 from shoal.engine.scmr.store.edition import Paths, edition_of
 from shoal.engine.scmr.store.ids import Ids
 from shoal.engine.scmr.store.memory import CHUNK, Memory, Write
@@ -19,10 +20,11 @@ from shoal.engine.scmr.store.publishing import Publisher
 from shoal.engine.stores import Store
 from shoal.schemas.limits import MAX_FIELDS, MAX_ID_CHARS, MAX_RECORD_BYTES
 from shoal.schemas.outputs.output import Output
-from shoal.schemas.rows import Decision, Decisions, Member, Record, Records, Refusal
+from shoal.schemas.rows import Change, Decision, Decisions, Member, Reason, Record, Records, Refusal
 from shoal.schemas.settings.entities import EntitySettings
 
 _WINDOW_STEPS = 16  # the window moves in steps of this share of its length
+_WAITING_SHARE = 8  # of the time to erase in: how long a change of key waits for its other half
 _IDLE_MS = 2000  # longer than the gaps in a backlog, so that none is learned from twice
 _encode = msgspec.json.Encoder().encode
 
@@ -50,6 +52,7 @@ class EntityModel(Queries):
         super().__init__(settings, memory, publisher, Rulings(memory, store), rebuild)
         self._store, self._catalog = store, memory.catalog
         self._learner = Learner(memory, self._rulings, store, rebuild.places_otherwise)
+        self._mirror = Mirror(memory, store, self._write_mirrored)
         self._keeps_stamps = "latest" in settings.merge.values()
         self._window = settings.window.records or settings.window.duration or 1
         self._step = max(1, self._window // _WINDOW_STEPS)
@@ -83,25 +86,40 @@ class EntityModel(Queries):
         self._changed = True
         id, key = row.id, row.key if row.key != row.id else None
         if max(len(source), len(id or ""), len(key or "")) > MAX_ID_CHARS:
-            return self._refuse(row, f"the source, id or key is over {MAX_ID_CHARS} characters")
-        entry = Entry(source, id, key, partition, row.offset, row.timestamp_ms, None)
-        if row.fields is None:
+            return self._refuse(
+                row, "limit", f"the source, id or key is over {MAX_ID_CHARS} characters"
+            )
+        fields = row.fields and {n: v for n, v in row.fields.items() if v is not None and v != ""}
+        entry = Entry(source, id, key, partition, row.offset, row.timestamp_ms, fields)
+        if fields is not None:
+            if id is None:
+                if key is None:
+                    return Refusal(row.offset, "field", "the record has no id and no key", "id")
+                entry.id, entry.key = key, None
+            entry.size = size_of(source, fields)
+            if is_too_large(fields, entry.size):
+                limits = f"{MAX_RECORD_BYTES} bytes or {MAX_FIELDS} fields"
+                return self._refuse(row, "limit", f"the record has more than {limits}")
+        if row.change or row.unchanged:
+            fault = self._mirror.take(entry, row.change or Change(), row.unchanged, redriven)
+            return fault and self._refuse(row, *fault)
+        if fields is None:
             self._delete(entry, redriven)
-            return None
-        if id is None:
-            if key is None:
-                return Refusal(row.offset, "field", "the record has no id and no key", "id")
-            entry.id, entry.key, id = key, None, key
-        fields = {name: v for name, v in row.fields.items() if v is not None and v != ""}
-        if row.unchanged and (old := self._catalog.find(source, id)[1]) and old.fields:
-            fields = {n: v for n, v in old.fields.items() if n in row.unchanged} | fields
-        entry.fields, entry.size = fields, size_of(source, fields)
-        is_large = entry.size > MAX_RECORD_BYTES and len(_encode(fields)) > MAX_RECORD_BYTES
-        if is_large or len(fields) > MAX_FIELDS:
-            limits = f"{MAX_RECORD_BYTES} bytes or {MAX_FIELDS} fields"
-            return self._refuse(row, f"the record has more than {limits}")
-        if redriven and self._is_outdated(entry):
-            return None
+        elif not (redriven and self._is_outdated(entry)):
+            self._upsert(entry)
+        return None
+
+    def _write_mirrored(self, entry: Entry) -> None:
+        if entry.fields is None:
+            place = entry.partition, entry.offset, entry.timestamp_ms
+            row = entry.row and TableRow(entry.row.logged)  # a grave holds no values
+            self._delete(Entry(entry.source, entry.id, entry.key, *place, None, row=row), False)
+        else:
+            entry.size = size_of(entry.source, entry.fields)
+            self._upsert(entry)
+
+    def _upsert(self, entry: Entry) -> None:
+        source, fields = entry.source, entry.fields or {}
         if (read := self._memory.edition.read) and not fields.keys() <= read.keys():
             entry = viewed(entry, self._memory.edition)  # it was mapped by earlier settings
             entry.embeddings = None
@@ -110,14 +128,13 @@ class EntityModel(Queries):
             self._memory.ontology.source(source)
             self._learner.start_over()
             self._room = self._changes_until_due()
-        slot, old = self._catalog.find(source, id, create=True)
+        slot, old = self._catalog.find(source, entry.id or "", create=True)
         self._write(slot, entry, old)
-        return None
 
     @staticmethod
-    def _refuse(row: Record, cause: str) -> Refusal:
+    def _refuse(row: Record, reason: Reason, cause: str) -> Refusal:
         encoded = _encode(row.fields)
-        return Refusal(row.offset, "limit", cause, row=encoded if len(encoded) < 10_000 else None)
+        return Refusal(row.offset, reason, cause, row=encoded if len(encoded) < 10_000 else None)
 
     def _is_outdated(self, entry: Entry) -> bool:
         """Whether the record, or its message key, was written or deleted at a later position."""
@@ -229,7 +246,14 @@ class EntityModel(Queries):
         # In a rolling restart, a worker may hold the state for only a moment.
         if now_ms >= self._opened_ms + _IDLE_MS:
             self.rebuild_on()
-        return False  # none of this is urgent, so it gets one step a cycle
+        self._truncate_on()
+        return self._mirror.is_busy  # the rest is not urgent, so it gets one step a cycle
+
+    def _truncate_on(self) -> None:
+        if self._mirror.is_busy:
+            self._mirror.sweep()
+            self.apply()
+            self._changed = True
 
     @property
     def has_changed(self) -> bool:
@@ -254,6 +278,7 @@ class EntityModel(Queries):
             self._changed = True
             self._publisher.collect()  # a link's tombstone needs the grave
             self._catalog.expire(now_ms - self._remember_ms, self._rulings.of)
+        self._changed |= self._mirror.pass_time(now_ms, self._remember_ms // _WAITING_SHARE)
         self._changed |= self._memory.is_migrating
 
     def _settle(self) -> None:
@@ -266,6 +291,8 @@ class EntityModel(Queries):
     def finish(self) -> None:
         """Learns from all that has arrived, and places every doubtful record again."""
         self.apply()
+        while self._mirror.is_busy:
+            self._truncate_on()
         self._learn(finishing=True)
         while self._rebuild.left:
             self.rebuild_on()
@@ -276,7 +303,7 @@ class EntityModel(Queries):
         self.apply()
         self._publisher.collect()
         saved = self._memory.save() | self._rulings.unsaved | self._learner.save()
-        saved |= self._ids.unsaved | self._rebuild.save()
+        saved |= self._ids.unsaved | self._rebuild.save() | self._mirror.save()
         self._rulings.unsaved.clear()
         self._ids.unsaved.clear()
         self._store.write(saved)

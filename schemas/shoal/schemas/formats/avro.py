@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from functools import partial
 from io import BytesIO
 from pathlib import Path
 from typing import Any
@@ -18,30 +19,56 @@ from shoal.schemas.rows import Message
 from shoal.schemas.settings.pipeline import SchemaRegistry
 from shoal.schemas.settings.source import Source
 
-# A 32-bit float is read as the shortest decimal that it stands for: 19.99, not 19.9899997.
-_OWN_TYPES = connect.LOGICAL_TYPES | {"shortest": lambda value: float(str(np.float32(value)))}
+_BASES = "int", "long", "float", "string", "bytes", "fixed", "record"
+# Avro's own types, by the Connect type that is read alike. fastavro's readers fail on some values.
+_STANDARD = {
+    "decimal": connect.DECIMAL,
+    "date": "io.debezium.time.Date",
+    "time-millis": "io.debezium.time.Time",
+    "time-micros": "io.debezium.time.MicroTime",
+    **{
+        f"{zone}timestamp-{unit}": f"io.debezium.time.{prefix}Timestamp"
+        for zone in ("", "local-")
+        for unit, prefix in (("millis", ""), ("micros", "Micro"), ("nanos", "Nano"))
+    },
+}
+_BIG_DECIMAL = {
+    "type": "record",
+    "name": "BigDecimal",
+    "fields": [{"name": "unscaled", "type": "bytes"}, {"name": "scale", "type": "int"}],
+}
 
 
-def _logical_reader(convert: Callable[[Any], object]) -> Callable[..., object]:
-    return lambda value, *schemas: convert(value)
+def _logical_readers(types: connect.Readers) -> connect.Readers:
+    """By name: functions of a value and its schemas."""
 
+    def of_value(read: Callable[[Any], object]) -> Callable[..., object]:
+        return lambda value, *schemas: read(value)
 
-def _read_decimal(value: bytes, schema: Any, reader_schema: Any) -> float:
-    """fastavro's own takes time that grows with the square of a decimal's length."""
-    return connect.read_decimal(value, schema.get("scale", 0))
+    def big_decimal(data: bytes) -> object:
+        parts: Any = fastavro.schemaless_reader(BytesIO(data), _BIG_DECIMAL)
+        return decimal(parts["unscaled"], parts["scale"])
+
+    decimal = types[connect.DECIMAL]
+    return {name: of_value(read) for name, read in types.items()} | {
+        connect.DECIMAL: lambda value, schema, _: decimal(value, schema.get("scale", 0)),
+        "big-decimal": of_value(big_decimal),
+        # A 32-bit float is read as the shortest decimal that it stands for: 19.99, not 19.9899997.
+        "shortest": of_value(lambda value: float(str(np.float32(value)))),
+    }
 
 
 LOGICAL_READERS.update(
-    (f"{base}-shoal.{name}", _logical_reader(convert))
-    for base in ("int", "long", "float", "string", "record")
-    for name, convert in _OWN_TYPES.items()
+    (f"{base}-shoal.{part}.{name}", read)
+    for part, types in (("value", connect.VALUE_TYPES), ("key", connect.KEY_TYPES))
+    for name, read in _logical_readers(types).items()
+    for base in _BASES
 )
-LOGICAL_READERS["bytes-shoal.decimal"] = _read_decimal
 
 
 class AvroReader:
-    def __init__(self, schema: SchemaText) -> None:
-        self._is_recursive = False
+    def __init__(self, schema: SchemaText, part: framing.Part = "value") -> None:
+        self._is_recursive, self._ours = False, f"shoal.{part}."
         try:
             self._named: dict[str, Any] = {}
             for text in schema.references.values():
@@ -76,17 +103,17 @@ class AvroReader:
             self._is_recursive |= node in inside
             if node in self._named and node not in self._defined:
                 return self._expand(self._named[node], inside)
-            return {"type": "float", "logicalType": "shoal.shortest"} if node == "float" else node
+            return (
+                {"type": node, "logicalType": self._ours + "shortest"} if node == "float" else node
+            )
         node = {key: value for key, value in node.items() if not key.startswith("__")}
         if "name" in node:
             if node["name"] in self._defined:
                 return self._expand(node["name"], inside)
             self._defined.add(node["name"])
             inside = (*inside, node["name"])
-        if node.get("connect.name") in _OWN_TYPES and "logicalType" not in node:
-            node["logicalType"] = f"shoal.{node['connect.name']}"
-        if node.get("logicalType") == "decimal" and node["type"] == "bytes":
-            node["logicalType"] = "shoal.decimal"
+        logical = str(node.get("logicalType") or node.get("connect.name"))
+        node["logicalType"] = self._ours + _STANDARD.get(logical, logical)  # others stay plain
         if "items" in node and self._takes_no_bytes(node["items"]):
             raise Refused("it has an array of empty items, whose length nothing would bound")
         for key in node.keys() & {"items", "values"}:
@@ -110,7 +137,10 @@ class AvroReader:
 class AvroDecoder(Decoder):
     def __init__(self, source: Source, registry: SchemaRegistry | None) -> None:
         super().__init__(source, registry)
-        self._registry = Registry(registry, "AVRO", AvroReader)
+        self._registry = Registry(registry, "AVRO", AvroReader, source.topic)
+        self._keys = Registry(
+            registry, "AVRO", partial(AvroReader, part="key"), source.topic, "key"
+        )
         self._local = None
         if source.schema:
             try:
@@ -132,5 +162,5 @@ class AvroDecoder(Decoder):
         return self._registry.get(schema_id).read(data)
 
     def key(self, message: Message) -> object:
-        framed = framing.read_key(message, self._registry, AvroReader.read)
+        framed = framing.read_key(message, self._keys, AvroReader.read)
         return framed[0] if framed else super().key(message)

@@ -2,31 +2,37 @@
 
 import base64
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import time
+from decimal import Decimal
 from typing import Any
 
 from shoal.schemas.formats.decoder import Deletion, Refused, too_deep
+from shoal.schemas.formats.placeholders import is_unavailable
 from shoal.schemas.values.dates import format_time, parse_time_ms
 
-UNAVAILABLE = "__debezium_unavailable_value"
-# The same, as a mapped cell from a column of text, of bytes, or of arrays of either.
-UNAVAILABLE_CELLS = (
-    UNAVAILABLE,
-    base64.b64encode(UNAVAILABLE.encode()).decode(),
-    [UNAVAILABLE],
-    list(UNAVAILABLE.encode()),
-)
 _CONNECT, _DEBEZIUM = "org.apache.kafka.connect.data.", "io.debezium."
 DECIMAL = _CONNECT + "Decimal"
+Readers = dict[str, Callable[..., object]]  # by a type's name
 
 
 def read_decimal(unscaled: str | bytes, scale: int) -> float:
     """From two's complement bytes, which JSON holds in base64. Raises `ValueError`."""
+    whole = _whole(unscaled)
+    return float(f"{whole}e{-scale}") if scale else whole  # an id keeps all of its digits
+
+
+def _exact_decimal(unscaled: str | bytes, scale: int) -> object:
+    """Text, where a float would round it."""
+    number, exact = read_decimal(unscaled, scale), Decimal(f"{_whole(unscaled)}e{-scale}")
+    return number if Decimal(repr(number)) == exact else str(exact)
+
+
+def _whole(unscaled: str | bytes) -> int:
     raw = base64.b64decode(unscaled, validate=True) if isinstance(unscaled, str) else unscaled
     if not isinstance(raw, bytes) or not 0 < len(raw) <= 100:
         raise ValueError("not a decimal")
-    whole = int.from_bytes(raw, signed=True)
-    return float(f"{whole}e{-scale}") if scale else whole  # an id keeps all of its digits
+    return int.from_bytes(raw, signed=True)
 
 
 def _time_of_day(micros: int) -> str:
@@ -34,11 +40,27 @@ def _time_of_day(micros: int) -> str:
     return time(seconds // 3600, seconds // 60 % 60, seconds % 60, micros).isoformat()
 
 
-def _instant(time_ms: int) -> str | None:
+def instant(time_ms: int) -> str:
+    """PostgreSQL's `infinity` is sent as a date past the year 9999."""
     try:
         return format_time(time_ms)
-    except OverflowError:  # as for PostgreSQL's `infinity`
-        return None
+    except OverflowError:
+        return "infinity" if time_ms > 0 else "-infinity"
+
+
+def _exact_instant(per_ms: int) -> Callable[[int], str]:
+    def read(ticks: int) -> str:
+        time_ms, rest = divmod(ticks, per_ms)
+        if not rest or "infinity" in instant(time_ms):
+            return instant(time_ms)
+        whole_second = format_time(time_ms // 1000 * 1000 + 1).removesuffix("001Z")
+        return f"{whole_second}{ticks % (1000 * per_ms):0{len(str(per_ms)) + 2}}Z"
+
+    return read
+
+
+def _zoned(text: str) -> str:
+    return text if (time_ms := parse_time_ms(text)) is None else format_time(time_ms)
 
 
 def _clock(per_second: int) -> Callable[[Any], object]:
@@ -50,23 +72,39 @@ def _clock(per_second: int) -> Callable[[Any], object]:
     )
 
 
-LOGICAL_TYPES: dict[str, Callable[[Any], object]] = {
-    _CONNECT + "Date": lambda days: _instant(int(days) * 86_400_000),
-    _CONNECT + "Timestamp": lambda millis: _instant(int(millis)),
+VALUE_TYPES: Readers = {
+    DECIMAL: read_decimal,
+    _CONNECT + "Date": lambda days: instant(int(days) * 86_400_000),
+    _CONNECT + "Timestamp": lambda millis: instant(int(millis)),
     _CONNECT + "Time": _clock(10**3),
-    _DEBEZIUM + "time.Date": lambda days: _instant(int(days) * 86_400_000),
-    _DEBEZIUM + "time.Timestamp": lambda millis: _instant(int(millis)),
-    _DEBEZIUM + "time.MicroTimestamp": lambda micros: _instant(micros // 10**3),
-    _DEBEZIUM + "time.NanoTimestamp": lambda nanos: _instant(nanos // 10**6),
-    _DEBEZIUM + "time.ZonedTimestamp": lambda text: (
-        text if (time_ms := parse_time_ms(text)) is None else format_time(time_ms)
-    ),
+    _DEBEZIUM + "time.Date": lambda days: instant(int(days) * 86_400_000),
+    _DEBEZIUM + "time.Timestamp": lambda millis: instant(int(millis)),
+    _DEBEZIUM + "time.MicroTimestamp": lambda micros: instant(micros // 10**3),
+    _DEBEZIUM + "time.NanoTimestamp": lambda nanos: instant(nanos // 10**6),
+    _DEBEZIUM + "time.ZonedTimestamp": _zoned,
     _DEBEZIUM + "time.Time": _clock(10**3),
     _DEBEZIUM + "time.MicroTime": _clock(10**6),
     _DEBEZIUM + "time.NanoTime": _clock(10**9),
     _DEBEZIUM + "time.MicroDuration": lambda micros: micros / 10**6,
     _DEBEZIUM + "data.VariableScaleDecimal": lambda v: read_decimal(v["value"], v["scale"]),
 }
+# Nothing in a key is rounded, or two keys could give one id.
+KEY_TYPES: Readers = VALUE_TYPES | {
+    DECIMAL: _exact_decimal,
+    _DEBEZIUM + "time.MicroTimestamp": _exact_instant(10**3),
+    _DEBEZIUM + "time.NanoTimestamp": _exact_instant(10**6),
+    _DEBEZIUM + "time.ZonedTimestamp": str,
+    _DEBEZIUM + "time.NanoTime": int,
+    _DEBEZIUM + "data.VariableScaleDecimal": lambda v: _exact_decimal(v["value"], v["scale"]),
+}
+
+
+def with_own_scale(cell: dict[str, Any], readers: Readers = VALUE_TYPES) -> object:
+    """Debezium's decimal that holds its scale is known without a schema."""
+    if cell.keys() == {"scale", "value"} and type(cell["scale"]) is int:
+        with suppress(ValueError, ArithmeticError):
+            return readers[DECIMAL](cell["value"], cell["scale"])
+    return cell
 
 
 def split_wrapper(parsed: object) -> tuple[Any, Any]:
@@ -83,33 +121,42 @@ def unwrap(parsed: object) -> object:
     return apply_schema(payload, schema)
 
 
-def apply_schema(value: object, schema: Any, *path: str) -> Any:
+def read_key(key: object) -> object:
+    """Without its wrapper. It stays as written if it does not fit its schema."""
+    schema, payload = split_wrapper(key)
+    with suppress(Refused):
+        payload = apply_schema(payload, schema, readers=KEY_TYPES)
+    return payload
+
+
+def apply_schema(value: object, schema: Any, *path: str, readers: Readers = VALUE_TYPES) -> Any:
     """Decodes the dates, times and decimals in a value. `path` leads from the schema to it."""
     if schema is None or isinstance(value, Deletion):
         return value
     try:
         for name in path:
             schema = next(field for field in schema["fields"] if field["field"] == name)
-        return _apply(value, schema)
+        return _apply(value, schema, readers)
     except ValueError, TypeError, LookupError, AttributeError, ArithmeticError, StopIteration:
         raise Refused("the payload does not fit the schema that wraps it") from None
     except RecursionError:
         raise too_deep() from None
 
 
-def _apply(value: Any, schema: dict[str, Any]) -> object:
-    if value is None or value in UNAVAILABLE_CELLS:
+def _apply(value: Any, schema: dict[str, Any], readers: Readers) -> object:
+    if value is None or is_unavailable(value):
         return value
     name = schema.get("name")
-    if name in LOGICAL_TYPES:
-        return LOGICAL_TYPES[name](value)
-    if name == DECIMAL and isinstance(value, str):
-        return read_decimal(value, int(schema["parameters"]["scale"]))
+    if name == DECIMAL:
+        is_number = not isinstance(value, str)
+        return value if is_number else readers[name](value, int(schema["parameters"]["scale"]))
+    if name in readers:
+        return readers[name](value)
     if isinstance(value, list) and "items" in schema:
-        return [_apply(item, schema["items"]) for item in value]
+        return [_apply(item, schema["items"], readers) for item in value]
     if isinstance(value, dict):
         return value | {
-            field["field"]: _apply(value[field["field"]], field)
+            field["field"]: _apply(value[field["field"]], field, readers)
             for field in schema.get("fields", ())
             if ("name" in field or "fields" in field or "items" in field)
             and field["field"] in value

@@ -12,17 +12,21 @@ from shoal.schemas.formats.decoder import (
     Decoder,
     Deletion,
     Document,
+    Event,
     Refused,
+    Truncate,
     bounded_values,
     by_column,
 )
 from shoal.schemas.formats.json import JsonDecoder
+from shoal.schemas.formats.placeholders import UNAVAILABLE, is_unavailable
 from shoal.schemas.rows import Message
 from shoal.schemas.settings.pipeline import SchemaRegistry
 from shoal.schemas.settings.source import Source
 
 _JSON = re.compile(rb'(?:\xef\xbb\xbf)?\s*\{\s*"')
 _UPSERTS = ("c", "r", "u")
+_ENVELOPE = {"op", "before", "after", "source", "transaction", "ts_ms", "ts_us", "ts_ns"}
 
 
 class DebeziumDecoder(JsonDecoder):
@@ -41,7 +45,7 @@ class DebeziumDecoder(JsonDecoder):
         except msgspec.DecodeError, ValueError, RecursionError, LookupError, TypeError:
             return None
         plain = len(rows) == len(messages) and set(map(type, rows)) == {dict}
-        return by_column(rows) if plain else None
+        return by_column(list(map(_settled, rows)))._replace(envelopes=events) if plain else None
 
     def parse(self, value: bytes, message: Message) -> object:
         if self._avro and not _is_json(value):
@@ -64,18 +68,31 @@ class DebeziumDecoder(JsonDecoder):
             if isinstance(event, list):
                 raise Refused("the message is not one Debezium event")
             return super().unwrap(event)
-        if "op" not in event or not ("after" in event or "before" in event or "source" in event):
+        if not is_envelope(event):
             return [_flattened(connect.apply_schema(event, schema))]
         match event["op"]:
             case op if op in _UPSERTS:
-                return [_row(event, "after", schema)]
+                if type(event.get("before")) is dict:
+                    event = event | {"before": _row(event, "before", schema)}
+                return [_event(Event, _row(event, "after", schema), event)]
             case "d":
-                return [Deletion(_row(event, "before", schema) if event.get("before") else ())]
+                row = _row(event, "before", schema) if event.get("before") else {}
+                return [_event(Deletion, row, event)]
+            case "t":
+                return [_event(Truncate, {}, event)]
             case "m":  # a message in the log, which changes no row
                 return []
-            case "t":
-                raise Refused("the event truncates the table, and Shoal deletes only row by row")
-        raise Refused("the event's op is none of r, c, u and d", "field", "op")
+        raise Refused("the event's op is none of r, c, u, d and t", "field", "op")
+
+
+def is_envelope(event: Document) -> bool:
+    """A flattened row may have columns with the names of an envelope's parts."""
+    source = event.get("source")
+    return "op" in event and (
+        (len(event) > 1 and event.keys() <= _ENVELOPE and type(source) is not str)
+        or dict in (type(event.get("after")), type(event.get("before")))
+        or (type(source) is dict and not source.keys().isdisjoint(("connector", "ts_ms", "db")))
+    )
 
 
 def _is_json(data: bytes) -> bool:
@@ -91,14 +108,38 @@ def _row(event: Document, side: str, schema: object) -> Document:
             row = None
     elif schema:
         row = connect.apply_schema(row, schema, side)
-    if not isinstance(row, dict):
-        raise Refused(f"the event has no row in `{side}`", "field", side)
+    if isinstance(row, dict):
+        return _settled(row)
+    advice = "; set MongoDB's capture.mode to change_streams_update_full"
+    cause = f"the event has no row in `{side}`{advice * ('updateDescription' in event)}"
+    raise Refused(cause, "field", side)
+
+
+def _settled(row: Document) -> Document:
+    """With one placeholder for all types, and the decimals that need no schema."""
+    for name, cell in row.items():
+        if type(cell) is dict:
+            row[name] = connect.with_own_scale(cell)
+        elif is_unavailable(cell):
+            row[name] = UNAVAILABLE
+        elif type(cell) is list and cell and type(cell[0]) is dict:
+            row[name] = [connect.with_own_scale(i) if type(i) is dict else i for i in cell]
     return row
 
 
+def _event(kind: type[Event], row: Document, envelope: Document) -> Event:
+    event = kind(row)
+    event.envelope = envelope
+    return event
+
+
 def _flattened(row: Document) -> Document:
-    """An event that Debezium's ExtractNewRecordState has reduced to its row."""
-    columns = {name: value for name, value in row.items() if not name.startswith("__")}
-    if row.get("__deleted") in ("true", True) or row.get("__op") == "d":
-        return Deletion(columns)
-    return columns
+    """An event that Debezium's ExtractNewRecordState has reduced to its row, and `add.fields`."""
+    columns = _settled({name: value for name, value in row.items() if not name.startswith("__")})
+    added = {name[2:]: value for name, value in row.items() if name.startswith("__")}
+    # Its own `ts_ms` is when the connector saw the event.
+    source = {name.removeprefix("source_"): v for name, v in added.items() if name[:3] != "ts_"}
+    is_deleted = added.get("deleted") in ("true", True) or added.get("op") == "d"
+    return _event(
+        Deletion if is_deleted else Event, columns, {"op": added.get("op"), "source": source}
+    )

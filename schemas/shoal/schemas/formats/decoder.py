@@ -5,6 +5,7 @@ try. What a message gives never depends on the messages before it. A cause holds
 """
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from operator import itemgetter
 from typing import Any, NamedTuple
 
@@ -19,8 +20,18 @@ from shoal.schemas.settings.source import Source
 Document = dict[str, Any]
 
 
-class Deletion(Document):
+class Event(Document):
+    """A table's row, from the change event in `envelope`."""
+
+    envelope: Document = {}
+
+
+class Deletion(Event):
     """A record is gone. Holds what is still known of it: nothing, for a null value."""
+
+
+class Truncate(Deletion):
+    """All of a table's rows are gone."""
 
 
 class Columns(NamedTuple):
@@ -29,6 +40,7 @@ class Columns(NamedTuple):
     size: int
     types: dict[str, set[type]]  # by name: what its values may be, None aside
     read: Callable[[str], list[Any]]  # a name's value in each document
+    envelopes: list[Document] | None = None  # if they are change events
 
 
 class Refused(Exception):
@@ -110,13 +122,8 @@ class Decoder:
         key = message.key()
         if not key:
             return None
-        if key[0] in b'{"':
-            try:
-                data = msgspec.json.decode(key)
-            except msgspec.DecodeError, UnicodeError, RecursionError:
-                return text_or_hex(key)
-            wrapped = isinstance(data, dict) and data.keys() == {"schema", "payload"}
-            return data["payload"] if wrapped else data
+        with suppress(msgspec.DecodeError, UnicodeError, RecursionError):
+            return msgspec.json.decode(key) if key[0] in b'{"' else text_or_hex(key)
         return text_or_hex(key)
 
     def text(self, value: bytes) -> str:

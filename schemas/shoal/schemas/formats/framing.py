@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 SchemaId = int | UUID
 Part = Literal["key", "value"]
+LONG_BYTES = 8  # of a key from Java's LongSerializer, which starts with zeros as a prefix does
 _LENGTHS = {b"\0": 5, b"\1": 17}  # a version byte, then an id or a GUID
 
 
@@ -45,10 +46,16 @@ def read_key[T](
     message: Message, registry: Registry[T], read: Callable[[T, bytes], object]
 ) -> list[object]:
     """The key's data, as a list of one; empty if the key is not framed with a known schema."""
-    framed = (header(message, "key") or b"") + (message.key() or b"")
-    # A plain 64-bit integer also starts with zeros, and no schema has the id 0.
-    if registry and prefix_length(framed) and any(framed[1:5]):
+    named, key = header(message, "key") or b"", message.key() or b""
+    if registry and (named or has_id(key)):
         with suppress(Refused):
-            schema_id, data = split(framed)
-            return [read(registry.get(schema_id), data)]
+            schema_id, data = split(named + key)
+            found = read(registry.get(schema_id), data)
+            is_doubtful = not named and len(key) == LONG_BYTES
+            return [] if is_doubtful and registry.is_foreign(int(schema_id)) else [found]
     return []
+
+
+def has_id(key: bytes) -> bool:
+    """No schema has the id 0, and serializers put a GUID only in a header."""
+    return prefix_length(key) == _LENGTHS[b"\0"] and any(key[1:5])

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import cached_property
 from typing import Any
 
 import msgspec
@@ -18,6 +19,7 @@ from shoal.schemas.formats.decoder import (
     too_many_records,
 )
 from shoal.schemas.formats.json_shape import JsonShape
+from shoal.schemas.formats.registry import Registry, SchemaText
 from shoal.schemas.rows import Message
 from shoal.schemas.settings.pipeline import SchemaRegistry
 from shoal.schemas.settings.source import Source
@@ -29,7 +31,7 @@ _FAULTS = (msgspec.DecodeError, ValueError)
 class JsonDecoder(Decoder):
     def __init__(self, source: Source, registry: SchemaRegistry | None) -> None:
         super().__init__(source, registry)
-        self._shape = JsonShape()
+        self._shape, self._registry_settings = JsonShape(), registry
         self._validation = None
         if source.format == "json" and (source.schema or source.validate):
             from shoal.schemas.formats.json_schema import Validation
@@ -74,10 +76,20 @@ class JsonDecoder(Decoder):
 
     def key(self, message: Message) -> object:
         key = message.key() or b""
-        if length := framing.prefix_length(key):
+        if framing.has_id(key):
             with suppress(*_FAULTS, RecursionError):
-                return _decode(key[length:])
+                data = _decode(key[framing.prefix_length(key) :])
+                if len(key) != framing.LONG_BYTES or framing.read_key(
+                    message, self._keys, lambda *_: data
+                ):
+                    return data
         return super().key(message)
+
+    @cached_property
+    def _keys(self) -> Registry[SchemaText]:
+        return Registry(
+            self._registry_settings, "JSON", lambda text: text, self.source.topic, "key"
+        )
 
 
 def _parse_text(value: bytes) -> object:

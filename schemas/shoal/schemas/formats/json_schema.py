@@ -22,7 +22,9 @@ from shoal.schemas.settings.source import Source
 
 class Validation:
     def __init__(self, source: Source, registry: SchemaRegistry | None) -> None:
-        self._registry = Registry(registry if source.validate else None, "JSON", _validator)
+        self._registry = Registry(
+            registry if source.validate else None, "JSON", _validator, source.topic
+        )
         self._local = None
         if source.schema:
             try:

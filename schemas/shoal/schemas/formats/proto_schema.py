@@ -32,7 +32,7 @@ def from_registry(schema: SchemaText) -> Any:
             name: FileDescriptorProto.FromString(base64.b64decode(text, validate=True))
             for name, text in texts.items()
         }
-    except ValueError, DecodeError:  # a registry that ignores `format=serialized`
+    except ValueError, DecodeError:  # it is text, as all but some Python clients register it
         with TemporaryDirectory() as folder:
             for name, text in texts.items():
                 path = Path(folder, name).resolve()

@@ -10,18 +10,39 @@ from google.protobuf.descriptor import FieldDescriptor
 from google.protobuf.json_format import MessageToDict
 
 from shoal.schemas import limits
-from shoal.schemas.formats.connect import read_decimal
+from shoal.schemas.formats.connect import instant, read_decimal
 from shoal.schemas.formats.decoder import too_many_records
-from shoal.schemas.values.dates import format_time
+from shoal.schemas.values.numbers import parse_number
 
 Convert = Callable[[Any], Any]
+
+
+def _date(date: Any) -> str | None:
+    """A year, a month or a day of 0 is left out, as in ISO 8601."""
+    parts = (f"{part:02}" for part in (date.month, date.day) if part)
+    return (
+        "-".join([f"{date.year:04}" if date.year else "-", *parts]) if date.ListFields() else None
+    )
+
+
+def _decimal(text: str) -> object:
+    number = parse_number(text, ".")
+    return text if number is None else int(text) if text.removeprefix("-").isdecimal() else number
+
+
 _WELL_KNOWN: dict[str, Convert] = {
-    "google.protobuf.Timestamp": lambda time: format_time(time.ToMilliseconds()),
+    "google.protobuf.Timestamp": lambda time: instant(time.seconds * 1000 + time.nanos // 10**6),
     "google.protobuf.Duration": lambda span: span.seconds + span.nanos / 1e9,
     "google.protobuf.Struct": MessageToDict,
     "google.protobuf.Value": MessageToDict,
     "google.protobuf.ListValue": MessageToDict,
-    "google.type.Date": lambda d: f"{d.year:04}-{d.month:02}-{d.day:02}" if d.day else None,
+    "google.type.Date": _date,
+    "google.type.TimeOfDay": lambda t: f"{t.hours:02}:{t.minutes:02}:{t.seconds:02}",
+    "google.type.Decimal": lambda number: _decimal(number.value or "0"),
+    "google.type.Money": lambda money: {
+        "": _decimal(f"{money.units * 10**9 + money.nanos}e-9"),  # the object's own value
+        "currency_code": money.currency_code,
+    },
     "confluent.type.Decimal": lambda number: read_decimal(number.value or b"\0", number.scale),
 }
 

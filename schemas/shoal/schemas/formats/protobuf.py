@@ -11,7 +11,7 @@ from shoal.schemas import limits
 from shoal.schemas.formats import framing, proto_schema
 from shoal.schemas.formats.decoder import Decoder, Refused, unusable_schema
 from shoal.schemas.formats.proto_values import converter
-from shoal.schemas.formats.registry import Registry
+from shoal.schemas.formats.registry import Registry, SchemaText
 from shoal.schemas.rows import Message
 from shoal.schemas.settings.pipeline import SchemaRegistry
 from shoal.schemas.settings.source import Source
@@ -63,6 +63,10 @@ class ProtobufReader:
         return document
 
 
+def _registered(schema: SchemaText) -> ProtobufReader:
+    return ProtobufReader(proto_schema.from_registry(schema))
+
+
 def _is_blank(parsed: Any, document: object) -> bool:
     """Whether no field is set. `ListFields` is slow, and a number other than 0 settles it."""
     has_number = isinstance(document, dict) and any(
@@ -84,9 +88,8 @@ def _zigzag(data: bytes, position: int) -> tuple[int, int]:
 class ProtobufDecoder(Decoder):
     def __init__(self, source: Source, registry: SchemaRegistry | None) -> None:
         super().__init__(source, registry)
-        self._registry = Registry(
-            registry, "PROTOBUF", lambda schema: ProtobufReader(proto_schema.from_registry(schema))
-        )
+        self._registry = Registry(registry, "PROTOBUF", _registered, source.topic)
+        self._keys = Registry(registry, "PROTOBUF", _registered, source.topic, "key")
         self._local = None
         if source.schema:
             try:
@@ -114,7 +117,7 @@ class ProtobufDecoder(Decoder):
         return self._registry.get(schema_id).read_indexed(data)
 
     def key(self, message: Message) -> object:
-        framed = framing.read_key(message, self._registry, ProtobufReader.read_indexed)
+        framed = framing.read_key(message, self._keys, ProtobufReader.read_indexed)
         return framed[0] if framed else super().key(message)
 
 

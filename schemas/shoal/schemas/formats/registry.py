@@ -1,16 +1,19 @@
 """Schema Registry, through confluent-kafka's client.
 
-Only the registry's own word that a schema does not exist refuses a message. Any other failure is
-`Unavailable`, raised at once: waiting is the caller's job.
+Only a registry that is away, or that refuses the credentials, makes `Unavailable`, which is raised
+at once: waiting is the caller's job. One that answers other calls, but not for this schema, refuses
+the message. All calls but that by GUID are those that Confluent, Karapace and Apicurio share.
 """
 
 import time
 from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from shoal.schemas.errors import Unavailable, UsageError
 from shoal.schemas.formats.decoder import Refused
-from shoal.schemas.formats.framing import SchemaId
+from shoal.schemas.formats.framing import Part, SchemaId
 from shoal.schemas.settings.pipeline import SchemaRegistry
 
 if TYPE_CHECKING:
@@ -20,6 +23,7 @@ TIMEOUT_S = 2.0
 REFUSAL_KEPT_S = 10.0  # an id that is unknown now may be imported later
 MAX_SCHEMAS = 1000
 _NOT_FOUND = (40401, 40402, 40403)  # subject, version, schema
+_AWAY = (401, 403, 408, 429, 502, 503, 504)
 
 
 class SchemaText(NamedTuple):
@@ -28,17 +32,22 @@ class SchemaText(NamedTuple):
 
 
 class Registry[T]:
-    """Fetches schemas of one type, and keeps what `build` makes of each."""
+    """Fetches the schemas of one topic's keys or values, and keeps what `build` makes of each."""
 
     def __init__(
-        self, settings: SchemaRegistry | None, schema_type: str, build: Callable[[SchemaText], T]
+        self,
+        settings: SchemaRegistry | None,
+        schema_type: str,
+        build: Callable[[SchemaText], T],
+        topic: str,
+        part: Part = "value",
     ) -> None:
-        self._client = _connect(settings) if settings else None
-        self._schema_type = schema_type
-        self._format = "serialized" if schema_type == "PROTOBUF" else None
+        self._client = connect(settings) if settings else None
+        self._schema_type, self._subject = schema_type, f"{topic}-{part}"
         self._build = build
         self._built: dict[SchemaId, T] = {}
         self._refused: dict[SchemaId, tuple[float, str]] = {}  # until when, and why
+        self._subjects: dict[int, list[str]] = {}
 
     def __bool__(self) -> bool:
         return self._client is not None
@@ -49,8 +58,10 @@ class Registry[T]:
         until, cause = self._refused.get(schema_id, (0.0, ""))
         if time.monotonic() < until:
             raise Refused(cause)
-        if len(self._built) + len(self._refused) >= MAX_SCHEMAS:
-            self._built, self._refused = {}, {}
+        if len(self._refused) >= MAX_SCHEMAS:
+            self._refused = {}
+        if len(self._built) >= MAX_SCHEMAS:
+            self._built, self._subjects = {}, {}
         try:
             built = self._built[schema_id] = self._build(self._fetch(schema_id))
         except Refused as refused:
@@ -59,60 +70,106 @@ class Registry[T]:
             raise Refused(cause) from None
         return built
 
-    def _fetch(self, schema_id: SchemaId) -> SchemaText:
-        from confluent_kafka.schema_registry.error import SchemaRegistryError
+    def is_foreign(self, schema_id: int) -> bool:
+        """Whether it is registered only for other topics, or for this one's other part."""
+        subjects = [subject.rpartition(":")[2] for subject in self._subjects_of(schema_id)]
+        return bool(subjects) and all(
+            subject.endswith(("-key", "-value"))
+            and not f".{self._subject}".endswith(f".{subject}")  # a mirror's topic has a prefix
+            for subject in subjects
+        )
 
-        client = self._client
-        if client is None:
+    def _fetch(self, schema_id: SchemaId) -> SchemaText:
+        if self._client is None:
             raise Refused("reading it needs a `schema_registry` block")
+        client, context = self._client, ""
+        if not isinstance(schema_id, int):
+            schema = _ask(client, partial(client.get_schema_by_guid, str(schema_id)), 404)
+        elif schema_id >= 2**31:
+            raise Refused("Schema Registry has no such schema")
+        else:
+            try:  # the subject says in which context to look
+                schema = _ask(client, partial(client.get_schema, schema_id, self._subject))
+            except Refused:  # subjects may be named after records
+                schema = _ask(client, partial(client.get_schema, schema_id))
+            if schema.references:
+                context = "".join(next(iter(self._subjects_of(schema_id)), "").rpartition(":")[:2])
+        if (found := schema.schema_type or "AVRO") != self._schema_type:
+            raise Refused(f"it is {found}, not {self._schema_type}; check the source's `format`")
         references: dict[str, str] = {}
-        try:
-            if isinstance(schema_id, int):
-                if schema_id >= 2**31:
-                    raise Refused("Schema Registry has no such schema")
-                schema = client.get_schema(schema_id, fmt=self._format)
-            else:
-                schema = client.get_schema_by_guid(str(schema_id), fmt=self._format)
-            if (found := schema.schema_type or "AVRO") != self._schema_type:
-                raise Refused(
-                    f"it is {found}, not {self._schema_type}; check the source's `format`"
-                )
-            self._add_references(client, schema, references, set())
-        except Refused:
-            raise
-        except SchemaRegistryError as error:
-            if error.error_code in _NOT_FOUND:
-                raise Refused("Schema Registry has no such schema, or lacks one it names") from None
-            hint = "credentials" if error.http_status_code in (401, 403) else "url"
-            raise Unavailable(
-                f"Schema Registry answered HTTP {error.http_status_code}; "
-                f"if this lasts, check the {hint} in `schema_registry`"
-            ) from None
-        except Exception as error:  # the HTTP library's own, whose text may hold the URL's password
-            raise Unavailable(
-                f"Schema Registry cannot be reached ({type(error).__name__})"
-            ) from None
+        _add_references(client, schema, context, references, set())
         return SchemaText(schema.schema_str or "", references)
 
-    def _add_references(
-        self,
-        client: SchemaRegistryClient,
-        schema: Schema,
-        texts: dict[str, str],
-        seen: set[str],
-    ) -> None:
-        for reference in schema.references or ():
-            name = reference.name or ""
-            if name not in seen:
-                seen.add(name)
-                inner = client.get_version(
-                    reference.subject or "", reference.version or "latest", True, self._format
-                ).schema
-                self._add_references(client, inner, texts, seen)
-                texts[name] = inner.schema_str or ""
+    def _subjects_of(self, schema_id: int) -> list[str]:
+        """Empty if the registry does not say."""
+        if schema_id not in self._subjects and (client := self._client):
+            versions = []
+            with suppress(Refused):
+                ask = partial(client.get_schema_versions, schema_id, self._subject)
+                versions = _ask(client, ask, 404)
+            self._subjects[schema_id] = [version.subject or "" for version in versions]
+        return self._subjects.get(schema_id, [])
 
 
-def _connect(settings: SchemaRegistry) -> SchemaRegistryClient:
+def _add_references(
+    client: SchemaRegistryClient,
+    schema: Schema,
+    context: str,
+    texts: dict[str, str],
+    seen: set[str],
+) -> None:
+    for reference in schema.references or ():
+        name, subject = reference.name or "", reference.subject or ""
+        if name not in seen:
+            seen.add(name)
+            subject = subject if subject.startswith(":") else context + subject
+            ask = partial(client.get_version, subject, reference.version or "latest", True)
+            inner = _ask(client, ask).schema
+            _add_references(client, inner, context, texts, seen)
+            texts[name] = inner.schema_str or ""
+
+
+def _ask[A](client: SchemaRegistryClient, call: Callable[[], A], missing: int = 0) -> A:
+    """`missing` is the status that a registry gives if it lacks the call."""
+    with suppress(_Odd):
+        return _answer(call, missing)
+    try:
+        _answer(client.get_schema_types, 0)
+    except (_Odd, Refused) as error:
+        raise Unavailable(f"{error}; if this lasts, check the url in `schema_registry`") from None
+    try:
+        return _answer(call, missing)
+    except _Odd as odd:
+        raise Refused(f"{odd} for this schema alone") from None
+
+
+class _Odd(Exception):
+    """An answer that may be about the schema, or about the registry."""
+
+
+def _answer[A](call: Callable[[], A], missing: int) -> A:
+    from confluent_kafka.schema_registry.error import SchemaRegistryError
+
+    try:
+        return call()
+    except SchemaRegistryError as error:
+        status = error.http_status_code
+        if error.error_code in _NOT_FOUND or status == missing:
+            raise Refused("Schema Registry has no such schema, or lacks one it names") from None
+        if status not in _AWAY:
+            raise _Odd(f"Schema Registry answered HTTP {status}") from None
+        hint = "credentials" if status in (401, 403) else "url"
+        raise Unavailable(
+            f"Schema Registry answered HTTP {status}; "
+            f"if this lasts, check the {hint} in `schema_registry`"
+        ) from None
+    except LookupError, ValueError, TypeError, AttributeError:
+        raise _Odd("Schema Registry's answer cannot be read") from None
+    except Exception as error:  # the HTTP library's own, whose text may hold the URL's password
+        raise Unavailable(f"Schema Registry cannot be reached ({type(error).__name__})") from None
+
+
+def connect(settings: SchemaRegistry) -> SchemaRegistryClient:
     from confluent_kafka.schema_registry import SchemaRegistryClient
 
     options: dict[str, object] = {

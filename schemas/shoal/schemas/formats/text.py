@@ -22,8 +22,9 @@ from shoal.schemas.settings.source import Source
 
 NAMED_PATTERNS = {
     "access-log": (  # Apache's and nginx's common and combined formats
-        r'(?P<client>\S++) \S++ (?P<user>\S++) \[(?P<time>[^]]++)\] "(?P<method>\S++)'
-        r' (?P<path>\S++) (?P<protocol>[^"]*+)" (?P<status>\d++) (?P<bytes>\S++)'
+        r'(?P<client>\S++) \S++ (?P<user>\S++) \[(?P<time>[^]]++)\] "(?:(?P<method>[A-Z][\w-]*+) )?'
+        r'(?P<path>(?:[^"\\ ]|\\.| (?!HTTP/))*+)(?: (?P<protocol>HTTP/[^"]*+))?"'
+        r" (?P<status>\d++) (?P<bytes>\S++)"
         r'(?: "(?P<referrer>(?:[^"\\]|\\.)*+)" "(?P<agent>(?:[^"\\]|\\.)*+)")?.*'
     ),
     "syslog": (  # RFC 5424

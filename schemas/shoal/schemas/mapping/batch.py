@@ -1,5 +1,6 @@
 """The rows of some messages: their documents' columns, and what the messages themselves carry."""
 
+import re
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, Protocol
@@ -7,13 +8,24 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from shoal.schemas.formats.decoder import Columns, Decoder, Deletion, Document, Refused, text_or_hex
+from shoal.schemas.formats import connect
+from shoal.schemas.formats.decoder import (
+    Columns,
+    Decoder,
+    Deletion,
+    Document,
+    Refused,
+    Truncate,
+    text_or_hex,
+)
+from shoal.schemas.formats.placeholders import UNAVAILABLE
 from shoal.schemas.mapping.frame import Cells, Frame
 from shoal.schemas.messages import headers_of
 from shoal.schemas.rows import Message, Rows
 from shoal.schemas.values.text import as_text
 
 Faults = dict[int, Refused]  # by row
+_INSIDE = re.compile(r"[.\[].*")
 
 
 class Batch:
@@ -34,9 +46,19 @@ class Batch:
         self.partition = partition  # None for a file
         self.now_ms = now_ms
         self.deletions: set[int] = set()
-        if origins is not None and Deletion in set(map(type, documents)):
-            self.deletions = {row for row, one in enumerate(documents) if type(one) is Deletion}
-        self._decoder = decoder
+        self.truncates: set[int] = set()  # which count as deletions too
+        if origins is not None and {Deletion, Truncate} & set(map(type, documents)):
+            self.deletions = {row for row, one in enumerate(documents) if isinstance(one, Deletion)}
+            self.truncates = {row for row in self.deletions if type(documents[row]) is Truncate}
+        self._decoder, self._documents = decoder, documents
+        self.is_table = decoder.source.format == "debezium"
+
+    @cached_property
+    def envelopes(self) -> list[Document]:
+        """Each row's change event, or an empty one."""
+        if isinstance(self._documents, Columns):
+            return self._documents.envelopes or [{}] * self.size
+        return [getattr(document, "envelope", {}) for document in self._documents]
 
     def find(self, path: str) -> list[str]:
         """The columns that a path may mean, best first."""
@@ -46,7 +68,21 @@ class Batch:
         return [path]
 
     def cells(self, path: str) -> Cells:
-        return self.frame.first_of(self.find(path))
+        return self.with_placeholders(self.frame.first_of(self.find(path)), [path])
+
+    def with_placeholders(self, cells: Cells, paths: Sequence[str]) -> Cells:
+        """What lies inside an array or a map that Debezium has left out is left out too."""
+        for path in paths if self.is_table else ():
+            column = _INSIDE.sub("", path)
+            found = self.frame.find(column) if column != path else []
+            for left_out in map(
+                self.frame.column, found + self.frame.find(f"{column}.{UNAVAILABLE}")
+            ):
+                if UNAVAILABLE in left_out:
+                    cells = [
+                        b if b == UNAVAILABLE else a for a, b in zip(cells, left_out, strict=True)
+                    ]
+        return cells
 
     @cached_property
     def offsets(self) -> list[int]:
@@ -70,6 +106,11 @@ class Batch:
         return np.flatnonzero(left)
 
     @cached_property
+    def written_keys(self) -> list[str | None]:
+        """As text, without the types that a JSON key's schema names, which a converter may omit."""
+        return [key_text(connect.split_wrapper(key)[1]) for key in self._keys]
+
+    @cached_property
     def _keys(self) -> list[object]:
         if self.partition is None or all(message.key() is None for message in self.messages):
             return [None] * self.size
@@ -79,13 +120,22 @@ class Batch:
         keys = {origin: self._decoder.key(message) for origin, message in distinct.items()}
         return [keys[origin] for origin in self.origins]
 
+    def typed_key(self, written: object) -> object:
+        key = connect.read_key(written)
+        if self.is_table and type(key) is dict and dict in map(type, key.values()):
+            return {
+                name: connect.with_own_scale(part, connect.KEY_TYPES)
+                if type(part) is dict
+                else part
+                for name, part in key.items()
+            }
+        return key
+
     def _carried(self, path: str) -> Cells:
         part, _, name = path.partition(".")
         if part == "$key":
-            keys = self._keys
-            if name:
-                return _in_keys(keys, name)
-            return [key if key is None or type(key) is str else _key_text(key) for key in keys]
+            keys = [self.typed_key(key) if type(key) is dict else key for key in self._keys]
+            return _in_keys(keys, name) if name else list(map(key_text, keys))
         if part == "$header":
             values = (dict(headers_of(message)).get(name) for message in self.messages)
             return [text_or_hex(value) if value else None for value in values]
@@ -115,7 +165,9 @@ def join_id(parts: Sequence[object]) -> str:
     return "|".join(as_text(part).replace("\\", "\\\\").replace("|", "\\|") for part in parts)
 
 
-def _key_text(key: object) -> str | None:
+def key_text(key: object) -> str | None:
+    if key is None or type(key) is str:
+        return key
     parts = [key[name] for name in sorted(key)] if isinstance(key, dict) else [key]
     try:
         return join_id(parts) or None if any(part is not None for part in parts) else None

@@ -9,8 +9,9 @@ from zoneinfo import ZoneInfo
 import numpy as np
 from numpy.typing import NDArray
 
-from shoal.schemas.formats.connect import UNAVAILABLE, UNAVAILABLE_CELLS, read_decimal
+from shoal.schemas.formats.connect import read_decimal
 from shoal.schemas.formats.decoder import Refused
+from shoal.schemas.formats.placeholders import UNAVAILABLE
 from shoal.schemas.mapping import columns
 from shoal.schemas.mapping.batch import Batch, Faults
 from shoal.schemas.mapping.frame import Cells, coalesce
@@ -45,13 +46,20 @@ class Field:
         paths = self.paths(batch)
         if paths:
             self.found_at = paths[0]
-        cells = batch.frame.first_of(paths)
-        if self._source.format == "debezium":  # a decimal may be an object that holds its scale
-            parts = [batch.frame.find(f"{self.wanted[0]}.{part}") for part in ("value", "scale")]
-            if all(parts):
-                decimals = map(_variable_decimal, *map(batch.frame.first_of, parts), strict=True)
-                return coalesce([cells, list(decimals)])
-        return cells
+        return batch.with_placeholders(batch.frame.first_of(paths), self.wanted)
+
+    def parts(self, batch: Batch) -> list[list[str | None]]:
+        """Of a joined field, in each row: its parts as text, with None for a placeholder."""
+        rows = zip(*map(batch.cells, self.wanted), strict=True)
+        return [[None if c == UNAVAILABLE else _join(c) or "" for c in row] for row in rows]
+
+    def with_objects(self, cells: Cells, batch: Batch) -> Cells:
+        """Where a row has an object in place of a value, what that holds as one text."""
+        inside = [path for wanted in self.wanted for path in batch.frame.inside(wanted)]
+        if self.is_joined or not inside:
+            return cells
+        self.found_at = self.found_at or self.wanted[0]
+        return coalesce([cells, list(map(_join, *map(batch.frame.column, inside), strict=True))])
 
     def _joined(self, batch: Batch) -> Cells:
         if found := [paths[0] for paths in map(batch.find, self.wanted) if paths]:
@@ -142,20 +150,19 @@ class Field:
         return parse_time_ms(moment, self._zone)
 
 
+def unavailable_rows(cells: Cells) -> list[int]:
+    if UNAVAILABLE not in cells:
+        return []
+    return [row for row, cell in enumerate(cells) if cell == UNAVAILABLE]
+
+
 def _join(*parts: object) -> str | None:
     """Debezium's placeholder stands for the whole if any part is one."""
-    if any(part in UNAVAILABLE_CELLS for part in parts):
+    if UNAVAILABLE in parts:
         return UNAVAILABLE
     items = (item for part in parts for item in (part if isinstance(part, list) else [part]))
     given = (item for item in items if not is_placeholder(item) and item == item)
     return " ".join(as_text(item).strip() for item in given) or None
-
-
-def _variable_decimal(unscaled: object, scale: object) -> float | None:
-    with suppress(ValueError):
-        if isinstance(unscaled, str) and isinstance(scale, int):
-            return read_decimal(unscaled, scale)
-    return None
 
 
 def _scaled(numbers: NDArray[np.float64], factor: float) -> NDArray[np.float64]:

@@ -1,8 +1,9 @@
 """A source's `where`. Values compare as text or as numbers, so every format filters alike."""
 
+from collections import Counter
 from collections.abc import Callable
 
-from shoal.schemas.formats.connect import UNAVAILABLE
+from shoal.schemas.formats.placeholders import UNAVAILABLE
 from shoal.schemas.mapping.batch import Batch
 from shoal.schemas.settings.source import Condition, Scalar, Source
 from shoal.schemas.values.numbers import parse_number
@@ -18,6 +19,14 @@ def rows_left_out(source: Source, batch: Batch) -> set[int]:
     return dropped - batch.deletions
 
 
+def rows_in_doubt(source: Source, batch: Batch) -> Counter[int]:
+    """For each row, how many conditions ask about a column that Debezium has left out."""
+    columns = (cells for cells in map(batch.cells, source.where) if UNAVAILABLE in cells)
+    return Counter(
+        row for cells in columns for row, cell in enumerate(cells) if cell == UNAVAILABLE
+    )
+
+
 def _test(
     written: Scalar | list[Scalar] | Condition, decimal: str | None
 ) -> Callable[[object], bool]:
@@ -28,7 +37,7 @@ def _test(
     high = float("inf") if rule.max is None else rule.max
 
     def holds(cell: object) -> bool:
-        if cell == UNAVAILABLE:  # not known to fail, and failing would delete the record
+        if cell == UNAVAILABLE:  # the model knows whether it held before
             return True
         if rule.exists is not None and rule.exists == (cell is None or cell == ""):
             return False

@@ -15,6 +15,7 @@ from typing import Any
 
 from shoal.schemas import limits
 from shoal.schemas.formats.decoder import Columns, Refused, by_column, too_deep
+from shoal.schemas.formats.mongodb import WRAPPERS, unwrapped
 from shoal.schemas.values.dates import format_time, parse_time_ms
 from shoal.schemas.values.names import fold_name
 
@@ -55,6 +56,8 @@ class Frame:
     def find(self, path: str) -> list[str]:
         """The columns that a path may mean: its own, then any in another case or spacing."""
         path = path.replace("[*]", "").replace("[]", "")
+        outer, _, last = path.rpartition(".")
+        path = outer if last in WRAPPERS else path
         if path not in self._columns and (indexed := _INDEXED.fullmatch(path)):
             self._columns[path] = self._pick(indexed[1], int(indexed[2]), indexed[3])
         similar = [
@@ -66,6 +69,19 @@ class Frame:
         """For each row, the first of these columns that has a value. Not to be changed."""
         columns = list(map(self.column, paths))
         return coalesce(columns) if columns else [None] * self.size
+
+    def inside(self, path: str) -> list[str]:
+        """The columns of the object that a path may mean."""
+        return self._by_outer_path.get(fold_name(path), [])
+
+    @cached_property
+    def _by_outer_path(self) -> dict[str, list[str]]:
+        paths: dict[str, list[str]] = {}
+        for path in sorted(self.types):
+            outer = path
+            while outer := outer.rpartition(".")[0]:
+                paths.setdefault(fold_name(outer), []).append(path)
+        return paths
 
     @cached_property
     def _by_folded_path(self) -> dict[str, list[str]]:
@@ -117,7 +133,13 @@ class Frame:
                 types = _types(cells)
             if dict in types:
                 inner = [cell if type(cell) is dict else _EMPTY for cell in cells]
-                self._add_children(path, by_column(inner), depth + 1)
+                children = by_column(inner)
+                if children.types.keys() & WRAPPERS.keys():
+                    plain = list(map(unwrapped, cells))
+                    if plain != cells:
+                        self._add(path, plain, depth)
+                        return
+                self._add_children(path, children, depth + 1)
                 types.remove(dict)
                 cells = [None if type(cell) is dict else cell for cell in cells] if types else []
         if not types:
@@ -152,7 +174,7 @@ def _spread(items: list[Any], depth: int) -> object:
 def _gather(items: list[Any], merged: dict[str, list[Any]], depth: int) -> None:
     if depth > limits.MAX_DEPTH:
         raise too_deep()
-    for item in map(_plain, items):
+    for item in map(_plain, map(unwrapped, items)):
         if type(item) is list:
             _gather(item, merged, depth + 1)
         elif type(item) is dict:

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from shoal.schemas import limits
 from shoal.schemas.formats.decoder import Refused
 from shoal.schemas.mapping.batch import Batch, Faults, take
-from shoal.schemas.mapping.fields import Field
+from shoal.schemas.mapping.fields import Field, unavailable_rows
 from shoal.schemas.rows import Points
 from shoal.schemas.settings.clusters import ClusterSettings
 from shoal.schemas.settings.source import Source
@@ -40,7 +40,7 @@ class PointMapping:
         faults: Faults = {}
         names: dict[int, str] = {}
         columns = [_numbers(field, batch, faults) for field in self._numbers]
-        columns += (_codes(field, batch, names) for field in self._categories)
+        columns += (_codes(field, batch, names, faults) for field in self._categories)
         columns += (_vectors(field, batch, faults) for field in self._vectors)
         columns += [_weights(self._weight, batch, faults)] if self._weight else []
         times_ms = self._times_ms(batch, faults) if self._model.window.duration else None
@@ -109,9 +109,13 @@ def _weights(field: Field, batch: Batch, faults: Faults) -> NDArray[np.float64]:
     return weights
 
 
-def _codes(field: Field, batch: Batch, names: dict[int, str]) -> NDArray[np.float64]:
-    default = field.rule.default
-    return category_codes([default if c in (None, "") else c for c in field.cells(batch)], names)
+def _codes(
+    field: Field, batch: Batch, names: dict[int, str], faults: Faults
+) -> NDArray[np.float64]:
+    cells = field.cells(batch)
+    for row in unavailable_rows(cells) if batch.is_table else ():
+        faults.setdefault(row, field.fault(cells[row], "a category"))
+    return category_codes([field.rule.default if c in (None, "") else c for c in cells], names)
 
 
 def _vectors(field: Field, batch: Batch, faults: Faults) -> NDArray[np.float64]:

@@ -3,12 +3,14 @@
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from shoal.schemas import limits
-from shoal.schemas.formats.connect import UNAVAILABLE_CELLS
 from shoal.schemas.formats.decoder import Refused
+from shoal.schemas.formats.placeholders import UNAVAILABLE
 from shoal.schemas.mapping.batch import Batch, Faults, take
-from shoal.schemas.mapping.fields import Field
+from shoal.schemas.mapping.changes import as_changes, former_ids
+from shoal.schemas.mapping.fields import Field, unavailable_rows
 from shoal.schemas.mapping.frame import Cells
 from shoal.schemas.mapping.identity import identify
 from shoal.schemas.mapping.kinds import spell
@@ -17,6 +19,7 @@ from shoal.schemas.settings.entities import EntitySettings
 from shoal.schemas.settings.pipeline import Pipeline
 from shoal.schemas.values.names import snake_case
 
+_OF_A_MAP = snake_case(UNAVAILABLE)  # the one entry of a map that is left out
 _encode = msgspec.json.Encoder().encode
 
 
@@ -50,7 +53,7 @@ class RecordMapping:
         self._check(records, unchanged, faults)
 
         # A table's row that no longer passes the filter has left the source.
-        deleted = batch.deletions | (left_out - unnamed if self._is_table else set())
+        deleted = batch.deletions | (left_out - unnamed if batch.is_table else set())
         dropped = left_out - deleted
         for row in deleted:
             records[row], unchanged[row] = None, ()
@@ -58,30 +61,52 @@ class RecordMapping:
             faults.pop(row, None)
         parts = ids, records, keys, batch.offsets, batch.timestamps_ms, unchanged
         rows = list(map(Record, *parts, strict=True))
-        rows = take(rows, batch.rows_left(faults, dropped))
+        if batch.is_table:
+            rows = self._as_changes(batch, rows, faults, dropped)
+        else:
+            rows = take(rows, batch.rows_left(faults, dropped))
         mapped = Records(rows, source=self._source_name, partition=batch.partition or 0)
         return mapped if rows else None, faults
 
-    @property
-    def _is_table(self) -> bool:
-        return self._source.format == "debezium"
+    def _as_changes(
+        self, batch: Batch, records: list[Record], faults: Faults, dropped: set[int]
+    ) -> list[Record]:
+        as_changes(self._source, batch, records, faults)
+        for field in (field for field in self._fields if field.is_joined):
+            for record, parts in zip(records, field.parts(batch), strict=True):
+                if record.change and record.fields is not None:
+                    record.change.parts = (record.change.parts or {}) | {field.name: parts}
+        former, changes = former_ids(self._source, batch), []
+        for row in take(list(range(batch.size)), batch.rows_left(faults, dropped)):
+            if former.get(row, (record := records[row]).id) != record.id:
+                changes.append(replace(record, id=former[row], fields=None, unchanged=()))
+            changes.append(record)
+        return changes
 
     def _columns(
         self, batch: Batch, faults: Faults
     ) -> tuple[dict[str, Cells], list[tuple[str, ...]]]:
+        kinds, columns = self._model.fields, {}
         written = [(field, field.cells(batch)) for field in self._fields]
+        if not self._takes_all:  # which takes an object's parts as fields
+            written = [
+                (
+                    field,
+                    cells
+                    if kinds.get(field.name) == "location"
+                    else field.with_objects(cells, batch),
+                )
+                for field, cells in written
+            ]
         if self._takes_all:
             written += self._other_fields(batch)
-        kinds, columns = self._model.fields, {}
         unchanged: list[tuple[str, ...]] = [()] * batch.size
         for field, cells in written:
-            rows = _unavailable_rows(cells) if self._is_table else []
+            rows = unavailable_rows(cells) if batch.is_table else []
             column = spell(field, kinds.get(field.name), _without(cells, rows), batch, faults)
             column = _without(column, rows)  # a default must not replace the value that holds
             for row in rows:
-                unchanged[row] += (field.name,)
-                if field.is_joined:  # its other parts may have changed
-                    faults.setdefault(row, field.fault(cells[row], "a value"))
+                unchanged[row] += (field.name.replace(_OF_A_MAP, "*"),)
             columns[field.name] = column
         return columns, unchanged
 
@@ -115,12 +140,6 @@ class RecordMapping:
                 faults.setdefault(row, Refused(cause, "limit"))
             elif not record and not unchanged[row]:
                 faults.setdefault(row, empty)
-
-
-def _unavailable_rows(cells: Cells) -> list[int]:
-    if not any(placeholder in cells for placeholder in UNAVAILABLE_CELLS):
-        return []
-    return [row for row, cell in enumerate(cells) if cell in UNAVAILABLE_CELLS]
 
 
 def _without(cells: Cells, rows: list[int]) -> Cells:

@@ -14,12 +14,24 @@ import msgspec
 from shoal.engine.scmr.store.edition import Edition
 from shoal.engine.scmr.store.multimap import NameIndex
 from shoal.engine.stores import Store
+from shoal.schemas.limits import MAX_FIELDS, MAX_RECORD_BYTES
+from shoal.schemas.rows import Logged, Parts
 from shoal.schemas.values.dates import DAY_MS
 
 _RECENT = 30_000
 _PREFIX = b"r"
 NOT_EMBEDDED = b""  # a field that is read as text until a rebuild has come to it
 Stamp = tuple[int, int]  # a message's time, and the count of changes before it
+
+
+class TableRow(msgspec.Struct, array_like=True, gc=False):
+    """What `mirroring` knows of a record that is a table's row."""
+
+    logged: Logged
+    parts: Parts | None = None
+    lacks: tuple[str, ...] = ()  # fields whose values have not been seen
+    awaits: str | None = None  # the change of key that will bring them
+    is_selected: bool = True  # or else `where` asks about one of them
 
 
 class Entry(msgspec.Struct, array_like=True, gc=False):
@@ -39,6 +51,7 @@ class Entry(msgspec.Struct, array_like=True, gc=False):
     stamp: Stamp | None = None  # of its last change
     stamps: dict[str, Stamp] | None = None  # of the fields that are older than that
     received: dict[str, Any] | None = None  # its fields, if other settings have since read them
+    row: TableRow | None = None
 
     def stamp_of(self, field: str) -> Stamp:
         return (self.stamps or {}).get(field) or self.stamp or (self.timestamp_ms, 0)
@@ -46,6 +59,9 @@ class Entry(msgspec.Struct, array_like=True, gc=False):
     def is_after(self, other: Entry) -> bool:
         if self.partition == other.partition:
             return self.offset > other.offset
+        mine, theirs = (entry.row.logged[:2] if entry.row else (0, 0) for entry in (self, other))
+        if mine[0] and theirs[0] and mine != theirs:
+            return mine > theirs
         return self.timestamp_ms > other.timestamp_ms
 
 
@@ -56,6 +72,11 @@ _decode = msgspec.json.Decoder(Entry).decode
 def size_of(source: str, fields: dict[str, Any]) -> int:
     """What a record may add to an entity's message."""
     return len(_encode(fields)) + len(fields) * (len(source) + 4)
+
+
+def is_too_large(fields: dict[str, Any], size: int) -> bool:
+    is_long = size > MAX_RECORD_BYTES and len(_encode(fields)) > MAX_RECORD_BYTES
+    return is_long or len(fields) > MAX_FIELDS
 
 
 def viewed(entry: Entry, edition: Edition) -> Entry:

@@ -1,0 +1,108 @@
+"""What a table's change events say besides their rows, for a model to mirror the table by."""
+
+from contextlib import suppress
+from functools import lru_cache
+from typing import Any
+from zlib import crc32
+
+import msgspec
+
+from shoal.schemas.formats.decoder import Document, Refused
+from shoal.schemas.formats.mongodb import unwrapped
+from shoal.schemas.mapping.batch import Batch, Faults, join_id, key_text
+from shoal.schemas.mapping.filters import rows_in_doubt
+from shoal.schemas.mapping.frame import Frame
+from shoal.schemas.messages import headers_of
+from shoal.schemas.rows import Change, Logged, Record
+from shoal.schemas.settings.source import Source
+
+_OLD_KEY, _NEW_KEY = "__debezium.oldkey", "__debezium.newkey"  # headers, on a change of key
+_NO_NAME = "the table has no primary key, so an update needs the source's `id`"
+
+
+def as_changes(source: Source, batch: Batch, records: list[Record], faults: Faults) -> None:
+    """Gives each record its `change`, and names it by its primary key."""
+    doubts, keys = rows_in_doubt(source, batch), batch.written_keys
+    for row, (record, event) in enumerate(zip(records, batch.envelopes, strict=True)):
+        change = record.change = Change(_logged(event), truncates=row in batch.truncates)
+        if row in doubts:
+            change.selected = "as before" if doubts[row] == len(source.where) else "perhaps"
+        if change.truncates:
+            record.id = record.key = None
+            faults.pop(row, None)
+        elif key := keys[row]:
+            if source.id_paths and record.fields is None:
+                record.id = None  # its other columns are dummies
+            elif not source.id_paths and type(event.get("after")) is str:
+                record.id = _document_id(key)
+            record.key = None if key == record.id else key
+            change.moved_from = _moved_from(batch, row, record, event)
+        elif not source.id_paths and event.get("op") == "u":
+            faults.setdefault(row, Refused(_NO_NAME, "field"))
+
+
+def former_ids(source: Source, batch: Batch) -> dict[int, str]:
+    """By row, of updates that have no key: only their `before` tells which record they were."""
+    rows = [
+        row
+        for row, (key, event) in enumerate(zip(batch.written_keys, batch.envelopes, strict=True))
+        if not key and event.get("op") == "u" and type(event.get("before")) is dict
+    ]
+    ids = {}
+    for row in rows if source.id_paths else ():
+        with suppress(Refused):
+            before = Frame([batch.envelopes[row]["before"]])
+            parts = [before.first_of(before.find(path))[0] for path in source.id_paths]
+            if all(part not in (None, "") for part in parts):
+                ids[row] = join_id(parts)
+    return ids
+
+
+def _logged(event: Document) -> Logged:
+    source = event.get("source")
+    if type(source) is not dict:
+        return 0, 0, 0
+    time_us = _count(source.get("ts_us")) or _count(source.get("ts_ms")) % 2**53 * 1000
+    table = source.get("table")
+    return (
+        time_us,
+        _count(source.get("lsn")),
+        _digest(f"{source.get('db')}.{source.get('schema')}.{table}")
+        if table and "db" in source
+        else 0,
+    )
+
+
+def _count(value: object) -> int:
+    return value if type(value) is int and 0 < value < 2**63 else 0
+
+
+@lru_cache(maxsize=256)
+def _digest(table: str) -> int:
+    return crc32(table.encode())
+
+
+def _moved_from(batch: Batch, row: int, record: Record, event: Document) -> str | None:
+    headers = dict(headers_of(batch.messages[row]))
+    if row in batch.deletions:
+        return batch.cells("$key")[row] if _NEW_KEY in headers else None
+    if record.fields is None:
+        return None
+    if old_key := headers.get(_OLD_KEY):
+        with suppress(msgspec.DecodeError, UnicodeError, RecursionError):
+            return key_text(batch.typed_key(msgspec.json.decode(old_key)))
+    return "" if event.get("op") == "c" and record.unchanged and _logged(event)[1] else None
+
+
+def _document_id(key: str) -> str:
+    """MongoDB's key holds the `_id` as JSON. A text that looks like JSON itself keeps its quotes."""
+    id: Any = _from_json(key)
+    if type(id) is str:
+        return id if id and _from_json(id) is None else key
+    return str(plain) if type(plain := unwrapped(id)) in (str, int) else key
+
+
+def _from_json(text: str) -> object:
+    with suppress(msgspec.DecodeError, RecursionError):
+        return msgspec.json.decode(text)
+    return None

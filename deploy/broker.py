@@ -19,6 +19,11 @@ from pathlib import Path
 
 POM = Path(__file__).with_name("kafka-pom.xml")
 JARS = Path(__file__).parents[1] / ".cache" / "kafka"
+# The quick compiler and the serial collector leave the cores to the worker.
+JAVA = [
+    *("java", "-Xmx768m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"),
+    "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
+]
 
 
 def missing_tools() -> list[str]:
@@ -47,15 +52,15 @@ def single_node(controller: str) -> dict[str, object]:
     }
 
 
-def fetch_jars() -> None:
-    fetched = JARS / POM.name
-    with POM.open() as lock:
+def fetch_jars(pom: Path = POM, jars: Path = JARS) -> None:
+    fetched = jars / pom.name
+    with pom.open() as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)  # the tests start brokers from several processes
-        if not fetched.exists() or fetched.read_bytes() != POM.read_bytes():
-            shutil.rmtree(JARS, ignore_errors=True)
-            goal = ["dependency:copy-dependencies", f"-DoutputDirectory={JARS}"]
-            subprocess.run(["mvn", "--quiet", "--batch-mode", "--file", POM, *goal], check=True)
-            shutil.copy(POM, fetched)
+        if not fetched.exists() or fetched.read_bytes() != pom.read_bytes():
+            shutil.rmtree(jars, ignore_errors=True)
+            goal = ["dependency:copy-dependencies", f"-DoutputDirectory={jars}"]
+            subprocess.run(["mvn", "--quiet", "--batch-mode", "--file", pom, *goal], check=True)
+            shutil.copy(pom, fetched)
 
 
 def set_quota(address: str, client_id: str, bytes_a_second: int) -> None:
@@ -135,10 +140,7 @@ class LocalKafka:
             self.process.wait()
 
     def _java(self, *arguments: str | Path) -> list[str | Path]:
-        # The quick compiler and the serial collector leave the cores to the worker.
-        tuning = ["-Xmx768m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"]
-        quiet = "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"
-        return ["java", *tuning, quiet, "-cp", f"{JARS / '*'}:{self.folder}", *arguments]
+        return [*JAVA, "-cp", f"{JARS / '*'}:{self.folder}", *arguments]
 
 
 class LocalCluster:

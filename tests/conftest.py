@@ -3,8 +3,10 @@ import os
 import pytest
 
 from deploy.broker import LocalKafka, missing_tools
+from tests import postgres
 from tests.container import ContainerKafka, docker_answers
 from tests.rig import QUICK_BROKER, Rig
+from tests.schemas.registry import LocalRegistry
 
 _COSTLY = {"shop", "secured", "rented", "installed"}  # tests that share one run in one process
 
@@ -54,3 +56,16 @@ def broker(kafka):
 def rig(broker, tmp_path):
     with Rig(broker, tmp_path) as made:
         yield made
+
+
+@pytest.fixture
+def database(local_kafka):
+    with postgres.running() as server:
+        yield server
+
+
+@pytest.fixture
+def registry():
+    server = LocalRegistry()
+    yield server
+    server.close()

@@ -174,10 +174,10 @@ class Rig:
             time.sleep(every_s)
         return value
 
-    def consumer(self, group="reader"):
+    def consumer(self, group="reader", isolation="read_committed"):
         reading = {
             "group.id": group,
-            "isolation.level": "read_committed",
+            "isolation.level": isolation,
             "enable.auto.commit": False,
         }
         quick = {
@@ -187,12 +187,12 @@ class Rig:
         }
         return Consumer(self._client | reading | quick)
 
-    def read(self, suffix):
+    def read(self, suffix, isolation="read_committed"):
         """Every committed message of the pipeline's topic NAME.SUFFIX."""
         topic, messages = f"{self.name}.{suffix}", []
         found = self.topics().get(topic)
         left = set(found.partitions if found else ())
-        consumer = self.consumer()
+        consumer = self.consumer(isolation=isolation)
         consumer.assign([TopicPartition(topic, index, -2) for index in left])
         while left:
             for message in consumer.consume(10_000, 0.05):

@@ -16,6 +16,7 @@ class LocalRegistry:
         self.subjects = {}  # the ids of each one's versions
         self.status = None  # set to fail every request
         self.requests = []
+        self.quirk = lambda path: None  # may give a status and a reply in place of its own
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _handler(self))
         self.url = f"http://127.0.0.1:{self._server.server_port}"
         threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
@@ -39,7 +40,16 @@ class LocalRegistry:
         return self._describe(schema_id, subject)
 
     def answer(self, method, path, body):
-        if method == "POST" and (found := re.fullmatch("/subjects/([^/]+)(/versions)?", path)):
+        if path == "/schemas/types":
+            return ["AVRO", "JSON", "PROTOBUF"]
+        if found := re.fullmatch(r"/schemas/ids/(\d+)/versions", path):
+            holders = [name for name, ids in self.subjects.items() if int(found[1]) in ids]
+            return [self._describe(int(found[1]), subject) for subject in holders]
+        if method == "POST" and (found := re.fullmatch("/subjects/([^/]+)", path)):
+            ids = self.subjects[subject := unquote(found[1])]
+            same = [number for number in ids if self.schemas[number]["schema"] == body["schema"]]
+            return self._describe(same[0], subject)
+        if method == "POST" and (found := re.fullmatch("/subjects/([^/]+)/versions", path)):
             return self.add(unquote(found[1]), body)
         if found := re.fullmatch(r"/schemas/ids/(\d+)", path):
             return self._describe(int(found[1]))
@@ -68,6 +78,7 @@ def _handler(registry):
                 status, reply = 200, registry.answer(self.command, path, body and json.loads(body))
             except LookupError:
                 status, reply = 404, {"error_code": 40403, "message": "Schema not found"}
+            status, reply = registry.quirk(unquote(self.path)) or (status, reply)
             if registry.status:
                 status, reply = registry.status, {"error_code": registry.status, "message": "no"}
             self.send_response(status)

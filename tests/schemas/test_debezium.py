@@ -21,6 +21,7 @@ TIMES = {
 }
 ROW = {"id": 1} | {name: value for name, (_, value) in TIMES.items()}
 EXPECTED = {"day": "2024-02-29"} | dict.fromkeys(("ms", "us", "ns"), "2024-02-29T12:34:56.789Z")
+LEFT_OUT = "__debezium_unavailable_value"
 DECIMAL = {"name": "org.apache.kafka.connect.data.Decimal", "parameters": {"scale": "2"}}
 
 
@@ -74,25 +75,65 @@ def test_a_decimal_may_carry_its_scale():
     assert points(run(source, change)) == [[-19.99]]
 
 
+def test_a_placeholder_is_not_replaced_by_a_default_nor_clustered():
+    source = debezium(entities(), id="id", fields={"notes": {"default": "none yet"}})
+    (row,) = run(source, event("u", {"id": 1, "a": "b", "notes": LEFT_OUT})).rows["m"].rows
+    assert (row.fields, row.unchanged) == ({"a": "b"}, ("notes",))
+    for kind, cell in (("category", LEFT_OUT), ("vector", list(LEFT_OUT.encode()))):
+        source = debezium({"type": "clusters", "fields": {"x": "number", "big": kind}})
+        assert "left out by Debezium" in refusal(source, event("u", {"x": 1, "big": cell})).cause
+
+
 @pytest.mark.parametrize(
-    "placeholder",
+    ("column", "written", "ids"),
     [
-        "__debezium_unavailable_value",
-        "X19kZWJleml1bV91bmF2YWlsYWJsZV92YWx1ZQ==",
-        ["__debezium_unavailable_value"],
+        (DECIMAL | {"parameters": {"scale": "0"}}, ["BNI="], ["1234"]),
+        (
+            DECIMAL,
+            ["BWvHXi1jEAAB", "BWvHXi1jEAAC"],
+            ["1000000000000000000.01", "1000000000000000000.02"],
+        ),
+        (
+            {"name": "io.debezium.data.VariableScaleDecimal"},
+            [{"scale": 0, "value": "BNI="}],
+            ["1234"],
+        ),
+        ({}, [{"scale": 0, "value": "BNI="}], ["1234"]),
+        ({"name": "io.debezium.time.Date"}, [19782], ["2024-02-29"]),
+        (
+            {"name": "io.debezium.time.MicroTimestamp"},
+            [1709210096789000, 1709210096789001, 1709210096000001],
+            [
+                "2024-02-29T12:34:56.789Z",
+                "2024-02-29T12:34:56.789001Z",
+                "2024-02-29T12:34:56.000001Z",
+            ],
+        ),
     ],
 )
-def test_an_unavailable_value_stays_as_it_was(placeholder):
-    source = debezium(entities(), id="id", fields={"notes": {"default": "none yet"}})
-    (row,) = run(source, event("u", {"id": 1, "a": "b", "notes": placeholder})).rows["m"].rows
-    assert (row.fields, row.unchanged) == ({"a": "b"}, ("notes",))
+def test_keys_are_read_with_their_schemas_and_never_rounded(column, written, ids):
+    schema = {"type": "struct", "fields": [{"field": "id", **column}]}
+    keys = [{"schema": schema, "payload": {"id": id}} if column else {"id": id} for id in written]
+    mapped = run(debezium(entities()), *(keyed(key, event("c", {"t": "x"})) for key in keys))
+    assert [id for id, _ in records(mapped)] == ids
 
 
-def test_a_joined_field_with_an_unavailable_part_is_refused_rather_than_left_stale():
-    source = debezium(entities(), id="id", fields={"text": ["title", "notes"]})
-    row = {"id": 1, "title": "new", "notes": "__debezium_unavailable_value"}
-    (refused,) = run(source, event("u", row)).refusals
-    assert refused.cause == "text (at title + notes) was left out by Debezium as unchanged"
+def test_infinity_is_not_missing():
+    column = {"field": "until", "name": "io.debezium.time.MicroTimestamp"}
+    sent = wrapped(event("c", {"until": 2**63 - 1}), [column])
+    assert fields(debezium(entities({"until": "date"})), sent) == [{"until": "infinity"}]
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        {"op": "d", "source": "web", "title": "a"},
+        {"op": "buy", "source": "web"},
+        {"op": "d", "before": "old", "after": "new", "title": "a"},
+    ],
+)
+def test_a_flattened_row_may_have_columns_named_as_an_envelopes_parts(row):
+    assert fields(debezium(entities()), row, row | {"__deleted": "false"}) == [row] * 2
 
 
 def test_the_primary_key_is_the_default_id():
@@ -116,5 +157,6 @@ def test_flattened_and_mongodb_events():
     assert fields(source, event("c", '{"id": 1, "t": "x"}')) == [{"t": "x"}]
 
 
-def test_a_truncate_is_not_passed_over_in_silence():
-    assert "truncates" in refusal(debezium(entities()), event("t", None)).cause
+def test_clusters_pass_over_a_truncate():
+    mapped = run(debezium(clusters("x")), event("t", None), event("c", {"x": 1}))
+    assert (points(mapped), mapped.refusals) == ([[1]], [])

@@ -166,6 +166,9 @@ def test_a_deleted_record_leaves_every_copy_and_a_stale_store_cannot_bring_it_ba
     rig.wait(lambda: not holders(secret), every_s=1)
     # Once the tombstones have gone too, the old copy cannot learn of the delete from them.
     rig.wait(lambda: all(m.value() is not None for m in rig.read("changelog")), every_s=1)
+    for topic in ("m.entities", "m.links"):  # even to a consumer with Java's default isolation
+        seen = [(m.key(), m.value()) for m in rig.read(topic, "read_uncommitted")]
+        assert all(key for key, _ in seen) and len(dict(seen)) <= 2
     worker.end(signal.SIGKILL)
     shutil.rmtree(state)
     backup.rename(state)

@@ -23,6 +23,8 @@ from typing import Any, Literal
 from yarl import URL
 
 from shoal.engine.kinds import kind_of
+from shoal.schemas.errors import Unavailable
+from shoal.schemas.outputs.encoding import Encode
 from shoal.schemas.outputs.topics import Partition, TopicNames
 from shoal.schemas.settings.pipeline import Pipeline
 from shoal.workers import metrics
@@ -38,6 +40,7 @@ from shoal.workers.kafka.topic_settings import own_topics
 from shoal.workers.kafka.topics import Topics
 from shoal.workers.kafka.transactions import CommitFailed, GroupMember, Transactions, Work
 from shoal.workers.steps.budget import Budget
+from shoal.workers.steps.encoders import encoders
 from shoal.workers.steps.outgoing import Outgoing
 from shoal.workers.steps.routing import partition_of
 from shoal.workers.tables.ledger import Ledger
@@ -168,6 +171,7 @@ class Worker:
         missing = own_topics(self.pipeline).keys() - self._topics.partition_counts().keys()
         if missing and self._names.ledger not in missing:  # a refused change must create none
             Ledger(self.pipeline, self._topics).plan()
+        self.model_agent.encoders = self._encoders()
         self._topics.prepare()
         transactions = self._transactions = Transactions(self._broker, self._home.transactional_id)
         plan = Ledger(self.pipeline, self._topics).adopt(transactions)
@@ -179,6 +183,13 @@ class Worker:
         with self.watchdog.suspended():  # on a busy machine, one kernel can take minutes
             for kind in {type(kind_of(self.pipeline, name)) for name in self.pipeline.models}:
                 kind.rehearse()
+
+    def _encoders(self) -> dict[str, Encode]:
+        while True:
+            try:
+                return encoders(self.pipeline)
+            except Unavailable as error:
+                self._broker.wait(f"the outputs' schemas to be registered: {error}")
 
     async def _join(self, url: str) -> None:
         app = self._app
@@ -292,7 +303,8 @@ class Worker:
         self.model_agent.committed(heads)
         for count in work.when_committed:
             count()
-        self._retention.run_if_due(self._app.state_table.data.replicas)
+        for index, repeat in self._retention.run_if_due(self._app.state_table.data.replicas):
+            self.model_agent.held[index].messages.append(repeat)  # before anything newer
 
     def _send(self, work: Work) -> dict[Partition, int]:
         offsets = list(work.offsets.values())

@@ -21,7 +21,7 @@ class EntityKind(ModelKind[EntitySettings]):
     settings_type = EntitySettings
     topics = {
         "entities": Topic(CONTRACTS["entities"], "compacted"),
-        "links": Topic(CONTRACTS["links"], "compacted"),
+        "links": Topic(CONTRACTS["links"], "compacted", holds_values=False),
         "events": Topic(CONTRACTS["entity-events"], "expiring"),
         "decisions": Topic(CONTRACTS["decisions"], "for ever", is_input=True),
     }
@@ -69,6 +69,9 @@ class EntityKind(ModelKind[EntitySettings]):
             for name, source in pipeline.sources.items()
             if self.name in source.models
         }
+        # Under a new name or in a new format, it publishes everything again.
+        audience = "" if self.settings.was in (None, self.name) else self.name
+        audience += "" if pipeline.output.format == "json" else f" as {pipeline.output.format}"
         return EntityModel(
             self.settings,
             unique,
@@ -76,5 +79,5 @@ class EntityKind(ModelKind[EntitySettings]):
             remember_deletes_ms=pipeline.erase_after_ms,
             lasts=self.first is not None,
             paths=paths,
-            audience="" if self.settings.was in (None, self.name) else self.name,
+            audience=audience,
         )

@@ -23,6 +23,7 @@ TIMEOUT_S = 2.0
 REFUSAL_KEPT_S = 10.0  # an id that is unknown now may be imported later
 MAX_SCHEMAS = 1000
 _NOT_FOUND = (40401, 40402, 40403)  # subject, version, schema
+_INCOMPATIBLE = 409
 _AWAY = (401, 403, 408, 429, 502, 503, 504)
 
 
@@ -111,6 +112,26 @@ class Registry[T]:
         return self._subjects.get(schema_id, [])
 
 
+def register(client: SchemaRegistryClient, subject: str, avro_schema: str) -> int:
+    """Gives the schema's id. Where it is there already, that needs no right to write."""
+    from confluent_kafka.schema_registry import Schema
+
+    schema = Schema(avro_schema, "AVRO")
+    with suppress(Refused, _Odd):
+        if known := _answer(partial(client.lookup_schema, subject, schema), 404).schema_id:
+            return known
+    try:
+        return _answer(partial(client.register_schema, subject, schema), 0)
+    except (Refused, _Odd) as error:
+        advice = "check the url in `schema_registry`"
+        if getattr(error, "status", None) == _INCOMPATIBLE:
+            advice = (
+                "the schema is not compatible with the one before, as after a field's kind has "
+                "changed. Give the model a new name, which keeps its state and has new topics"
+            )
+        raise UsageError(f"output.format: cannot register {subject}. {error}; {advice}") from None
+
+
 def _add_references(
     client: SchemaRegistryClient,
     schema: Schema,
@@ -146,6 +167,11 @@ def _ask[A](client: SchemaRegistryClient, call: Callable[[], A], missing: int = 
 class _Odd(Exception):
     """An answer that may be about the schema, or about the registry."""
 
+    def __init__(self, status: int | None = None) -> None:
+        answer = f"answered HTTP {status}" if status else "gave an answer that cannot be read"
+        super().__init__(f"Schema Registry {answer}")
+        self.status = status
+
 
 def _answer[A](call: Callable[[], A], missing: int) -> A:
     from confluent_kafka.schema_registry.error import SchemaRegistryError
@@ -157,14 +183,14 @@ def _answer[A](call: Callable[[], A], missing: int) -> A:
         if error.error_code in _NOT_FOUND or status == missing:
             raise Refused("Schema Registry has no such schema, or lacks one it names") from None
         if status not in _AWAY:
-            raise _Odd(f"Schema Registry answered HTTP {status}") from None
+            raise _Odd(status) from None
         hint = "credentials" if status in (401, 403) else "url"
         raise Unavailable(
             f"Schema Registry answered HTTP {status}; "
             f"if this lasts, check the {hint} in `schema_registry`"
         ) from None
     except LookupError, ValueError, TypeError, AttributeError:
-        raise _Odd("Schema Registry's answer cannot be read") from None
+        raise _Odd from None
     except Exception as error:  # the HTTP library's own, whose text may hold the URL's password
         raise Unavailable(f"Schema Registry cannot be reached ({type(error).__name__})") from None
 

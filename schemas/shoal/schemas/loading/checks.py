@@ -52,6 +52,8 @@ def _pipeline_faults(pipeline: Pipeline) -> Problems:
             yield "schema_registry", "give both username and password, or neither"
         if registry.token and registry.username:
             yield "schema_registry", "give a token or a username, not both"
+    elif pipeline.output.format == "avro":
+        yield "output.format", "avro needs a `schema_registry` block"
     if not pipeline.sources:
         yield "sources", "is empty; add a source"
     yield from _model_faults(pipeline)

@@ -17,7 +17,30 @@ from shoal.schemas.rows import Change, Logged, Record
 from shoal.schemas.settings.source import Source
 
 _OLD_KEY, _NEW_KEY = "__debezium.oldkey", "__debezium.newkey"  # headers, on a change of key
+_LARGEST = 2**63 // 1000  # so that it can be stored, even as microseconds
 _NO_NAME = "the table has no primary key, so an update needs the source's `id`"
+
+
+def rows_that_leave(
+    batch: Batch,
+    fields: list[Any],
+    unchanged: list[tuple[str, ...]],
+    left_out: set[int],
+    unnamed: set[int],
+) -> tuple[set[int], set[int]]:
+    """The rows that delete their records, and those that have no record to delete.
+
+    A row leaves if it no longer passes the filter, or an update has emptied all of its fields.
+    """
+    keys, events = batch.written_keys, batch.envelopes
+    emptied = {
+        row
+        for row, own in enumerate(fields)
+        if not own and not unchanged[row] and events[row].get("op") == "u"
+    }
+    nameless = {row for row in left_out & unnamed if not keys[row]}
+    nameless |= {row for row in batch.deletions if not keys[row] and not events[row]}  # tombstones
+    return (batch.deletions | left_out | emptied) - nameless, nameless
 
 
 def as_changes(source: Source, batch: Batch, records: list[Record], faults: Faults) -> None:
@@ -62,19 +85,14 @@ def _logged(event: Document) -> Logged:
     source = event.get("source")
     if type(source) is not dict:
         return 0, 0, 0
-    time_us = _count(source.get("ts_us")) or _count(source.get("ts_ms")) % 2**53 * 1000
-    table = source.get("table")
-    return (
-        time_us,
-        _count(source.get("lsn")),
-        _digest(f"{source.get('db')}.{source.get('schema')}.{table}")
-        if table and "db" in source
-        else 0,
-    )
+    time_us = _count(source.get("ts_us")) or _count(source.get("ts_ms")) * 1000
+    is_named = "db" in source and "table" in source
+    table = _digest(f"{source['db']}.{source.get('schema')}.{source['table']}") if is_named else 0
+    return time_us, _count(source.get("lsn")), table
 
 
 def _count(value: object) -> int:
-    return value if type(value) is int and 0 < value < 2**63 else 0
+    return value if type(value) is int and 0 < value < _LARGEST else 0
 
 
 @lru_cache(maxsize=256)
@@ -95,7 +113,7 @@ def _moved_from(batch: Batch, row: int, record: Record, event: Document) -> str 
 
 
 def _document_id(key: str) -> str:
-    """MongoDB's key holds the `_id` as JSON. A text that looks like JSON itself keeps its quotes."""
+    """MongoDB's key holds the `_id` as JSON. A text that is JSON itself keeps its quotes."""
     id: Any = _from_json(key)
     if type(id) is str:
         return id if id and _from_json(id) is None else key

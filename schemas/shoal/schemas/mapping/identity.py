@@ -8,6 +8,7 @@ from collections import Counter
 
 from shoal.schemas import limits
 from shoal.schemas.formats.decoder import Refused
+from shoal.schemas.formats.placeholders import UNAVAILABLE
 from shoal.schemas.mapping.batch import Batch, Faults, join_id
 from shoal.schemas.settings.source import Source
 
@@ -43,12 +44,17 @@ def _own_keys(source: Source, batch: Batch) -> Ids:
 
 def _declared_ids(source: Source, batch: Batch, keys: Ids, faults: Faults) -> Ids:
     columns = [batch.cells(path) for path in source.id_paths]
-    if len(columns) == 1 and set(map(type, columns[0])) == {str} and all(columns[0]):
+    if (
+        len(columns) == 1
+        and set(map(type, columns[0])) == {str}
+        and all(columns[0])
+        and UNAVAILABLE not in columns[0]
+    ):
         return columns[0]
     ids: Ids = []
     for row, parts in enumerate(zip(*columns, strict=True)):
         for path, part in zip(source.id_paths, parts, strict=True):
-            if part is None or part == "" or type(part) is list or part != part:
+            if part in (None, "", UNAVAILABLE) or type(part) is list or part != part:
                 if not (row in batch.deletions and keys[row]):
                     problem = "is a list" if type(part) is list else "is missing"
                     faults.setdefault(row, Refused(f"the id, {path}, {problem}", "field", path))

@@ -9,7 +9,7 @@ from shoal.schemas import limits
 from shoal.schemas.formats.decoder import Refused
 from shoal.schemas.formats.placeholders import UNAVAILABLE
 from shoal.schemas.mapping.batch import Batch, Faults, take
-from shoal.schemas.mapping.changes import as_changes, former_ids
+from shoal.schemas.mapping.changes import as_changes, former_ids, rows_that_leave
 from shoal.schemas.mapping.fields import Field, unavailable_rows
 from shoal.schemas.mapping.frame import Cells
 from shoal.schemas.mapping.identity import identify
@@ -52,9 +52,10 @@ class RecordMapping:
         records = _records(columns, batch.size)
         self._check(records, unchanged, faults)
 
-        # A table's row that no longer passes the filter has left the source.
-        deleted = batch.deletions | (left_out - unnamed if batch.is_table else set())
-        dropped = left_out - deleted
+        deleted, dropped = batch.deletions, left_out
+        if batch.is_table:
+            deleted, dropped = rows_that_leave(batch, records, unchanged, left_out, unnamed)
+            unnamed -= {row for row in deleted if batch.written_keys[row]}
         for row in deleted:
             records[row], unchanged[row] = None, ()
         for row in dropped | (deleted - unnamed):

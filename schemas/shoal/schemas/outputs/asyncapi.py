@@ -66,7 +66,7 @@ def _channels(
         read.setdefault(source.topic, {})[f"source.{_component_name(name)}"] = message
     yield from (_Channel(topic, "receive", messages) for topic, messages in read.items())
 
-    for name, (contract, keeping, is_input) in topics.items():
+    for name, (contract, keeping, is_input, _) in topics.items():
         messages = _messages([contract], has_tombstones=keeping == "compacted")
         yield _Channel(name, "receive" if is_input else "send", messages, keeping)
     yield _Channel(names.metrics, "send", _messages(metrics, has_tombstones=False))

@@ -16,6 +16,7 @@ class Topic(NamedTuple):
     contract: Contract
     keeping: Keeping = "as the broker does"
     is_input: bool = False
+    holds_values: bool = True  # of records, which must be erased in time
 
 
 class TopicNames:

@@ -12,6 +12,7 @@ from shoal.schemas.values.numbers import parse_number
 
 if TYPE_CHECKING:
     from shoal.schemas.mapping.batch import RowMapping
+    from shoal.schemas.outputs.shapes import Replacements
     from shoal.schemas.settings.pipeline import Pipeline
     from shoal.schemas.values.points import Floats
 
@@ -162,6 +163,11 @@ class ClusterSettings(ModelSettings, frozen=True, kw_only=True, tag="clusters"):
         (values,) = self.values_of(row[None], names)
         weight = {self.weight: float(row[-1])} if self.weight else {}
         return {**dict(zip(self.fields, values, strict=True)), **weight}
+
+    def output_shapes(self) -> Replacements:
+        from shoal.schemas.outputs.model_fields import of_clusters
+
+        return of_clusters(self)
 
     def mapping(self, pipeline: Pipeline, source: str, model: str) -> RowMapping:
         from shoal.schemas.mapping.points import PointMapping

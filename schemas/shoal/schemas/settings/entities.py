@@ -7,6 +7,7 @@ from shoal.schemas.settings.model import ModelSettings
 
 if TYPE_CHECKING:
     from shoal.schemas.mapping.batch import RowMapping
+    from shoal.schemas.outputs.shapes import Replacements
     from shoal.schemas.settings.pipeline import Pipeline
 
 EMBEDDING_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
@@ -81,6 +82,11 @@ class EntitySettings(ModelSettings, frozen=True, kw_only=True, tag="entities"):
     @property
     def fields_named(self) -> dict[str, list[str]]:
         return super().fields_named | {"merge": list(self.merge)}
+
+    def output_shapes(self) -> Replacements:
+        from shoal.schemas.outputs.model_fields import of_entities
+
+        return of_entities(self)
 
     def mapping(self, pipeline: Pipeline, source: str, model: str) -> RowMapping:
         from shoal.schemas.mapping.records import RecordMapping

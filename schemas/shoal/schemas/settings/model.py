@@ -8,6 +8,7 @@ from shoal.schemas.settings.source import Scalar
 
 if TYPE_CHECKING:
     from shoal.schemas.mapping.batch import RowMapping
+    from shoal.schemas.outputs.shapes import Replacements
     from shoal.schemas.settings.pipeline import Pipeline
     from shoal.schemas.values.points import Floats
 
@@ -42,6 +43,10 @@ class ModelSettings(Settings, frozen=True, kw_only=True, tag_field="type"):
     def named_values(self, row: Floats, names: Mapping[int, str]) -> dict[str, object]:
         """One row of `Points.values`, as a person would read it. `names` are those of codes."""
         return dict(zip(self.fields_read, row.tolist(), strict=False))
+
+    def output_shapes(self) -> Replacements:
+        """For formats with schemas: the types of what its outputs hold of its own fields."""
+        return {}
 
     def mapping(self, pipeline: Pipeline, source: str, model: str) -> RowMapping:
         """Turns a source's messages into rows. Mapping builds on settings, so import it here."""

@@ -1,5 +1,7 @@
 """The whole pipeline file."""
 
+from typing import Literal
+
 from shoal.schemas.settings.base import Deadline, Settings
 from shoal.schemas.settings.clusters import ClusterSettings
 from shoal.schemas.settings.entities import EntitySettings
@@ -24,6 +26,12 @@ class SchemaRegistry(Settings, frozen=True, kw_only=True):
     key_file: str | None = None
 
 
+class OutputSettings(Settings, frozen=True, kw_only=True):
+    """How the values of the output topics are written."""
+
+    format: Literal["json", "connect-json", "avro"] = "json"
+
+
 class Pipeline(Settings, frozen=True, kw_only=True):
     """Sources, the models that they feed, and where the worker runs."""
 
@@ -35,6 +43,7 @@ class Pipeline(Settings, frozen=True, kw_only=True):
     http_token: str | None = None
     advertise: str | None = None  # the URL at which other workers reach this one
     schema_registry: SchemaRegistry | None = None
+    output: OutputSettings = OutputSettings()
     partitions: int = 4
     replication: int | None = None  # of Shoal's own topics; by default the broker's
     state_dir: str = "shoal-data"

@@ -12,6 +12,7 @@ import msgspec
 from confluent_kafka import TopicPartition
 from faust.types import TP
 
+from shoal.schemas.outputs.encoding import Encode
 from shoal.schemas.outputs.topics import Partition, TopicNames
 from shoal.schemas.rows import Refusal
 from shoal.schemas.settings.model import ModelSettings
@@ -74,13 +75,16 @@ class ModelAgent:
         self.consumer = broker.consumer()
         self.held: dict[int, Held] = {}
         self.first_settings: dict[str, ModelSettings] = {}  # from the ledger
+        self.encoders: dict[str, Encode] = {}
         self._counts: list[Callable[[], None]] = []
         self._reported_at = 0.0
 
     def open(self, index: int) -> None:
         """Opens the models of a partition that the Table has recovered."""
         shard, head = Shard(self._table, index), self._table.data.replicas[index].head
-        step = ModelStep(self._pipeline, shard, index, self.first_settings, self._topics.room)
+        step = ModelStep(
+            self._pipeline, shard, index, self.first_settings, self._topics.room, self.encoders
+        )
         homes = step.names_by_home
         waiting = {home: parked(shard, home) for home in homes}
         inbox = Inbox(head.position, head.ahead)

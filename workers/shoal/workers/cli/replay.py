@@ -21,6 +21,7 @@ from shoal.workers.cli.support.topic_files import TopicFiles
 from shoal.workers.files.feeding import Delivery, FilesBySource, deliveries
 from shoal.workers.files.refusals import RefusalReport
 from shoal.workers.steps.clock import wall_ms
+from shoal.workers.steps.encoders import encoders
 from shoal.workers.steps.map_step import MapStep
 from shoal.workers.steps.model_step import ModelStep
 from shoal.workers.steps.outgoing import dead_letters
@@ -50,7 +51,8 @@ def run(args: argparse.Namespace) -> None:
         TemporaryDirectory(prefix="shoal-") as folder,
         closing(DiskStore(Path(folder))) as store,
     ):
-        rows = _Replay(pipeline, files, ModelStep(pipeline, store), out).run()
+        written = {} if pipeline.output.format == "avro" else encoders(pipeline)  # as JSON Lines
+        rows = _Replay(pipeline, files, ModelStep(pipeline, store, encoders=written), out).run()
     log.info("Read %d rows, and wrote %d messages to %s", rows, out.count, args.out)
 
 

@@ -17,6 +17,7 @@ from confluent_kafka import (
 from shoal.engine.kinds import model_topics
 from shoal.schemas.errors import UsageError
 from shoal.schemas.outputs.topics import Partition, TopicNames
+from shoal.schemas.rows import Message
 from shoal.workers.kafka.broker import CALL_TIMEOUT_S, Broker
 from shoal.workers.kafka.offsets import Offsets
 from shoal.workers.kafka.provision import Config, Provision, describe_config
@@ -25,6 +26,7 @@ from shoal.workers.kafka.topic_settings import KAFKA_DEFAULTS, own_topics
 from shoal.workers.kafka.transactions import Transactions
 from shoal.workers.steps.outgoing import Outgoing, room_under
 
+_TAIL = 16  # offsets to look back, and then as many times more: some are markers, or aborted
 NO_ID = "A" * 22  # all zeros, as from a broker that has no topic ids
 
 
@@ -107,6 +109,21 @@ class Topics:
         firsts = {(topic, index): start for index, start in starts.items()}
         unread = {(topic, index): end for index, end in ends.items() if end > max(0, starts[index])}
         return read_between(self._broker, firsts, unread)
+
+    def last_messages(self, topic: str) -> dict[int, Message]:
+        """The last committed message of each partition that has any."""
+        left, found, reach = self.spans(topic), dict[int, Message](), _TAIL
+        while left := {
+            p: span for p, span in left.items() if p[1] not in found and span[1] > span[0]
+        }:
+            starts = {p: max(first, end - reach) for p, (first, end) in left.items()}
+            for batch in read_between(
+                self._broker, starts, {p: end for p, (_, end) in left.items()}
+            ):
+                if batch.messages:
+                    found[batch.partition[1]] = batch.messages[-1]
+            left, reach = {p: (first, starts[p]) for p, (first, _) in left.items()}, reach * _TAIL
+        return found
 
     def ends(self, topic: str, indexes: list[int]) -> dict[int, int]:
         """The high watermarks. What a committed read sees as the end may be short of them."""

@@ -7,6 +7,7 @@ import msgspec
 
 from shoal.engine.kinds import kind_of
 from shoal.engine.stores import Changes, Store
+from shoal.schemas.outputs.encoding import Encode, plain_json
 from shoal.schemas.outputs.topics import TopicNames
 from shoal.schemas.rows import Refusal
 from shoal.schemas.settings.model import ModelSettings
@@ -22,8 +23,6 @@ from shoal.workers.steps.outgoing import (
 )
 from shoal.workers.steps.parcels import Marks, Parcel
 from shoal.workers.steps.routing import home_of, partitions_of
-
-_encode = msgspec.json.Encoder().encode
 
 
 def state_prefix(home: str) -> bytes:
@@ -56,11 +55,12 @@ class ModelStep:
         partition: int = 0,
         first: Mapping[str, ModelSettings] | None = None,
         room: Room = full_room,
+        encoders: Mapping[str, Encode] = {},
     ) -> None:
         """`first` has the settings that each model's state began with, if the store lasts."""
         self._pipeline, self._store, self._partition = pipeline, store, partition
         self._names, self._room = TopicNames(pipeline), cache(room)
-        self._timed = timed_models(pipeline)
+        self._timed, self._encoders = timed_models(pipeline), encoders
         self.made_bytes = 0  # of all messages and changes so far
         self.busy: set[str] = set()  # the models that `advance` has left work in
         self.names_by_home = {
@@ -116,8 +116,9 @@ class ModelStep:
             prefix = self._names.of_model(name, "")
             for output in model.flush():
                 key = output.key.encode() if isinstance(output.key, str) else output.key
-                value = None if output.value is None else _encode(output.value)
-                message = Outgoing(prefix + output.topic, key, value)
+                encode = self._encoders.get(topic := prefix + output.topic, plain_json)
+                value = None if output.value is None else encode(output.value)
+                message = Outgoing(topic, key, value)
                 self.made_bytes += (size := len(key or b"") + len(value or b""))
                 fits = size <= self._room(message.topic)
                 messages.append(message if fits else oversized_letter(self._pipeline, message))
@@ -131,7 +132,8 @@ class ModelStep:
 
     def metrics_message(self, model: str, metrics: msgspec.Struct) -> Outgoing:
         value = {"model": model, "partition": self._partition} | msgspec.to_builtins(metrics)
-        return Outgoing(self._names.metrics, model.encode(), _encode(value))
+        encode = self._encoders.get(self._names.metrics, plain_json)
+        return Outgoing(self._names.metrics, model.encode(), encode(value))
 
     def _count(self, made_bytes: int) -> None:
         self.made_bytes += made_bytes

@@ -2,21 +2,25 @@
 
 import shutil
 import time
-from collections.abc import Mapping
+from collections.abc import Container, Iterator, Mapping
 
 from confluent_kafka import TopicPartition
 
 from shoal.engine.kinds import model_topics
+from shoal.schemas.messages import headers_of
+from shoal.schemas.outputs.dead_letters import SHOAL
 from shoal.schemas.outputs.topics import TopicNames
 from shoal.schemas.settings.pipeline import Pipeline
 from shoal.workers.home import Home
 from shoal.workers.kafka.topic_settings import erase_period_ms
 from shoal.workers.kafka.topics import Topics
 from shoal.workers.kafka.transactions import Transactions
+from shoal.workers.steps.outgoing import Outgoing
 from shoal.workers.steps.routing import partition_of
 from shoal.workers.tables.replica import Replica
 
 _PURGE_EVERY_S = 10.0
+_REPEAT = SHOAL + "repeat", b"true"  # a header
 
 
 class Retention:
@@ -32,16 +36,18 @@ class Retention:
         self._stamp = home.folder / "erased"
         self._erase_at = self._stamp.stat().st_mtime + self._period_s if self._stamp.exists() else 0
 
-    def run_if_due(self, replicas: Mapping[int, Replica]) -> None:
-        """Call between transactions."""
-        now = time.time()
+    def run_if_due(self, replicas: Mapping[int, Replica]) -> list[tuple[int, Outgoing]]:
+        """Call between transactions. Returns outputs for the next, by shuffle partition."""
+        now, repeats = time.time(), []
         if now >= self._purge_at:
             self._purge_at = now + min(_PURGE_EVERY_S, self._period_s)
             self._purge({index: replica.head.position for index, replica in replicas.items()})
         if now >= self._erase_at:
             self._erase_at = now + self._period_s
             self._erase(replicas)
+            repeats = list(self._repeats(replicas, now - self._period_s))
             self._stamp.touch()
+        return repeats
 
     def _purge(self, positions: dict[int, int]) -> None:
         moved = [item for item in positions.items() if item[1] != self._purged.get(item[0], 0)]
@@ -52,15 +58,21 @@ class Retention:
     def _erase(self, replicas: Mapping[int, Replica]) -> None:
         names = self._names
         partitions = [(topic, i) for i in replicas for topic in (names.shuffle, names.changelog)]
-        counts = self._topics.partition_counts()
-        for model in self._pipeline.models:
-            if partition_of(self._pipeline, model) in replicas:
-                for name, topic in model_topics(self._pipeline, model).items():
-                    if topic.keeping == "compacted":
-                        partitions += [(name, index) for index in range(counts.get(name, 0))]
         self._topics.roll(self._transactions, partitions)
         for index in range(self._pipeline.partitions):
             if index in replicas:
                 replicas[index].erase_deleted()
             elif self._home.store(index).exists():
                 shutil.rmtree(self._home.store(index))
+
+    def _repeats(self, held: Container[int], idle_since: float) -> Iterator[tuple[int, Outgoing]]:
+        """An output topic may hold nothing but outputs, so its last one closes an idle segment."""
+        for model in self._pipeline.models:
+            index = partition_of(self._pipeline, model)
+            for name, topic in model_topics(self._pipeline, model).items() if index in held else ():
+                if topic.keeping == "compacted" and topic.holds_values:
+                    for at, last in self._topics.last_messages(name).items():
+                        if last.timestamp()[1] < 1000 * idle_since and _REPEAT not in headers_of(
+                            last
+                        ):
+                            yield index, Outgoing(name, last.key(), last.value(), at, [_REPEAT])

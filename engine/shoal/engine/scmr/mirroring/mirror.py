@@ -82,7 +82,10 @@ class Mirror:
         row = _row_of(entry)
         row.is_selected, earlier = change.selected == "surely", old
         if change.moved_from is not None or (row.lacks and not old):
-            earlier = self._departed(entry, change) or old
+            earlier = self._departed(entry, change)
+            # The key's own row counts if the event is sent again. An older one is truncated.
+            is_again = old and _row_of(old).logged[:2] >= change.logged[:2]
+            earlier = old if is_again and not (earlier and earlier.fields is not None) else earlier
             if not earlier and change.moved_from is not None:
                 row.awaits = _name_of_move(change)
         entry = _completed(entry, earlier)
@@ -137,7 +140,7 @@ class Mirror:
         left = replace(_completed(old, None) if old else delete, deleted_ms=self._now_ms)
         if heir := self._shelf.pop(("heir", source, move)):
             self._bequeath(left, heir, move)
-        elif change.moved_from is not None:
+        elif change.moved_from is not None or _row_of(left).awaits:
             if old or not self._shelf.get(("departed", source, move)):  # a tombstone adds nothing
                 self._shelf.put(("departed", source, move), left)
                 self._note_heir(left, move, has_departed=True)
@@ -155,7 +158,7 @@ class Mirror:
         return left if move or (left and _differ_only_in_key(entry, left)) else None
 
     def _note_heir(self, entry: Entry, name: str, has_departed: bool = False) -> None:
-        """A pointer has the heir's key as its key, or else the change by which it left as its id."""
+        """A pointer's key is the heir's. If that has left too, its id names the change of key."""
         if move := _row_of(entry).awaits:
             id, key = (name, None) if has_departed else (None, name)
             pointer = replace(entry, id=id, key=key, fields=None, row=None, deleted_ms=self._now_ms)

@@ -30,7 +30,9 @@ class Edition(msgspec.Struct, kw_only=True):
     former_names: dict[str, dict[str, list[str]]] = {}  # by source: of fields with the same paths
     priority: list[str] = []
     merge: dict[str, MergeRule] = {}
-    audience: str = ""  # the model's name, if it is not the one that it began with
+    audience: str = (
+        ""  # the model's name and the outputs' format, unless they are the first and JSON
+    )
 
     def view(self, source: str, stored: dict[str, Any]) -> dict[str, Any]:
         """A stored record, as nearly as may be as the mapping would now give it."""

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from deploy.broker import free_port
+from tests.postgres import capture
 from tests.rig import Process, Rig
 from tests.tools import ROOT, program
 
@@ -50,21 +51,26 @@ def shell(commands):
     return subprocess.run(["bash", "-ec", commands], capture_output=True, text=True)
 
 
-@pytest.mark.parametrize("name", ["catalogue", "customers", "hotspots", "traffic"])
-def test_tutorial(name, installed, broker, tmp_path, monkeypatch):
+@pytest.mark.parametrize("name", ["catalogue", "customers", "postgres", "hotspots", "traffic"])
+def test_tutorial(name, installed, broker, tmp_path, monkeypatch, request):
     program("curl")
     monkeypatch.chdir(tmp_path)
     for variable, value in installed.items():
         monkeypatch.setenv(variable, value)
     text = "".join((TUTORIALS / f"{page}.md").read_text() for page in ("README", name))
+    if name == "postgres":
+        port = request.getfixturevalue("database").port
+        text = text.replace("-p 5432", f"-p {port}").replace("port=5432", f"port={port}")
     text = text.replace("localhost:9092", broker).replace(":6066", f":{free_port()}")
     assert sum(1 + bool(b["output"]) for b in BLOCK.finditer(text)) == text.count("```") / 2
 
     with Rig(broker, tmp_path) as rig:
         for block in BLOCK.finditer(text):
             body, shown = block["body"], block["output"]
-            if block["language"] in ("python", "yaml"):
+            if block["language"] in ("python", "yaml", "properties"):
                 Path(block["file"]).write_text(body)
+            elif "deploy/capture.py" in body:
+                capture(rig, body.split()[-1])
             elif body.startswith("shoal run"):
                 rig.processes.append(worker := Process(body.split(), tmp_path / "worker.log"))
                 rig.wait(lambda: worker.ready)

@@ -172,11 +172,11 @@ def test_a_registry_that_is_gone_makes_no_dead_letter(registry):
         run(source, b"\0\0\0\0\1")
 
 
-def test_an_unknown_or_foreign_schema_is_refused_after_one_request(registry):
+def test_an_unknown_or_foreign_schema_is_refused_and_not_asked_for_again(registry):
     add_proto(registry, "message A {}")
     source = mapper(clusters("x"), registry, format="avro")
     mapped = run(source, *[b"\0\0\0\0\x63"] * 20, b"\0\0\0\0\7", '{"x":1}')
-    assert len(registry.requests) == 2
+    assert len(registry.requests) == 3  # the unknown one also without its subject
     unknown, foreign, unframed = (refused.cause for refused in mapped.refusals[19:])
     assert "schema 99" in unknown
     assert "PROTOBUF, not AVRO" in foreign

@@ -45,7 +45,8 @@ def test_googles_decimal_money_and_date(tmp_path):
     (schema := tmp_path / "p.proto").write_text("""syntax = "proto3";
         import "google/type/decimal.proto"; import "google/type/money.proto";
         import "google/type/date.proto";
-        message P { google.type.Decimal d = 1; google.type.Money m = 2; google.type.Date on = 3; }""")
+        message P { google.type.Decimal d = 1; google.type.Money m = 2;
+        google.type.Date on = 3; }""")
     money = b"\x0a\x03EUR\x10\x13\x18\x80\xe7\x88\xd8\x03"  # 19 units and 990,000,000 nanos
     sent = b"\x0a\x05\x0a\x032.5\x12\x0d" + money + b"\x1a\x05\x08\xe8\x0f\x10\x02"
     source = {"format": "protobuf", "schema": str(schema)}

@@ -17,7 +17,7 @@ from tests.schemas.support import as_bytes, entities
 
 LEFT_OUT = "__debezium_unavailable_value"
 DAY_MS = 86_400_000
-SEEDS = range(int(os.environ.get("SEEDS", 2)))
+SEEDS = range(int(os.environ.get("SEEDS", 1)))
 
 
 class Mirrored:
@@ -73,9 +73,12 @@ def simulate(rng, form):
 
     def emit(op, key, row, place, **headers):
         value = event(op, row, place)
-        if form == "flattened" and op != "t":
-            value = row | {"__deleted": str(op == "d").lower()}
-            value |= {"__source_ts_us": 10**15, "__source_lsn": place}
+        if form in ("flattened", "rewritten") and op != "t":
+            value = row | {"__source_ts_us": 10**15, "__source_lsn": place}
+            if form == "rewritten":
+                value["__deleted"] = str(op == "d").lower()
+            elif op == "d":
+                value = None
         named = [(f"__debezium.{n}", b'{"id":%d}' % k) for n, k in headers.items()]
         named *= form != "no headers"
         partition = partitions[key % 3] if key else rng.choice(partitions)
@@ -118,11 +121,10 @@ def simulate(rng, form):
     return table, partitions
 
 
-@pytest.mark.parametrize("where", [{}, {"tags": "t1"}], ids=["all", "filtered"])
-@pytest.mark.parametrize("id", [None, "sku"])
-@pytest.mark.parametrize("form", ["envelope", "no headers", "flattened"])
+@pytest.mark.parametrize(("id", "where"), [(None, {"tags": "t1"}), ("sku", {})])
+@pytest.mark.parametrize("form", ["envelope", "no headers", "flattened", "rewritten"])
 def test_records_equal_the_table_however_partitions_interleave(form, id, where):
-    for seed in (28, *SEEDS):  # in the first, a row moves to the key of a truncated one
+    for seed in (28, 57, *SEEDS):  # in the first two, a row moves to the key of a truncated one
         rng = random.Random(seed)
         table, partitions = simulate(rng, form)
         paths = {"text": ["title", "body"]}

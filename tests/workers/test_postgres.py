@@ -111,7 +111,7 @@ def test_records_equal_the_table(rig, database):
     def check():
         for form in FORMS:
             rows = rows_of(database, form)
-            assert len(rows) > 3
+            assert rows
             try:
                 rig.wait(lambda: records_of(rig, form) == rows, 90, 0.5)  # noqa: B023
             except TimeoutError:

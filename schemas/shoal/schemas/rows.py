@@ -73,7 +73,8 @@ class Change(msgspec.Struct, array_like=True, gc=False):
 
     logged: Logged = (0, 0, 0)
     parts: Parts | None = None
-    moved_from: str | None = None  # the former key, in both events of a change of primary key
+    # The same in both events of a change of primary key. Empty if `logged` is enough to pair them.
+    move: str | None = None
     # If `where` asks about a column that is left out: whether it also asks about others.
     selected: Literal["surely", "as before", "perhaps"] = "surely"
     truncates: bool = False

@@ -140,6 +140,6 @@ def _flattened(row: Document) -> Document:
     # Its own `ts_ms` is when the connector saw the event.
     source = {name.removeprefix("source_"): v for name, v in added.items() if name[:3] != "ts_"}
     is_deleted = added.get("deleted") in ("true", True) or added.get("op") == "d"
-    return _event(
-        Deletion if is_deleted else Event, columns, {"op": added.get("op"), "source": source}
-    )
+    envelope = {"op": added.get("op"), "source": source}
+    envelope |= {"before": None} if "deleted" in added else {}  # its deletes are rows too
+    return _event(Deletion if is_deleted else Event, columns, envelope)

@@ -59,7 +59,7 @@ def as_changes(source: Source, batch: Batch, records: list[Record], faults: Faul
             elif not source.id_paths and type(event.get("after")) is str:
                 record.id = _document_id(key)
             record.key = None if key == record.id else key
-            change.moved_from = _moved_from(batch, row, record, event)
+            change.move = _move(batch, row, record, change)
         elif not source.id_paths and event.get("op") == "u":
             faults.setdefault(row, Refused(_NO_NAME, "field"))
 
@@ -100,16 +100,17 @@ def _digest(table: str) -> int:
     return crc32(table.encode())
 
 
-def _moved_from(batch: Batch, row: int, record: Record, event: Document) -> str | None:
-    headers = dict(headers_of(batch.messages[row]))
-    if row in batch.deletions:
-        return batch.cells("$key")[row] if _NEW_KEY in headers else None
-    if record.fields is None:
+def _move(batch: Batch, row: int, record: Record, change: Change) -> str | None:
+    event, leaves = batch.envelopes[row], row in batch.deletions
+    if record.fields is None and not leaves:
         return None
-    if old_key := headers.get(_OLD_KEY):
-        with suppress(msgspec.DecodeError, UnicodeError, RecursionError):
-            return key_text(batch.typed_key(msgspec.json.decode(old_key)))
-    return "" if event.get("op") == "c" and record.unchanged and _logged(event)[1] else None
+    other = dict(headers_of(batch.messages[row])).get(_NEW_KEY if leaves else _OLD_KEY)
+    is_logged = change.logged[1] and "before" in event  # or its delete may be a bare tombstone
+    if other and not is_logged:
+        keys = batch.cells("$key")[row], key_text(batch.typed_key(_from_json(other)))
+        return join_id(keys if leaves else keys[::-1])
+    is_partial = is_logged and event.get("op") == "c" and record.unchanged
+    return "" if other or is_partial else None
 
 
 def _document_id(key: str) -> str:
@@ -120,7 +121,7 @@ def _document_id(key: str) -> str:
     return str(plain) if type(plain := unwrapped(id)) in (str, int) else key
 
 
-def _from_json(text: str) -> object:
-    with suppress(msgspec.DecodeError, RecursionError):
+def _from_json(text: str | bytes) -> object:
+    with suppress(msgspec.DecodeError, UnicodeError, RecursionError):
         return msgspec.json.decode(text)
     return None

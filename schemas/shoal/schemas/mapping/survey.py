@@ -5,6 +5,7 @@ from itertools import islice
 import numpy as np
 
 from shoal.schemas import limits
+from shoal.schemas.formats.placeholders import UNAVAILABLE
 from shoal.schemas.mapping.columns import numbers
 from shoal.schemas.mapping.frame import Cells, Frame
 from shoal.schemas.settings.entities import FieldKind
@@ -40,6 +41,8 @@ class Survey:
             known = self._types.get(path, ())
             if self._is_typed:
                 names = self._names(types, [])
+                if "text" not in known and str in types and _are_left_out(frame.column(path)):
+                    names.discard("text")
             else:
                 names = set() if "text" in known else self._names(types, frame.column(path))
             if path not in self._types:
@@ -76,3 +79,8 @@ class Survey:
             samples.append([] if isinstance(cell, list) else str(cell)[:200])
         if len(samples) == SAMPLES:
             self._kinds[path] = infer_kind(self._samples.pop(path), path)
+
+
+def _are_left_out(cells: Cells) -> bool:
+    """Whether its only texts are Debezium's placeholder, which stands for any type."""
+    return UNAVAILABLE in cells and all(c == UNAVAILABLE for c in cells if type(c) is str)

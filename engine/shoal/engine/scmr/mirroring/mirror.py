@@ -81,22 +81,22 @@ class Mirror:
     def _upsert(self, entry: Entry, old: Entry | None, change: Change) -> Fault | None:
         row = _row_of(entry)
         row.is_selected, earlier = change.selected == "surely", old
-        if change.moved_from is not None or (row.lacks and not old):
+        if change.move is not None or (row.lacks and not old):
             earlier = self._departed(entry, change)
             # The key's own row counts if the event is sent again. An older one is truncated.
             is_again = old and _row_of(old).logged[:2] >= change.logged[:2]
             earlier = old if is_again and not (earlier and earlier.fields is not None) else earlier
-            if not earlier and change.moved_from is not None:
+            if not earlier and change.move is not None:
                 row.awaits = _name_of_move(change)
         entry = _completed(entry, earlier)
         row, fields = _row_of(entry), entry.fields or {}
-        if not row.is_selected and not row.awaits:
-            cause = f"`where` asks about a column that Debezium left out. {_SEND_ALL}"
-            return ("field", cause) if change.selected == "perhaps" else None
         if is_too_large(fields, size_of(entry.source, fields)):
             return "limit", "with the values that it keeps, the record is too large"
         if old and (old.id != entry.id or not row.is_selected):
             self._remove(old, replace(entry, fields=None))
+        if not row.is_selected and not row.awaits:
+            cause = f"`where` asks about a column that Debezium left out. {_SEND_ALL}"
+            return ("field", cause) if change.selected == "perhaps" else None
         self._place(entry)
         reported = _row_of(earlier).lacks if earlier else ()
         if not row.awaits and (names := [name for name in row.lacks if name not in reported]):
@@ -140,7 +140,7 @@ class Mirror:
         left = replace(_completed(old, None) if old else delete, deleted_ms=self._now_ms)
         if heir := self._shelf.pop(("heir", source, move)):
             self._bequeath(left, heir, move)
-        elif change.moved_from is not None or _row_of(left).awaits:
+        elif change.move is not None or _row_of(left).awaits:
             if old or not self._shelf.get(("departed", source, move)):  # a tombstone adds nothing
                 self._shelf.put(("departed", source, move), left)
                 self._note_heir(left, move, has_departed=True)
@@ -196,7 +196,7 @@ def _row_of(entry: Entry) -> TableRow:
 
 def _name_of_move(change: Change) -> str:
     """What both halves of a change of key have in common, if anything."""
-    return f"@{change.logged}" if change.logged[1] else change.moved_from or ""
+    return change.move or (f"@{change.logged}" if change.logged[1] else "")
 
 
 def _differ_only_in_key(new: Entry, old: Entry) -> bool:

@@ -185,6 +185,8 @@ class ResolvedFiles:
         for row in sorted(in_order, key=lambda row: row.offset):
             if isinstance(row, Refusal):
                 entities[self._stand_in(source, _written_id(delivery, row.offset), row.offset)] = ""
+            elif row.change and row.change.truncates:
+                entities.clear()
             elif row.fields is None:
                 entities.pop(row.id or "", None)
             else:

@@ -96,6 +96,7 @@ def simulate(rng, form):
             rng.choice([*table] or [0]),
             rng.choice([k for k in range(1, 60) if k not in table]),
         )
+        new = 60 + n if form == "flattened" else new  # its halves have only the two keys in common
         if action == "c":
             table[new] = fresh
             emit("c", new, {"id": new} | fresh, n)

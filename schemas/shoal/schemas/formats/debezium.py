@@ -67,7 +67,8 @@ class DebeziumDecoder(JsonDecoder):
         if type(event) is not dict:
             if isinstance(event, list):
                 raise Refused("the message is not one Debezium event")
-            return super().unwrap(event)
+            # `JsonConverter` writes a flattened delete as the text null.
+            return super().unwrap(Deletion() if event is None else event)
         if not is_envelope(event):
             return [_flattened(connect.apply_schema(event, schema))]
         match event["op"]:

@@ -124,3 +124,23 @@ def test_a_format_library_is_imported_only_when_used():
         "print({'confluent_kafka', 'fastavro', 'google.protobuf', 'lxml'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "number"),
+    [
+        ("£512", 512),
+        ("£1,310.20", 1310.2),
+        ("$1,310", 1310),
+        ("₹1,23,456.50", 123456.5),
+        ("1.310,20\u00a0€", 1310.2),
+        ("R$ 5,50", 5.5),
+        ("CHF 1’310.20", 1310.2),
+        ("1 310 kr", 1310),
+        ("500円", 500),
+        *((text, -7.75) for text in ("-£7.75", "£-7.75", "($7.75)", "$ (7.75)", "(7.75)", "7.75-")),
+        *((text, None) for text in ("€1,310", "SEK100", "(708)", "12-", "$", "-$-5", "$5 to $9")),
+    ],
+)
+def test_amounts_are_numbers(text, number):
+    assert parse_number(text) == number

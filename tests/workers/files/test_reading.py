@@ -106,7 +106,7 @@ def test_parquet_times_in_nanoseconds(tmp_path):
         ("a.json", "[" * 100_000, "nesting"),
         ("a.xml", "<a>\n<r b='1'/>\n<r></a>", "line 3 is not well-formed"),
         ("a.csv.gz", gzip.compress(b"a,b\n1,2\n")[:-6], "ended"),
-        ("a.xlsx", b"PK\x03\x04", "save it as CSV"),
+        ("a.xlsx", b"PK\x03\x04", "cannot be read as a workbook"),
         ("a.parquet", b"PAR1 and no more", "Parquet"),
         ("a.avro", b"Obj\x01\xff", "Avro"),
         ("a.pb", b"\x02\x08\x01", "--schema"),

@@ -129,12 +129,30 @@ def test_an_open_quote_does_not_swallow_the_rest(write):
         read(write("a.csv", 'a,b\n1,x\n2,"y\n3,z\n'))
 
 
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
-def test_another_encoding_must_be_named(write, encoding):
-    path = write("a.csv", "id,name\n1,Müller\n".encode(encoding))
-    with pytest.raises(UsageError, match="--encoding"):
-        read(path)
-    assert read(path, encoding=encoding) == [{"id": "1", "name": "Müller"}]
+@pytest.mark.parametrize(
+    "units", ["degC,hours", "°F,kWh/m2", "[K],-", "mm,", "deg C,l/100km", "%,µg/m³"]
+)
+@pytest.mark.parametrize("delimiter", ",\t")
+def test_a_row_of_units_is_skipped(write, units, delimiter):
+    text = f"tmax,sun\n{units}\n7.5,40\n8.5,61\n".replace(",", delimiter)
+    assert read(write("a.csv", text)) == [
+        {"tmax": "7.5", "sun": "40"},
+        {"tmax": "8.5", "sun": "61"},
+    ]
+
+
+def test_units_between_spaces_and_above_dates(write):
+    assert read(write("a.txt", " mm  t\n     degC\n  1  7.5\n")) == [{"mm": "1", "t": "7.5"}]
+    assert read(write("a.csv", "at,t\nUTC,K\n2024-01-31,7\n")) == [{"at": "2024-01-31", "t": "7"}]
+
+
+@pytest.mark.parametrize("first", ["NA,NA", "#REF!,", "A17,", "free,3"])
+def test_a_first_row_with_faults_is_no_row_of_units(write, first):
+    assert len(read(write("a.csv", f"x,y\n{first}\n1,2\n3,4\n5,6\n"))) == 4
+
+
+def test_a_header_below_a_preamble_is_no_row_of_units(write):
+    assert read(write("a.csv", "Station,Leeds\n\nmm,t\n1,7\n")) == [{"mm": "1", "t": "7"}]
 
 
 def test_declared_columns_serve_with_and_without_a_header(write):

@@ -31,6 +31,10 @@ AUDIT = Hint(
     r"(^|_)((creat|updat|modifi|insert|import|load|delet|chang|sync)(e|ed|ion)?|timestamp|ts)(_|$)"
     r"|^last_(seen|login)"
 )
+EVENT = Hint(
+    r"(^|_)(when|since|until|millis|expir(y|es)|(last|first)_seen|[a-z]+ed_on)$"
+    r"|^(start|end|seen|sent|[a-z]+ed)(_(s|ms|us|ns))?$"
+)
 DURATION = Hint(r"duration|runtime|playtime")
 LATITUDES = ("lat", "latitude")
 LONGITUDES = ("lon", "lng", "longitude", "long")

@@ -1,4 +1,4 @@
-"""Numbers, with either decimal mark and any grouping of thousands."""
+"""Numbers, with either decimal mark, any grouping of thousands and a currency."""
 
 import math
 import re
@@ -6,9 +6,21 @@ import re
 _GROUPED = re.compile(
     r"([-+]?[1-9]\d{0,2}([,. '\u00a0\u202f])\d{3}(?:\2\d{3})*)(?:(?!\2)[.,](\d+))?"
 )
-_CURRENCY = r"(?:[$£€¥₹]|usd|eur|gbp)"
-_AMOUNT = re.compile(rf"{_CURRENCY} ?([\d.,]+)|([\d.,]+) ?{_CURRENCY}", re.IGNORECASE)
-_OTHER_SIGNS = str.maketrans("−－＋．", "--+.")
+_CURRENCY = (
+    r"(?:us|a|au|c|ca|nz|hk|s|nt|mx|r)?\$|[£€¥₹₩₽₺₪₫฿₴₦₱￥￡]|usd|eur|gbp"
+    # Letters need a space, which tells them from a code such as `SEK100`.
+    r"|(?<![\d.])(?:chf|jpy|cny|rmb|inr|aud|cad|nzd|hkd|sgd|sek|nok|dkk|pln|czk|huf|brl|mxn|zar"
+    r"|krw|aed|kr\.?|rs\.?)(?!\d)|zł|kč|руб\.?|円|元"
+)
+_AMOUNT = re.compile(
+    rf"([-+(]?)(?:({_CURRENCY})\s*([-(]?))?(\.?\d(?:[\d.,'\s]*\d)?)\s?({_CURRENCY})?([-)]?)",
+    re.IGNORECASE,
+)
+_SIGNS = {"": "", "+": "", "-": "-", "()": "-"}
+_CENTS = re.compile(r"[.,]\d\d?$")
+_WITH_DECIMAL_POINT = ("$", "£", "¥", "₹")  # before the digits, so that `$1,310` is not open
+_COMMA_THOUSANDS = re.compile(r"[1-9]\d{0,2}(,\d{2,3})*,\d{3}(\.\d+)?")  # India's too
+_OTHER_SIGNS = str.maketrans("−－＋．’", "--+.'")
 
 
 def parse_number(value: object, decimal: str | None = None) -> float | None:
@@ -18,6 +30,8 @@ def parse_number(value: object, decimal: str | None = None) -> float | None:
     if isinstance(value, str):
         if "_" in value:  # Python's own digit separator
             return None
+        if value.lstrip("-").strip("0123456789.,"):
+            value = split_currency(value)[0]
         if decimal == "," or "," in value or " " in value or "'" in value or not value.isascii():
             plain = value.translate(_OTHER_SIGNS).strip()
             value = _with_decimal_point(plain, decimal)
@@ -28,10 +42,22 @@ def parse_number(value: object, decimal: str | None = None) -> float | None:
     return number if math.isfinite(number) else None
 
 
-def parse_amount(text: str) -> float | None:
-    """A number, which may have a currency beside it."""
-    found = _AMOUNT.fullmatch(text)
-    return parse_number(found[1] or found[2] if found else text)
+parse_amount = parse_number
+
+
+def split_currency(text: str) -> tuple[str, str]:
+    """The number and the currency of `-£5`, `5 €`, `($5)` or `5.00-`. Other text stays."""
+    found = _AMOUNT.fullmatch(text.translate(_OTHER_SIGNS).strip())
+    if not found:
+        return text, ""
+    outer, before, inner, digits, after, closing = found.groups("")
+    sign = _SIGNS.get(outer + inner + closing)
+    # Without a currency or a fraction, `(708)` and `12-` are parts of codes.
+    if sign is None or not (before or after or (closing and _CENTS.search(digits))):
+        return text, ""
+    if before in _WITH_DECIMAL_POINT and _COMMA_THOUSANDS.fullmatch(digits):
+        digits = digits.replace(",", "")
+    return sign + digits, (before or after).lower()
 
 
 def _with_decimal_point(text: str, decimal: str | None) -> str:

@@ -11,7 +11,7 @@ from typing import Literal
 
 from shoal.schemas.values import hints
 from shoal.schemas.values.dates import YEAR_FIRST, parse_iso, parse_local_date
-from shoal.schemas.values.numbers import parse_number
+from shoal.schemas.values.numbers import parse_number, split_currency
 from shoal.schemas.values.text import is_placeholder
 
 Respelling = Callable[[str], str]
@@ -28,7 +28,8 @@ def mostly(cells: Sequence[str], fits: Callable[[str], object]) -> bool:
 
 def decimal_mark(columns: Sequence[Sequence[str]]) -> Literal[".", ","] | None:
     """`1,5` and `1.5` in columns of numbers show the mark. `1,234` and `1.234` could be either."""
-    plain = [cell for cells in columns for cell in cells[:200] if not _THOUSANDS.fullmatch(cell)]
+    numbers = (split_currency(cell)[0] for cells in columns for cell in cells[:200])
+    plain = [number for number in numbers if not _THOUSANDS.fullmatch(number)]
     commas = any(map(_DECIMAL_COMMA.fullmatch, plain))
     points = any(map(_DECIMAL_POINT.fullmatch, plain))
     return None if commas == points else "," if commas else "."
@@ -38,8 +39,10 @@ def with_decimal_point(cell: str) -> str:
     """Rewrites a number from a file whose decimal mark is the comma."""
     if cell.isdecimal() or parse_number(cell, ",") is None:
         return cell
-    if "," in cell or _THOUSANDS.fullmatch(cell):
-        return "".join(cell.replace(".", "").split()).replace(",", ".")
+    number, currency = split_currency(cell)
+    if "," in number or _THOUSANDS.fullmatch(number):
+        number = "".join(number.replace(".", "").split()).replace(",", ".")
+        return f"{number} {currency.upper()}".rstrip()
     return cell
 
 

@@ -24,7 +24,7 @@ def guess_source(file: Input, given: dict[str, Any]) -> Source:
     source = Source(topic="file", to="model", **given)
     if file.head.startswith((PARQUET_MAGIC, AVRO_MAGIC)):
         return _without_other_formats_options(replace(source, format="json", records=None))
-    head = file.head_text(source.encoding)
+    head = file.head_text
     if "format" not in given:
         seen, named = format_of(head), BY_SUFFIX.get(file.suffix)
         found = seen if seen in ("json", "xml") else named or ("text" if source.pattern else seen)

@@ -15,8 +15,8 @@ from shoal.schemas.errors import UsageError
 from shoal.schemas.limits import MAX_FIELDS
 from shoal.schemas.values.names import fold_name
 from shoal.schemas.values.numbers import is_number
+from shoal.schemas.values.spelling import mostly
 from shoal.schemas.values.text import is_placeholder
-from shoal.schemas.values.units import MEASURES
 
 if TYPE_CHECKING:
     from _csv import Reader
@@ -25,8 +25,10 @@ ONE_COLUMN = "\x1f"  # as a separator, it parts nothing
 _SEPARATORS = "\t;|,# "  # a tie goes to the one that is rarer inside values
 _ROWS_LOOKED_AT = 200
 _MAX_TITLE_ROWS = 30
+_DATE_OR_CLOCK = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d|\d\d?:\d\d")
 _BRACKETED = re.compile(r"[(\[].{1,12}[)\]]")
-_OTHER_UNITS = ("%", "°", "°C", "°F", "deg", "$", "€", "£", "EUR", "USD", "GBP")
+# Any short word, but for a code and for what stands in the place of a missing number.
+_UNIT = re.compile(r"(?!(n\.?[ad]\.?|-?inf|err(or)?|missing|tb[acd]|#.+)$|.*\d[1-9]).{1,20}", re.I)
 
 
 class Layout(msgspec.Struct):
@@ -101,7 +103,8 @@ def _fit(head: str, delimiter: str) -> tuple[float, bool]:
         return 0, False
     share = sum(len(row.cells) == width for row in rows) / len(rows)
     if delimiter == " ":  # it parts words too, so it counts only between numbers
-        numeric = all(is_number(cell) for row in rows[1:] for cell in row.cells if cell)
+        below = rows[2:] if _holds_units(rows[1:]) else rows[1:]
+        numeric = all(is_number(cell) for row in below for cell in row.cells if cell)
         return numeric * share, False
     top, has_header = _top(rows)
     if top and delimiter in ",#" and width == 2 and rows[top].start == rows[top - 1].end:
@@ -139,7 +142,7 @@ def _below_preamble(rows: list[_Row], top: int) -> int:
             break
         is_set_apart = row.start > above.end and below.start == row.end
         is_full = row.filled >= below.filled and not any(map(is_placeholder, row.cells))
-        if is_set_apart and is_full and not _holds_units(rows[index:]):
+        if is_set_apart and is_full and not all(map(_BRACKETED.fullmatch, row.cells)):
             columns = (_column(rows[index + 1 :], at) for at in range(len(row.cells)))
             if any(_has_numbers(column[:1]) and _has_numbers(column) for column in columns):
                 return index
@@ -179,18 +182,19 @@ def _holds_names(row: _Row, below: list[_Row]) -> bool:
 
 
 def _holds_units(rows: list[_Row]) -> bool:
-    """Whether the first of these rows only gives the units of the numbers below it."""
-    return (
-        len(rows) > 1
-        and all(
-            (_BRACKETED.fullmatch(cell) or cell in MEASURES or cell in _OTHER_UNITS)
-            and not is_number(cell.strip("[()]"))
-            and _has_numbers(_column(rows[1:], index))
-            for index, cell in enumerate(rows[0].cells)
-            if not is_placeholder(cell)
-        )
-        and not all(map(is_placeholder, rows[0].cells))
+    """Whether the first of these rows only gives the units of the numbers and dates below it."""
+    cells = rows[0].cells if len(rows) > 1 else []
+    units = {index: cell for index, cell in enumerate(cells) if not is_placeholder(cell)}
+    return bool(units) and all(
+        _UNIT.fullmatch(cell)
+        and not is_number(cell.strip("[()]"))
+        and mostly([c for row in rows[1:] for c in row.cells[index : index + 1]], _is_measured)
+        for index, cell in units.items()
     )
+
+
+def _is_measured(cell: str) -> bool:
+    return is_number(cell) or bool(_DATE_OR_CLOCK.match(cell))
 
 
 def _column(rows: list[_Row], index: int) -> list[_Row]:

@@ -3,7 +3,7 @@
 import logging
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, Literal
 
 from shoal.schemas.limits import MAX_DEPTH
 from shoal.schemas.settings.source import Source
@@ -19,7 +19,13 @@ _POINT_ZERO = re.compile(r"-?\d+\.0")
 class Respeller:
     """`decimal` is the file's decimal mark, if it is declared or the rows show it."""
 
-    def __init__(self, columns: Mapping[str, Sequence[str]], source: Source, path: str) -> None:
+    def __init__(
+        self,
+        columns: Mapping[str, Sequence[str]],
+        source: Source,
+        path: str,
+        known_mark: Literal["."] | None = None,
+    ) -> None:
         self._path = path
         self._respellings: dict[str, spelling.Respelling] = {}
         read = [
@@ -28,7 +34,9 @@ class Respeller:
         lists = {fold_name(path) for path, rule in read if rule.split}
         columns = {name: cells for name, cells in columns.items() if fold_name(name) not in lists}
         numbers = [name for name in columns if spelling.mostly(columns[name], is_number)]
-        self.decimal = source.decimal or spelling.decimal_mark([columns[n] for n in numbers])
+        self.decimal = (
+            source.decimal or known_mark or spelling.decimal_mark([columns[n] for n in numbers])
+        )
         # What the pipeline says how to read is left to the mapping.
         declared = [path for path, rule in read if rule.format]
         left_alone = set(map(fold_name, [*declared, *source.id_paths]))

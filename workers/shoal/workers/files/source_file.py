@@ -5,12 +5,11 @@
 - A bad row is a `Refused` in its place. A fault that hides the rest of the file is a `UsageError`.
 """
 
-import codecs
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from itertools import chain, islice
-from typing import Any
+from itertools import chain, count, islice
+from typing import Any, BinaryIO
 
 import msgspec
 from msgspec.structs import replace
@@ -23,6 +22,7 @@ from shoal.schemas.settings.pipeline import SchemaRegistry
 from shoal.schemas.settings.source import Source
 from shoal.schemas.values.numbers import is_number
 from shoal.schemas.values.spelling import mostly
+from shoal.schemas.values.text import is_placeholder
 from shoal.workers.files import binary
 from shoal.workers.files.formats import BY_SUFFIX, envelope_path, format_of
 from shoal.workers.files.json_file import JsonItems, is_json_lines, parse_head
@@ -57,10 +57,10 @@ def naming(path: str) -> Iterator[None]:
     try:
         yield
     except UnicodeError as error:
-        encoding = getattr(error, "encoding", "valid")
+        encoding = getattr(error, "encoding", "valid").replace("charmap", "one code page's")
         raise UsageError(
-            f"{path}: it is not {encoding} text. Save it as UTF-8, or name its encoding, such as "
-            "cp1252 or utf-16, with --encoding or a source's `encoding`. JSON must be UTF-8."
+            f"{path}: not all of it is {encoding} text. Save it as UTF-8, or name its encoding "
+            "with --encoding or a source's `encoding`."
         ) from None
     except (UsageError, Unavailable, OSError, EOFError, zlib.error) as error:
         raise UsageError(f"{path}: {getattr(error, 'strerror', None) or error}") from None
@@ -152,6 +152,19 @@ class SourceFile:
         if respeller:
             self._parts = map(respelled, self._parts)
 
+    def name_rows_without(self, id: str) -> None:
+        """Calls a record `row 4` if it has no value for this field."""
+
+        def named(parts: Iterator[Part]) -> Iterator[Part]:
+            numbers = count(1)
+            for part in parts:
+                for row, number in zip(part[0], numbers, strict=False):
+                    if type(row) is dict and is_placeholder(row.get(id)):
+                        row[id] = f"row {number}"
+                yield part
+
+        self._parts = named(self._parts)
+
     def chunks(self) -> Iterator[Chunk]:
         row, as_bytes = 1, self.table.written if self.table else _as_bytes
         while True:
@@ -169,7 +182,7 @@ class SourceFile:
             return _documents(binary.parquet_rows(file, self._note_progress))
         if file.head.startswith(binary.AVRO_MAGIC):
             return _documents(binary.avro_rows(file))
-        head = file.head_text(source.encoding)
+        head = file.head_text
         source = source if self._is_exact else _as_exported(source, file.suffix, head)
         if source.format in ("avro", "protobuf"):
             if source.format == "avro" and file.head:
@@ -192,7 +205,11 @@ class SourceFile:
             )
             items = JsonItems(file.text(), path, wrapped=bool(source.records))
             return _documents(iter(items))
-        lines: Iterable[bytes] = filter(bytes.strip, chain.from_iterable(_line_blocks(file)))
+        if source.format == "form" and source.encoding:  # its escapes are in that encoding too
+            stream = file.stream
+        else:
+            stream, source = file.utf8(), replace(source, encoding=None)
+        lines: Iterable[bytes] = filter(bytes.strip, chain.from_iterable(_line_blocks(stream)))
         if source.format == "debezium":  # a tombstone only repeats the delete before it
             lines = (line for line in lines if line != b"null")
         return self._decoded(iter(lines), source)
@@ -225,10 +242,7 @@ def _pairs(rows: Iterator[tuple[object, object]]) -> Iterator[Part]:
         yield [parsed for parsed, _ in part], [written for _, written in part]
 
 
-def _line_blocks(file: Input) -> Iterator[list[bytes]]:
-    read = file.stream
-    if file.head.startswith(codecs.BOM_UTF8):
-        read.read(len(codecs.BOM_UTF8))
+def _line_blocks(read: BinaryIO) -> Iterator[list[bytes]]:
     while block := read.read(HEAD_BYTES):
         # The decoder refuses a line past the limit, so the rest of such a line need not be kept.
         rest = read.readline(MAX_MESSAGE_BYTES + 1)

@@ -26,9 +26,8 @@ class TableFile:
     """`decimal` is the mark that the file's first rows show, if they do."""
 
     def __init__(self, file: Input, source: Source) -> None:
-        self._file, self._source = file, source
-        head = file.head_text(source.encoding)
-        self.layout = layout = find_layout(head, source.delimiter, source.columns)
+        self._file = file
+        self.layout = layout = find_layout(file.head_text, source.delimiter, source.columns)
         if layout.extra_rows:
             log.info("%s: skipped %d row(s) of titles or units", file.path, layout.extra_rows)
         self._block: list[str] = []
@@ -40,7 +39,7 @@ class TableFile:
             name: [row[index] for row in first if index < len(row)]
             for index, name in enumerate(layout.columns)
         }
-        self._respeller = Respeller(columns, source, file.path)
+        self._respeller = Respeller(columns, source, file.path, "." if file.is_workbook else None)
         self.decimal = self._respeller.decimal
 
     def __iter__(self) -> Iterator[tuple[object, list[str]]]:
@@ -96,7 +95,7 @@ class TableFile:
             yield list(map(strip, next(split_rows([line], delimiter))))
 
     def _blocks(self) -> Iterator[list[str]]:
-        text = self._file.text(self._source.encoding)
+        text = self._file.text()
         while block := text.read(HEAD_BYTES):
             self._lines_before_block += len(self._block)
             rest = text.readline(MAX_MESSAGE_BYTES)
@@ -120,5 +119,5 @@ def _repeats(header: list[str], row: list[str]) -> bool:
 def _is_total(row: list[str]) -> bool:
     """Asked only of a row that nothing follows, or a note."""
     label, *rest = filter(None, row)
-    amounts = (cell.strip("$€£¥% ") for cell in rest)
+    amounts = (cell.strip("% ") for cell in rest)
     return bool(_TOTAL.fullmatch(label) and rest) and all(map(is_number, amounts))

@@ -9,8 +9,10 @@ from typing import get_args
 from shoal.schemas.errors import UsageError
 from shoal.schemas.settings.base import Duration, Size
 from shoal.schemas.settings.clusters import ClusterSettings, ClusterWindow, Find, Geo, PointKind
+from shoal.schemas.values import hints
 from shoal.schemas.values.dates import format_time
 from shoal.schemas.values.names import fold_name
+from shoal.schemas.values.numbers import is_number
 from shoal.workers.cli.support import inputs
 from shoal.workers.cli.support.roles import columns_of, find_geo, is_time, numeric_fields
 from shoal.workers.files.guessing import FlatRecord
@@ -160,7 +162,10 @@ def _window_of(args: argparse.Namespace, sample: list[FlatRecord]) -> ClusterWin
             )
         buckets = min(_BUCKETS, args.window or 1)
         return ClusterWindow(points=args.window or _ALL, buckets=buckets, freeze=args.freeze)
-    times = [path for path, values in columns_of(sample).items() if is_time(path, values)]
+    columns = columns_of(sample)
+    times = [path for path, values in columns.items() if is_time(path, values)]
+    # A number called `updated` gives way to a plainer time.
+    times = [p for p in times if hints.TIME.fits(p) or not is_number(columns[p][0])] or times
     if not args.time and len(times) != 1:
         found = f"{', '.join(times)} hold times" if times else "no field plainly holds times"
         raise UsageError(f"--window: {found}. Name one with --time.")

@@ -46,7 +46,10 @@ def sample_file(name: str, file: SourceFile, rows: int, ids: list[str]) -> Sampl
     topic = re.sub(r"[^A-Za-z0-9._-]+", "-", name).strip("-.") or "records"
     schema = source.schema and str(Path(source.schema).absolute())
     source = replace(source, topic=topic, id=id, schema=schema)
-    return Sampled(name, source, records, Path(file.path).name, _FOUND_ID if id else _NO_ID)
+    note = _FOUND_ID if id else _NO_ID
+    if id and not all(id in record for record in records):
+        note += "; one without it is a dead letter"
+    return Sampled(name, source, records, Path(file.path).name, note)
 
 
 def sample_topic(

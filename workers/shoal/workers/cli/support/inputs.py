@@ -17,13 +17,15 @@ from shoal.workers.files.guessing import FlatRecord, flat_records, guess_source
 from shoal.workers.files.opening import STANDARD_INPUT, Input, stem
 from shoal.workers.files.source_file import SourceFile, naming
 
+_JSON_LINES = (".jsonl", ".ndjson", ".jsonl.gz", ".ndjson.gz")
+
 
 def add_reading_options(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("reading", "Needed only where the data leaves it open.")
     group.add_argument("--format", choices=get_args(Format), metavar="FORMAT", help="%(choices)s")
     group.add_argument("--delimiter", type=_delimiter, metavar="CHAR", help="between CSV cells")
     group.add_argument("--decimal", choices=[".", ","], metavar="MARK", help="a point or a comma")
-    group.add_argument("--encoding", type=_encoding, metavar="NAME", help="if it is not UTF-8")
+    group.add_argument("--encoding", type=_encoding, metavar="NAME", help="if it is not Unicode")
     group.add_argument("--columns", type=names, metavar="A,B", help="for CSV with no header")
     group.add_argument("--records", metavar="PATH", help="where a JSON or XML envelope lists them")
     group.add_argument("--pattern", type=_pattern, help="for text lines, such as '{sku}: {title}'")
@@ -91,7 +93,7 @@ def named_paths(arguments: Sequence[str]) -> dict[str, str]:
 
 def open_undescribed(path: str, options: dict[str, Any]) -> SourceFile:
     with naming(path):
-        file = Input(path)
+        file = Input(path, options.get("encoding"), options.get("decimal"))
         source = guess_source(file, options)
     if source.records and "records" not in options:
         logging.getLogger("shoal").info("%s: reading the records at %s", path, source.records)
@@ -109,9 +111,12 @@ def open_described(pipeline: Pipeline, arguments: Sequence[str]) -> dict[str, li
     _check_one_standard_input([path for _, path in pairs])
     files: dict[str, list[SourceFile]] = {}
     for name, path in pairs:
+        source = pipeline.inputs[name]
+        # As in a topic, a JSON message that is not UTF-8 is a dead letter.
+        is_topic_json = source.format in ("json", "debezium") and path.endswith(_JSON_LINES)
         with naming(path):
-            file = Input(path)
-        opened = SourceFile(file, pipeline.inputs[name], pipeline.schema_registry)
+            file = Input(path, "utf-8" if is_topic_json else source.encoding, source.decimal)
+        opened = SourceFile(file, source, pipeline.schema_registry)
         opened.respell()
         files.setdefault(name, []).append(opened)
     return files

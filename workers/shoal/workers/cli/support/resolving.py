@@ -81,8 +81,8 @@ def _open(path: str, args: argparse.Namespace) -> SourceFile:
     id = given_id(args.id or ["id"], sample)
     if args.id and not id:
         inputs.require_field(args.id[0], sample, path)
-    if not args.id and not all(id in record for record in sample):
-        id = None
+    if id and not args.id and file.source.format != "debezium":
+        file.name_rows_without(id)
     if id is None and file.source.format == "debezium":
         raise UsageError(f"{path}: change events need --id, the table's key")
     file.source = replace(file.source, id=id)

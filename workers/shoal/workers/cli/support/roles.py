@@ -10,13 +10,14 @@ from shoal.schemas.values import hints
 from shoal.schemas.values.dates import parse_time_ms
 from shoal.schemas.values.kinds import infer_kind
 from shoal.schemas.values.names import fold_name, snake_case
-from shoal.schemas.values.numbers import is_number, parse_number
+from shoal.schemas.values.numbers import is_number, parse_number, split_currency
 from shoal.schemas.values.spelling import are_serial_dates
 from shoal.workers.files.guessing import FlatRecord
 
 ValuesByPath = dict[str, list[Any]]
 _GEOJSON = Geo(latitude="geometry.coordinates[1]", longitude="geometry.coordinates[0]")
 _EPOCH_S = (9e8, 4.1e9)  # the years 1998 to 2099
+_LONGEST_CYCLE = 60  # months, days, hours, weeks and minutes count up too, and start again
 
 
 def columns_of(sample: Sequence[FlatRecord]) -> ValuesByPath:
@@ -34,7 +35,7 @@ def given_id(names: Sequence[str], sample: Sequence[FlatRecord]) -> str | None:
 
 
 def find_id(sample: Sequence[FlatRecord], has_updates: bool = False) -> str | None:
-    """A field that every record has, and that names it.
+    """A field that names each record. Only one called `id` may be missing from some.
 
     A wrong id makes one record replace another. So values that merely differ within the sample
     are not enough: the field must also be named like an id, count the rows, or lead with codes.
@@ -44,7 +45,8 @@ def find_id(sample: Sequence[FlatRecord], has_updates: bool = False) -> str | No
     for position, (path, values) in enumerate(columns.items()):
         texts = {str(value) for value in values}
         name = snake_case(path)
-        if len(values) < len(sample) or isinstance(values[0], list):
+        is_usual = name == "id" and 2 * len(values) > len(sample)
+        if (len(values) < len(sample) and not is_usual) or isinstance(values[0], list):
             continue
         if len(texts) < len(values) and not (has_updates and name == "id"):
             continue
@@ -72,9 +74,14 @@ def is_time(path: str, values: list[Any]) -> bool:
     first = values[:100]
     if not all(map(is_number, first)):
         return infer_kind(first) == "date"
-    seconds = [(parse_time_ms(value) or 0) / 1000 for value in first]
-    in_range = all(_EPOCH_S[0] < second < _EPOCH_S[1] for second in seconds)
-    return (in_range and hints.TIME.fits(path)) or are_serial_dates(path, first)
+    # Zero stands for "never".
+    seconds = [(parse_time_ms(value) or 0) / 1000 for value in first if parse_number(value) != 0]
+    in_range = bool(seconds) and all(_EPOCH_S[0] < second < _EPOCH_S[1] for second in seconds)
+    is_named_so = hints.TIME.fits(path) or (
+        (hints.AUDIT.fits(path) or hints.EVENT.fits(path) or hints.DAY.fits(path))
+        and not hints.ID.fits(path)
+    )
+    return (in_range and is_named_so) or are_serial_dates(path, first)
 
 
 def numeric_fields(sample: Sequence[FlatRecord]) -> tuple[list[str], dict[str, str]]:
@@ -101,6 +108,8 @@ def _why_no_measure(path: str, values: list[Any], rows: int) -> str | None:
         return "not numbers"
     if 2 * len(values) <= rows:
         return "mostly empty"
+    if len({split_currency(v)[1] for v in values if type(v) is str} - {""}) > 1:
+        return "several currencies"
     if all(number.is_integer() for number in map(parse_number, first) if number is not None):
         if hints.ID.fits(path) or hints.SHARED_CODE.fits(path) or hints.COUNTER.fits(path):
             return "an id"
@@ -117,7 +126,9 @@ def _steps(values: list[Any]) -> list[float]:
 
 
 def _counts_rows(values: list[Any]) -> bool:
-    steps = _steps(values)
+    steps, distinct = _steps(values), set(map(parse_number, values))
+    if len(distinct) < len(values) and max(filter(None, distinct), default=0) <= _LONGEST_CYCLE:
+        return False
     return len(steps) >= 9 and steps.count(1) >= 0.9 * (len(values) - 1)
 
 

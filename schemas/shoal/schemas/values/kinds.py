@@ -9,7 +9,7 @@ from shoal.schemas.values import hints, words
 from shoal.schemas.values.contacts import grouped_digits, is_phone, mailbox
 from shoal.schemas.values.dates import is_date, loose_days
 from shoal.schemas.values.durations import is_duration, parse_duration_s
-from shoal.schemas.values.numbers import parse_amount
+from shoal.schemas.values.numbers import parse_number
 from shoal.schemas.values.places import is_place
 from shoal.schemas.values.text import flat_text, is_placeholder
 
@@ -137,4 +137,4 @@ def _holds[T](items: list[T], fits: Callable[[T], object], share: float) -> bool
 
 
 def _is_plain_number(text: str) -> bool:
-    return parse_amount(text) is not None
+    return parse_number(text) is not None

@@ -31,7 +31,7 @@ def parse_number(value: object, decimal: str | None = None) -> float | None:
         if "_" in value:  # Python's own digit separator
             return None
         if value.lstrip("-").strip("0123456789.,"):
-            value = split_currency(value)[0]
+            value = split_currency(value, decimal)[0]
         if decimal == "," or "," in value or " " in value or "'" in value or not value.isascii():
             plain = value.translate(_OTHER_SIGNS).strip()
             value = _with_decimal_point(plain, decimal)
@@ -45,7 +45,7 @@ def parse_number(value: object, decimal: str | None = None) -> float | None:
 parse_amount = parse_number
 
 
-def split_currency(text: str) -> tuple[str, str]:
+def split_currency(text: str, decimal: str | None = None) -> tuple[str, str]:
     """The number and the currency of `-£5`, `5 €`, `($5)` or `5.00-`. Other text stays."""
     found = _AMOUNT.fullmatch(text.translate(_OTHER_SIGNS).strip())
     if not found:
@@ -55,7 +55,7 @@ def split_currency(text: str) -> tuple[str, str]:
     # Without a currency or a fraction, `(708)` and `12-` are parts of codes.
     if sign is None or not (before or after or (closing and _CENTS.search(digits))):
         return text, ""
-    if before in _WITH_DECIMAL_POINT and _COMMA_THOUSANDS.fullmatch(digits):
+    if decimal != "," and before in _WITH_DECIMAL_POINT and _COMMA_THOUSANDS.fullmatch(digits):
         digits = digits.replace(",", "")
     return sign + digits, (before or after).lower()
 

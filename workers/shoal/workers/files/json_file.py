@@ -1,17 +1,19 @@
 """The records of a JSON file that is one large value, read an item at a time."""
 
+import codecs
 import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any, TextIO
+from itertools import islice
+from typing import Any
 
 import msgspec
 
 from shoal.schemas.errors import UsageError
 from shoal.schemas.formats import Refused
 from shoal.schemas.limits import MAX_DEPTH, MAX_MESSAGE_BYTES
-from shoal.workers.files.opening import HEAD_BYTES
+from shoal.workers.files.opening import HEAD_BYTES, Input
 
 _SPACE = re.compile(r"\s*")
 _TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[\[\]{}]')
@@ -59,8 +61,8 @@ class JsonItems:
     A `wrapped` record keeps its path around it, so that a source's `records` applies as in a topic.
     """
 
-    def __init__(self, text: TextIO, records: str | None, wrapped: bool) -> None:
-        self._text, self._wrapped = text, wrapped
+    def __init__(self, file: Input, records: str | None, wrapped: bool) -> None:
+        self._blocks, self._wrapped = codecs.iterdecode(file.utf8_blocks(), "utf-8"), wrapped
         self._steps = records.replace("[*]", "").replace("[]", "").split(".") if records else []
         self._buffer, self._at, self._lines_before = "", 0, 0
         self._has_surrogates = False
@@ -72,13 +74,9 @@ class JsonItems:
             yield from self._walk(0)
 
     def _walk(self, depth: int) -> Iterator[object]:
-        inner = self._item if depth == len(self._steps) else None
-        if self._peek() != "[":
-            yield from [inner()] if inner else self._descend(depth)
-            return
-        for _ in self._members("]"):
-            if inner:
-                yield inner()
+        for _ in self._members("]") if self._peek() == "[" else [None]:
+            if depth == len(self._steps):
+                yield self._item()
             else:
                 yield from self._descend(depth)
 
@@ -157,7 +155,7 @@ class JsonItems:
                 f"a JSON value is over {MAX_MESSAGE_BYTES} characters; "
                 "if it holds many records, give their path as `records`"
             )
-        if more := self._text.read(max(HEAD_BYTES, pending)):
+        if more := "".join(islice(self._blocks, 1 + pending // HEAD_BYTES)):
             self._lines_before += self._buffer.count("\n", 0, self._at)
             self._buffer, self._at = self._buffer[self._at :] + more, 0
             self._has_surrogates = bool(_SURROGATE.search(self._buffer))

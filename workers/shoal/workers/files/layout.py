@@ -188,21 +188,17 @@ def _holds_units(rows: list[_Row]) -> bool:
     return bool(units) and all(
         _UNIT.fullmatch(cell)
         and not is_number(cell.strip("[()]"))
-        and mostly([c for row in rows[1:] for c in row.cells[index : index + 1]], _is_measured)
+        and mostly(_column(rows[1:], index), lambda c: is_number(c) or _DATE_OR_CLOCK.match(c))
         for index, cell in units.items()
     )
 
 
-def _is_measured(cell: str) -> bool:
-    return is_number(cell) or bool(_DATE_OR_CLOCK.match(cell))
+def _column(rows: list[_Row], index: int) -> list[str]:
+    return [row.cells[index] if index < len(row.cells) else "" for row in rows]
 
 
-def _column(rows: list[_Row], index: int) -> list[_Row]:
-    return [row._replace(cells=row.cells[index : index + 1]) for row in rows]
-
-
-def _has_numbers(rows: list[_Row]) -> bool:
-    return 2 * sum(any(map(is_number, row.cells)) for row in rows) > len(rows)
+def _has_numbers(cells: list[str]) -> bool:
+    return 2 * sum(map(is_number, cells)) > len(cells)
 
 
 def _named(header: list[str]) -> list[str]:

@@ -8,15 +8,12 @@ import stat
 import sys
 from collections.abc import Iterator
 from functools import cached_property, partial
-from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO, TextIO, cast
+from typing import Any, BinaryIO
 
 from shoal.schemas.errors import UsageError
+from shoal.schemas.limits import MAX_MESSAGE_BYTES
 from shoal.workers.files.encodings import as_utf8, encoding_of
-
-if TYPE_CHECKING:
-    from _typeshed import WriteableBuffer
 
 STANDARD_INPUT = "-"
 HEAD_BYTES = 2**18
@@ -29,25 +26,10 @@ _OTHER_CONTAINERS = {
 }
 
 
-class _Joined(io.RawIOBase):
-    """Blocks of bytes as one stream."""
-
-    def __init__(self, blocks: Iterator[bytes]) -> None:
-        self._blocks, self._block = filter(None, blocks), io.BytesIO()
-        self._position = 0
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: WriteableBuffer) -> int:
-        if not (count := self._block.readinto(buffer)):
-            self._block = io.BytesIO(next(self._blocks, b""))
-            count = self._block.readinto(buffer)
-        self._position += count
-        return count
-
+class _Stream(io.BufferedReader):
     def tell(self) -> int:
-        return self._position
+        """fastavro asks, though it needs no answer, and a pipe has none."""
+        return 0
 
 
 class Input:
@@ -65,13 +47,13 @@ class Input:
         self.head, self.stream = _with_head(self._raw)
         if self.head.startswith(b"\x1f\x8b"):
             self.is_seekable = False
-            self.head, self.stream = _with_head(cast(BinaryIO, gzip.GzipFile(fileobj=self.stream)))
+            self.head, self.stream = _with_head(gzip.GzipFile(fileobj=self.stream))
         self.is_workbook = self.head.startswith(_WORKBOOKS)
         if self.is_workbook:
             from shoal.workers.files.workbook import sheet_as_csv
 
             with self._raw:
-                self._raw = cast(BinaryIO, sheet_as_csv(self.stream, path, sheet, decimal))
+                self._raw = sheet_as_csv(self.stream, path, sheet, decimal)
             self.size, self.suffix = os.fstat(self._raw.fileno()).st_size, ".csv"
             self.head, self.stream = _with_head(self._raw)
         for magic, what in _OTHER_CONTAINERS.items():
@@ -85,19 +67,30 @@ class Input:
         encoding = encoding_of(self.head, self._encoding)
         return self.head.decode(encoding, "replace").removeprefix("\ufeff")
 
-    def utf8(self) -> BinaryIO:
-        return io.BufferedReader(_Joined(as_utf8(_blocks(self.stream), self._encoding, self.path)))
+    def blocks(self) -> Iterator[bytes]:
+        return iter(partial(self.stream.read, HEAD_BYTES), b"")
 
-    def text(self) -> TextIO:
-        return io.TextIOWrapper(self.utf8(), "utf-8", newline="")
+    def utf8_blocks(self) -> Iterator[bytes]:
+        return as_utf8(self.blocks(), self._encoding, self.path)
 
     @property
     def bytes_read(self) -> int:
         return 0 if self.size is None else self.size if self._raw.closed else self._raw.tell()
 
     def close(self) -> None:
-        if self.path != STANDARD_INPUT or self.is_workbook:
-            self._raw.close()
+        self._raw.close()
+
+
+def whole_lines(blocks: Iterator[bytes]) -> Iterator[bytes]:
+    """Blocks that end where a line does. Of a line past the limit, enough is kept to refuse it."""
+    rest = b""
+    for block in blocks:
+        if end := block.rfind(b"\n") + 1 or block.rfind(b"\r") + 1:
+            yield rest + block[:end]
+            rest = block[end:]
+        elif len(rest) <= MAX_MESSAGE_BYTES:
+            rest += block
+    yield rest
 
 
 def stem(path: str) -> str:
@@ -113,11 +106,7 @@ def _split_sheet(path: str) -> tuple[str, str]:
     return (found[1], found[2]) if found and not Path(path).exists() else (path, "")
 
 
-def _blocks(stream: BinaryIO) -> Iterator[bytes]:
-    return iter(partial(stream.read, HEAD_BYTES), b"")
-
-
-def _with_head(stream: BinaryIO) -> tuple[bytes, BinaryIO]:
-    """A pipe cannot seek back to its first bytes."""
-    head = stream.read(HEAD_BYTES)
-    return head, io.BufferedReader(_Joined(chain([head], _blocks(stream))), HEAD_BYTES)
+def _with_head(buffered: Any) -> tuple[bytes, BinaryIO]:
+    """A pipe cannot seek back. `peek` reads only once, and a buffered file fills that read."""
+    stream = _Stream(buffered, HEAD_BYTES)
+    return stream.peek(), stream

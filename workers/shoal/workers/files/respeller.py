@@ -3,13 +3,14 @@
 import logging
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, Literal
+from typing import Any
 
 from shoal.schemas.limits import MAX_DEPTH
 from shoal.schemas.settings.source import Source
 from shoal.schemas.values import spelling
 from shoal.schemas.values.names import fold_name
 from shoal.schemas.values.numbers import is_number
+from shoal.workers.files.opening import Input
 
 log = logging.getLogger("shoal")
 ROWS_LOOKED_AT = 2000
@@ -19,14 +20,8 @@ _POINT_ZERO = re.compile(r"-?\d+\.0")
 class Respeller:
     """`decimal` is the file's decimal mark, if it is declared or the rows show it."""
 
-    def __init__(
-        self,
-        columns: Mapping[str, Sequence[str]],
-        source: Source,
-        path: str,
-        known_mark: Literal["."] | None = None,
-    ) -> None:
-        self._path = path
+    def __init__(self, columns: Mapping[str, Sequence[str]], source: Source, file: Input) -> None:
+        self._path = file.path
         self._respellings: dict[str, spelling.Respelling] = {}
         read = [
             (path, rule) for name, rule in source.rules.items() for path in rule.paths or [name]
@@ -34,9 +29,8 @@ class Respeller:
         lists = {fold_name(path) for path, rule in read if rule.split}
         columns = {name: cells for name, cells in columns.items() if fold_name(name) not in lists}
         numbers = [name for name in columns if spelling.mostly(columns[name], is_number)]
-        self.decimal = (
-            source.decimal or known_mark or spelling.decimal_mark([columns[n] for n in numbers])
-        )
+        shown = "." if file.is_workbook else spelling.decimal_mark([columns[n] for n in numbers])
+        self.decimal = source.decimal or shown
         # What the pipeline says how to read is left to the mapping.
         declared = [path for path, rule in read if rule.format]
         left_alone = set(map(fold_name, [*declared, *source.id_paths]))

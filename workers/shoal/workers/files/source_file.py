@@ -6,17 +6,16 @@
 """
 
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import chain, count, islice
-from typing import Any, BinaryIO
+from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
 from shoal.schemas.errors import Unavailable, UsageError
 from shoal.schemas.formats import Document, Refused, make_decoder
-from shoal.schemas.limits import MAX_MESSAGE_BYTES
 from shoal.schemas.messages import PlainMessage
 from shoal.schemas.settings.pipeline import SchemaRegistry
 from shoal.schemas.settings.source import Source
@@ -26,7 +25,7 @@ from shoal.schemas.values.text import is_placeholder
 from shoal.workers.files import binary
 from shoal.workers.files.formats import BY_SUFFIX, envelope_path, format_of
 from shoal.workers.files.json_file import JsonItems, is_json_lines, parse_head
-from shoal.workers.files.opening import HEAD_BYTES, Input
+from shoal.workers.files.opening import Input, whole_lines
 from shoal.workers.files.respeller import ROWS_LOOKED_AT, Respeller, text_cells
 from shoal.workers.files.table import TableFile
 
@@ -142,7 +141,7 @@ class SourceFile:
             columns = {
                 path: cells for path, cells in columns.items() if not mostly(cells, is_number)
             }
-        respeller = Respeller(columns, self.source, self.path)
+        respeller = Respeller(columns, self.source, self._file)
 
         def respelled(part: Part) -> Part:
             for record in records(part[0]):
@@ -155,15 +154,15 @@ class SourceFile:
     def name_rows_without(self, id: str) -> None:
         """Calls a record `row 4` if it has no value for this field."""
 
-        def named(parts: Iterator[Part]) -> Iterator[Part]:
-            numbers = count(1)
-            for part in parts:
-                for row, number in zip(part[0], numbers, strict=False):
-                    if type(row) is dict and is_placeholder(row.get(id)):
-                        row[id] = f"row {number}"
-                yield part
+        numbers = count(1)
 
-        self._parts = named(self._parts)
+        def named(part: Part) -> Part:
+            for row, number in zip(part[0], numbers, strict=False):
+                if type(row) is dict and is_placeholder(row.get(id)):
+                    row[id] = f"row {number}"
+            return part
+
+        self._parts = map(named, self._parts)
 
     def chunks(self) -> Iterator[Chunk]:
         row, as_bytes = 1, self.table.written if self.table else _as_bytes
@@ -203,16 +202,15 @@ class SourceFile:
             path = source.records or envelope_path(
                 parse_head(head), alone=False, is_export=not self._is_exact
             )
-            items = JsonItems(file.text(), path, wrapped=bool(source.records))
-            return _documents(iter(items))
+            return _documents(iter(JsonItems(file, path, wrapped=bool(source.records))))
         if source.format == "form" and source.encoding:  # its escapes are in that encoding too
-            stream = file.stream
+            blocks = file.blocks()
         else:
-            stream, source = file.utf8(), replace(source, encoding=None)
-        lines: Iterable[bytes] = filter(bytes.strip, chain.from_iterable(_line_blocks(stream)))
+            blocks, source = file.utf8_blocks(), replace(source, encoding=None)
+        lines = filter(bytes.strip, chain.from_iterable(map(bytes.splitlines, whole_lines(blocks))))
         if source.format == "debezium":  # a tombstone only repeats the delete before it
-            lines = (line for line in lines if line != b"null")
-        return self._decoded(iter(lines), source)
+            lines = filter(lambda line: line != b"null", lines)
+        return self._decoded(lines, source)
 
     def _decoded(self, values: Iterator[bytes], source: Source) -> Iterator[Part]:
         decoder = make_decoder(source, self._registry)
@@ -240,14 +238,3 @@ def _documents(documents: Iterator[object]) -> Iterator[Part]:
 def _pairs(rows: Iterator[tuple[object, object]]) -> Iterator[Part]:
     while part := list(islice(rows, CHUNK_ROWS)):
         yield [parsed for parsed, _ in part], [written for _, written in part]
-
-
-def _line_blocks(read: BinaryIO) -> Iterator[list[bytes]]:
-    while block := read.read(HEAD_BYTES):
-        # The decoder refuses a line past the limit, so the rest of such a line need not be kept.
-        rest = read.readline(MAX_MESSAGE_BYTES + 1)
-        yield (block + rest).splitlines()
-        while len(rest) > MAX_MESSAGE_BYTES and not rest.endswith(b"\n"):
-            if b"\r" in rest:
-                raise UsageError("its lines end in a bare carriage return; convert them")
-            rest = read.readline(MAX_MESSAGE_BYTES + 1)

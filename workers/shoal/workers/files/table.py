@@ -13,7 +13,7 @@ from shoal.schemas.limits import MAX_MESSAGE_BYTES
 from shoal.schemas.settings.source import Source
 from shoal.schemas.values.numbers import is_number
 from shoal.workers.files.layout import find_layout, split_rows
-from shoal.workers.files.opening import HEAD_BYTES, Input
+from shoal.workers.files.opening import Input, whole_lines
 from shoal.workers.files.respeller import ROWS_LOOKED_AT, Respeller
 
 log = logging.getLogger("shoal")
@@ -26,20 +26,17 @@ class TableFile:
     """`decimal` is the mark that the file's first rows show, if they do."""
 
     def __init__(self, file: Input, source: Source) -> None:
-        self._file = file
         self.layout = layout = find_layout(file.head_text, source.delimiter, source.columns)
         if layout.extra_rows:
             log.info("%s: skipped %d row(s) of titles or units", file.path, layout.extra_rows)
-        self._block: list[str] = []
-        self._lines_before_block = 0
-        rows = self._rows()
+        rows = self._rows(file)
         first = list(islice(rows, ROWS_LOOKED_AT))
         self._all_rows = chain(first, rows)
         columns = {
             name: [row[index] for row in first if index < len(row)]
             for index, name in enumerate(layout.columns)
         }
-        self._respeller = Respeller(columns, source, file.path, "." if file.is_workbook else None)
+        self._respeller = Respeller(columns, source, file)
         self.decimal = self._respeller.decimal
 
     def __iter__(self) -> Iterator[tuple[object, list[str]]]:
@@ -67,9 +64,11 @@ class TableFile:
         csv.writer(line, delimiter=self.layout.delimiter, lineterminator="").writerow(cells)
         return line.getvalue().encode()
 
-    def _rows(self) -> Iterator[list[str]]:
+    def _rows(self, file: Input) -> Iterator[list[str]]:
         skipped, delimiter = self.layout.lines_before_data, self.layout.delimiter
-        lines = islice(chain.from_iterable(self._blocks()), skipped, None)
+        encoded = chain.from_iterable(map(_lines, whole_lines(file.utf8_blocks())))
+        line = ""  # the last that was read
+        lines = (line := one.decode() for one in islice(encoded, skipped, None))
         reader, end, strip = split_rows(lines, delimiter, strict=True), 0, str.strip
         header = self.layout.header
         last_name = header[-1] if len(header) > 1 else None
@@ -91,18 +90,14 @@ class TableFile:
                     ) from None
             # A cell such as `"Heroes" (live)`, which spreadsheets read without complaint.
             end = reader.line_num
-            line = self._block[skipped + end - 1 - self._lines_before_block]
             yield list(map(strip, next(split_rows([line], delimiter))))
 
-    def _blocks(self) -> Iterator[list[str]]:
-        text = self._file.text()
-        while block := text.read(HEAD_BYTES):
-            self._lines_before_block += len(self._block)
-            rest = text.readline(MAX_MESSAGE_BYTES)
-            if len(rest) == MAX_MESSAGE_BYTES:
-                raise UsageError(f"a line is over {MAX_MESSAGE_BYTES} characters")
-            self._block = io.StringIO(block + rest, newline="").readlines()
-            yield self._block
+
+def _lines(block: bytes) -> list[bytes]:
+    lines = block.splitlines(keepends=True)
+    if max(map(len, lines), default=0) > MAX_MESSAGE_BYTES:
+        raise UsageError(f"a line is over {MAX_MESSAGE_BYTES} bytes")
+    return lines
 
 
 def _holds_rows(cells: list[str]) -> bool:

@@ -14,7 +14,7 @@ import zipfile
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime, timedelta
-from typing import IO, TYPE_CHECKING, Any, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 from shoal.schemas.errors import UsageError
 from shoal.schemas.values.names import suggest
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 _MAX_BYTES = 2**30  # unpacked, and in memory; a million rows of ten columns take about half
 
 
-def sheet_as_csv(book: BinaryIO, path: str, sheet: str, decimal: str | None) -> IO[bytes]:
+def sheet_as_csv(book: BinaryIO, path: str, sheet: str, decimal: str | None) -> BinaryIO:
     table = tempfile.TemporaryFile()  # noqa: SIM115  (the caller closes it)
     command = [sys.executable, "-P", "-m", __name__, sheet, decimal or "."]
     content = book.read(_MAX_BYTES + 1)

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 from lxml import etree
@@ -11,7 +12,7 @@ from shoal.schemas.errors import UsageError
 from shoal.schemas.formats import Refused
 from shoal.schemas.formats.xml import SAFE_PARSING, read_element
 from shoal.schemas.limits import MAX_MESSAGE_BYTES
-from shoal.workers.files.opening import HEAD_BYTES, Input
+from shoal.workers.files.opening import Input
 
 
 def is_xml_lines(head: bytes) -> bool:
@@ -55,8 +56,9 @@ def xml_items(file: Input, records: str | None) -> Iterator[object]:
     parser = etree.XMLPullParser(("start",), tag=f"{{*}}{_name(outline)}", **SAFE_PARSING)
     root: Any = None
     pending = count = 0
+    blocks = file.blocks()
     try:
-        for block in _blocks(file):
+        for block in chain([next(blocks).lstrip()], blocks, [b""]):
             parser.feed(block) if block else parser.close()
             started = [element for _, element in parser.read_events()]
             root = started[0] if root is None and started else root
@@ -74,13 +76,6 @@ def xml_items(file: Input, records: str | None) -> Iterator[object]:
         raise UsageError(f"line {error.lineno} is not well-formed XML") from None
     if records and not count and len(outline):
         yield Refused(f"the file has no records at {records}", "field")
-
-
-def _blocks(file: Input) -> Iterator[bytes]:
-    """Ends with an empty one."""
-    yield file.stream.read(HEAD_BYTES).lstrip()
-    yield from iter(lambda: file.stream.read(HEAD_BYTES), b"")
-    yield b""
 
 
 def _item(element: Any, steps: list[str]) -> object:

@@ -144,3 +144,7 @@ def test_a_format_library_is_imported_only_when_used():
 )
 def test_amounts_are_numbers(text, number):
     assert parse_number(text) == number
+
+
+def test_a_declared_decimal_comma_holds_for_dollars_too():
+    assert [parse_number(text, ",") for text in ("$1,310", "$1.310")] == [1.31, 1310]

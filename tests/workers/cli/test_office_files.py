@@ -1,5 +1,6 @@
 """The commands, on files as offices save them."""
 
+import io
 import random
 from pathlib import Path
 
@@ -47,6 +48,19 @@ def test_every_command_gives_what_the_clean_file_gives(shoal, tmp_path, saved):
     else:
         (path := tmp_path / "a.csv").write_bytes(clean.read_text("utf-8").encode(saved))
     assert results(path) == results(clean)
+
+
+def test_cluster_and_review_read_workbooks(shoal, tmp_path, monkeypatch):
+    def results(points, people):
+        monkeypatch.setattr("sys.stdin", io.StringIO("s\nq\n"))
+        runs = shoal("cluster", points), shoal("review", people, "--decisions", "d.jsonl")
+        assert [run.code for run in runs] == [0, 0]
+        return [run.out for run in runs]
+
+    points = workbook(tmp_path / "p.ods", Rows=cells(POINTS))
+    people = workbook(tmp_path / "a.xls", Rows=cells(PEOPLE))
+    clean = export(tmp_path, "p", POINTS)[0], export(tmp_path, "a", PEOPLE)[0]
+    assert results(points, people) == results(*clean)
 
 
 def test_sheets_are_sources(shoal, tmp_path):

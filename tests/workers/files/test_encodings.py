@@ -31,6 +31,8 @@ def test_xml_is_read_as_it_declares(write, encoding):
     [
         ("cp1252", "José Muñoz", "Logroño"),
         ("cp1252", "Tea", "£1"),
+        ("cp1252", "Price (£)", "5 °C"),
+        ("cp1252", "Hélène", "Genève"),
         ("cp1250", "Łukasz Wiśniewski", "Łódź"),
         ("cp1251", "Иван Петров", "Москва"),
         ("cp1253", "Γιώργος Παπαδόπουλος", "Αθήνα"),
@@ -56,6 +58,12 @@ def test_a_named_encoding_is_no_guess(write, caplog, encoding):
 @pytest.mark.parametrize("name", ["é", "Ã©", "女", "é\0", "+AGE-"])
 def test_utf8_is_never_read_as_anything_else(write, name, options):
     assert read(write("a.csv", f"id,name\n1,{name}\n"), **options) == [{"id": "1", "name": name}]
+
+
+@pytest.mark.parametrize("options", [{}, {"encoding": "cp1252"}])
+def test_padding_with_zeros_is_not_utf16(write, options):
+    path = write("a.csv", "id,n\n1,Müller\0\n".encode("cp1252"))
+    assert read(path, **options) == [{"id": "1", "n": "Müller\0"}]
 
 
 def test_a_character_may_straddle_blocks(write):

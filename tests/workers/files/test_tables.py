@@ -130,7 +130,7 @@ def test_an_open_quote_does_not_swallow_the_rest(write):
 
 
 @pytest.mark.parametrize(
-    "units", ["degC,hours", "°F,kWh/m2", "[K],-", "mm,", "deg C,l/100km", "%,µg/m³"]
+    "units", ["degC,hours", "°F,kWh/m2", "[K],-", "mm,", ",-", "deg C,l/100km", "%,µg/m³"]
 )
 @pytest.mark.parametrize("delimiter", ",\t")
 def test_a_row_of_units_is_skipped(write, units, delimiter):

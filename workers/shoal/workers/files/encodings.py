@@ -12,8 +12,11 @@ log = logging.getLogger("shoal")
 _UNICODE = ["utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"]
 _WINDOWS = ["cp874", "cp932", "gb18030", "cp949", "big5", *(f"cp{n}" for n in range(1250, 1258))]
 _WESTERN = "cp1252"  # the commonest, so it wins a tie
+_LEAST_CONFIDENCE = 0.03  # up to here, Western names such as Hélène fit other pages as well
 _CELL = re.compile(rb'[^\r\n,;\t"]+')
-_WORD = re.compile(rb"[A-Za-z\x80-\xff]{2}")
+_WORD = re.compile(rb"[\x80-\xff]{2}|(?![A-Za-z]{3})[A-Za-z\x80-\xff]{3}")
+_WIDE = re.compile(rb"\xff\xfe|\xfe\xff|[^\n]*\n?\0")  # a zero on a later line is only padding
+_EXAMPLE_BYTES = 40  # a name or two, by which to check a guess
 
 
 def as_utf8(blocks: Iterator[bytes], given: str | None, path: str) -> Iterator[bytes]:
@@ -27,9 +30,8 @@ def as_utf8(blocks: Iterator[bytes], given: str | None, path: str) -> Iterator[b
         if encoding == "utf-8":  # left unchecked, so that a bad byte spoils only its own line
             yield from chain([block.removeprefix(codecs.BOM_UTF8)], blocks)
             return
-        is_guess = not given and not encoding.startswith("utf")
-        if is_guess:
-            example = _telling_cells(block)[:40].decode(encoding, "ignore")
+        if is_guess := not given and not encoding.startswith("utf"):
+            example = _telling_cells(block)[:_EXAMPLE_BYTES].decode(encoding, "ignore")
             log.warning(
                 "%s: it is not UTF-8, and is read as %s%s. If that is wrong, name its encoding.",
                 *(path, encoding, example and f", giving {example!r}"),
@@ -43,26 +45,25 @@ def as_utf8(blocks: Iterator[bytes], given: str | None, path: str) -> Iterator[b
 
 
 def encoding_of(block: bytes, given: str | None) -> str:
-    is_wide = b"\0" in block
-    if _is_ascii(block, given) or (not is_wide and _is_utf8(block, strictly=bool(given))):
+    is_wide = bool(_WIDE.match(block))
+    if _is_ascii(block, given) or _is_utf8(block, strictly=is_wide or bool(given)):
         return "utf-8"
-    if not is_wide and given:
+    if given and not is_wide:
         return codecs.lookup(given).name
     import chardet
 
-    if is_wide:
-        found = chardet.detect(block, include_encodings=_UNICODE, no_match_encoding="utf-8")
-        return codecs.lookup(found["encoding"] or given or "utf-8").name
-    cells = _telling_cells(block)
-    found = chardet.detect(cells, include_encodings=_WINDOWS, empty_input_encoding=_WESTERN)
-    page = found["encoding"] or _WESTERN
-    is_tie = cells.decode(page, "replace") == cells.decode(_WESTERN, "replace")
-    return _WESTERN if is_tie else codecs.lookup(page).name
+    sample, usual = (block, given or "utf-8") if is_wide else (_telling_cells(block), _WESTERN)
+    among = _UNICODE if is_wide else _WINDOWS
+    best = chardet.detect(sample or b" ", include_encodings=among, no_match_encoding=None)
+    is_latin = 2 * len(sample.decode("ascii", "ignore")) > len(sample)
+    found = ((best["confidence"] > _LEAST_CONFIDENCE or not is_latin) and best["encoding"]) or usual
+    is_tie = sample.decode(found, "replace") == sample.decode(usual, "replace")
+    return codecs.lookup(usual if is_tie else found).name
 
 
 def _is_ascii(block: bytes, given: str | None) -> bool:
     """UTF-16 has zeros among its ASCII, and ISO 2022 has escapes."""
-    return block.isascii() and b"\0" not in block and not (given and b"\x1b" in block)
+    return block.isascii() and not _WIDE.match(block) and not (given and b"\x1b" in block)
 
 
 def _is_utf8(block: bytes, strictly: bool = False) -> bool:
@@ -74,5 +75,5 @@ def _is_utf8(block: bytes, strictly: bool = False) -> bool:
 
 
 def _telling_cells(block: bytes) -> bytes:
-    """Cells in ASCII would drown the others, and a lone `£` fits any language."""
+    """Cells in ASCII would drown the others, and a `£` or `°C` fits any language."""
     return b" ".join(c for c in _CELL.findall(block) if not c.isascii() and _WORD.search(c))

@@ -185,7 +185,8 @@ def _holds_units(rows: list[_Row]) -> bool:
     """Whether the first of these rows only gives the units of the numbers and dates below it."""
     cells = rows[0].cells if len(rows) > 1 else []
     units = {index: cell for index, cell in enumerate(cells) if not is_placeholder(cell)}
-    return bool(units) and all(
+    is_only_dashes = {*cells} == {"", "-"}  # which mark numbers without a unit
+    return (bool(units) or is_only_dashes) and all(
         _UNIT.fullmatch(cell)
         and not is_number(cell.strip("[()]"))
         and mostly(_column(rows[1:], index), lambda c: is_number(c) or _DATE_OR_CLOCK.match(c))

@@ -3,6 +3,7 @@
 import contextlib
 import gzip
 import json
+import os
 import random
 import tracemalloc
 from datetime import datetime
@@ -66,6 +67,12 @@ def test_json_values_may_straddle_blocks(write):
     assert read(write("a.json", {"data": rows, "count": 1234567})) == rows
 
 
+def test_half_a_surrogate_pair_spoils_only_its_record(write):
+    bad, *rows = read(write("a.json", '{"data":[{"a":"\\ud83d"},{"a":"x"},{"a":"y"}]}'))
+    assert "surrogate" in bad
+    assert rows == ROWS
+
+
 def test_a_bad_line_spoils_no_other(write):
     huge = json.dumps({"a": "z" * (MAX_MESSAGE_BYTES + 2**19)})
     rows = read(write("a.jsonl", f'{{"a":\n{{"a":"x"}}\n{huge}\n{{"a":"y"}}\n'))
@@ -91,6 +98,17 @@ def test_xml_entities_are_not_expanded(write):
     refused, good = read(write("a.xml", text))
     assert "never expanded" in refused
     assert good == {"b": "x"}
+
+
+@pytest.mark.parametrize("format", ["Avro", "Parquet", "CSV, gzip"])
+def test_a_pipe_gives_what_the_file_gives(tmp_path, monkeypatch, format):
+    path, _ = export(tmp_path, "a", ROWS, format)
+    out, into = os.pipe()
+    os.write(into, path.read_bytes())
+    os.close(into)
+    with os.fdopen(out) as pipe:
+        monkeypatch.setattr("sys.stdin", pipe)
+        assert read("-") == ROWS
 
 
 def test_parquet_times_in_nanoseconds(tmp_path):

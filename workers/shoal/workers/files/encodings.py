@@ -15,7 +15,7 @@ _WESTERN = "cp1252"  # the commonest, so it wins a tie
 _LEAST_CONFIDENCE = 0.03  # up to here, Western names such as Hélène fit other pages as well
 _CELL = re.compile(rb'[^\r\n,;\t"]+')
 _WORD = re.compile(rb"[\x80-\xff]{2}|(?![A-Za-z]{3})[A-Za-z\x80-\xff]{3}")
-_WIDE = re.compile(rb"\xff\xfe|\xfe\xff|[^\n]*\n?\0")  # a zero on a later line is only padding
+_WIDE = re.compile(rb"\xff\xfe|\xfe\xff|[^\n\0]*+\n?\0")  # a zero on a later line is only padding
 _EXAMPLE_BYTES = 40  # a name or two, by which to check a guess
 
 
@@ -63,7 +63,8 @@ def encoding_of(block: bytes, given: str | None) -> str:
 
 def _is_ascii(block: bytes, given: str | None) -> bool:
     """UTF-16 has zeros among its ASCII, and ISO 2022 has escapes."""
-    return block.isascii() and not _WIDE.match(block) and not (given and b"\x1b" in block)
+    is_wide = b"\0" in block and _WIDE.match(block)
+    return block.isascii() and not is_wide and not (given and b"\x1b" in block)
 
 
 def _is_utf8(block: bytes, strictly: bool = False) -> bool:

@@ -4,19 +4,18 @@ import codecs
 import json
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from itertools import islice
 from typing import Any
 
+import jiter
 import msgspec
 
 from shoal.schemas.errors import UsageError
 from shoal.schemas.formats import Refused
-from shoal.schemas.limits import MAX_DEPTH, MAX_MESSAGE_BYTES
+from shoal.schemas.limits import MAX_MESSAGE_BYTES
 from shoal.workers.files.opening import HEAD_BYTES, Input
 
 _SPACE = re.compile(r"\s*")
-_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[\[\]{}]')
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 _scan = json.JSONDecoder().raw_decode
 
@@ -32,27 +31,17 @@ def is_json_lines(head: str, suffix: str) -> bool:
     if suffix in (".jsonl", ".ndjson"):
         return lines[0] not in ("[", "[]")
     opens_list = lines[0].startswith("[") or lines[0].endswith("[")
-    return first is None and not opens_list and any(map(_is_object, lines[1:2]))
-
-
-def _is_object(line: str) -> bool:
-    return isinstance(parse_head(line, whole=True), dict)
+    second = parse_head("".join(lines[1:2]), whole=True)
+    return first is None and not opens_list and isinstance(second, dict)
 
 
 def parse_head(head: str, whole: bool = False) -> object:
-    """The first value, closed at its last complete part if the text stops short. Else None."""
-    with suppress(ValueError, RecursionError):
-        return json.loads(head) if whole else _scan(head.lstrip())[0]
-    if whole:
+    """The first value, as far as it goes if the text stops short. Else None."""
+    # Half of a surrogate pair spoils only its record, and must not hide the file's shape.
+    try:
+        return jiter.from_json(_SURROGATE.sub(r"\\u00", head).encode(), partial_mode=not whole)
+    except ValueError:
         return None
-    closers, cut, missing = [], 0, ""
-    for token in _TOKEN.finditer(head):
-        if token[0] in "[{":
-            closers.append("]" if token[0] == "[" else "}")
-        elif token[0] in "]}" and 0 < len(closers) <= MAX_DEPTH:
-            closers.pop()
-            cut, missing = token.end(), "".join(reversed(closers))
-    return parse_head(head[:cut] + missing, whole=True)
 
 
 class JsonItems:

@@ -59,7 +59,9 @@ def _convert(wanted: str, decimal: str) -> None:
     rows = _chosen_rows(load_workbook(content), wanted)
     with io.TextIOWrapper(sys.stdout.buffer, "utf-8", newline="") as out:
         out.write("sep=,\r\n")
-        csv.writer(out).writerows([_text(cell, decimal) for cell in row] for row in rows)
+        # One stray cell can have a million blank rows above it.
+        filled = (row if row.count("") < len(row) else [] for row in rows)
+        csv.writer(out).writerows([_text(cell, decimal) for cell in row] for row in filled)
 
 
 def _chosen_rows(book: CalamineWorkbook, wanted: str) -> Iterator[list[Any]]:

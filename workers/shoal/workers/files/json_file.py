@@ -1,20 +1,21 @@
 """The records of a JSON file that is one large value, read an item at a time."""
 
+import codecs
 import json
 import re
 from collections.abc import Iterator
-from contextlib import suppress
-from typing import Any, TextIO
+from itertools import islice
+from typing import Any
 
+import jiter
 import msgspec
 
 from shoal.schemas.errors import UsageError
 from shoal.schemas.formats import Refused
-from shoal.schemas.limits import MAX_DEPTH, MAX_MESSAGE_BYTES
-from shoal.workers.files.opening import HEAD_BYTES
+from shoal.schemas.limits import MAX_MESSAGE_BYTES
+from shoal.workers.files.opening import HEAD_BYTES, Input
 
 _SPACE = re.compile(r"\s*")
-_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[\[\]{}]')
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 _scan = json.JSONDecoder().raw_decode
 
@@ -30,27 +31,17 @@ def is_json_lines(head: str, suffix: str) -> bool:
     if suffix in (".jsonl", ".ndjson"):
         return lines[0] not in ("[", "[]")
     opens_list = lines[0].startswith("[") or lines[0].endswith("[")
-    return first is None and not opens_list and any(map(_is_object, lines[1:2]))
-
-
-def _is_object(line: str) -> bool:
-    return isinstance(parse_head(line, whole=True), dict)
+    second = parse_head("".join(lines[1:2]), whole=True)
+    return first is None and not opens_list and isinstance(second, dict)
 
 
 def parse_head(head: str, whole: bool = False) -> object:
-    """The first value, closed at its last complete part if the text stops short. Else None."""
-    with suppress(ValueError, RecursionError):
-        return json.loads(head) if whole else _scan(head.lstrip())[0]
-    if whole:
+    """The first value, as far as it goes if the text stops short. Else None."""
+    # Half of a surrogate pair spoils only its record, and must not hide the file's shape.
+    try:
+        return jiter.from_json(_SURROGATE.sub(r"\\u00", head).encode(), partial_mode=not whole)
+    except ValueError:
         return None
-    closers, cut, missing = [], 0, ""
-    for token in _TOKEN.finditer(head):
-        if token[0] in "[{":
-            closers.append("]" if token[0] == "[" else "}")
-        elif token[0] in "]}" and 0 < len(closers) <= MAX_DEPTH:
-            closers.pop()
-            cut, missing = token.end(), "".join(reversed(closers))
-    return parse_head(head[:cut] + missing, whole=True)
 
 
 class JsonItems:
@@ -59,8 +50,8 @@ class JsonItems:
     A `wrapped` record keeps its path around it, so that a source's `records` applies as in a topic.
     """
 
-    def __init__(self, text: TextIO, records: str | None, wrapped: bool) -> None:
-        self._text, self._wrapped = text, wrapped
+    def __init__(self, file: Input, records: str | None, wrapped: bool) -> None:
+        self._blocks, self._wrapped = codecs.iterdecode(file.utf8_blocks(), "utf-8"), wrapped
         self._steps = records.replace("[*]", "").replace("[]", "").split(".") if records else []
         self._buffer, self._at, self._lines_before = "", 0, 0
         self._has_surrogates = False
@@ -72,13 +63,9 @@ class JsonItems:
             yield from self._walk(0)
 
     def _walk(self, depth: int) -> Iterator[object]:
-        inner = self._item if depth == len(self._steps) else None
-        if self._peek() != "[":
-            yield from [inner()] if inner else self._descend(depth)
-            return
-        for _ in self._members("]"):
-            if inner:
-                yield inner()
+        for _ in self._members("]") if self._peek() == "[" else [None]:
+            if depth == len(self._steps):
+                yield self._item()
             else:
                 yield from self._descend(depth)
 
@@ -157,7 +144,7 @@ class JsonItems:
                 f"a JSON value is over {MAX_MESSAGE_BYTES} characters; "
                 "if it holds many records, give their path as `records`"
             )
-        if more := self._text.read(max(HEAD_BYTES, pending)):
+        if more := "".join(islice(self._blocks, 1 + pending // HEAD_BYTES)):
             self._lines_before += self._buffer.count("\n", 0, self._at)
             self._buffer, self._at = self._buffer[self._at :] + more, 0
             self._has_surrogates = bool(_SURROGATE.search(self._buffer))

@@ -5,11 +5,10 @@
 - A bad row is a `Refused` in its place. A fault that hides the rest of the file is a `UsageError`.
 """
 
-import codecs
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from itertools import chain, islice
+from itertools import chain, count, islice
 from typing import Any
 
 import msgspec
@@ -17,16 +16,16 @@ from msgspec.structs import replace
 
 from shoal.schemas.errors import Unavailable, UsageError
 from shoal.schemas.formats import Document, Refused, make_decoder
-from shoal.schemas.limits import MAX_MESSAGE_BYTES
 from shoal.schemas.messages import PlainMessage
 from shoal.schemas.settings.pipeline import SchemaRegistry
 from shoal.schemas.settings.source import Source
 from shoal.schemas.values.numbers import is_number
 from shoal.schemas.values.spelling import mostly
+from shoal.schemas.values.text import is_placeholder
 from shoal.workers.files import binary
 from shoal.workers.files.formats import BY_SUFFIX, envelope_path, format_of
 from shoal.workers.files.json_file import JsonItems, is_json_lines, parse_head
-from shoal.workers.files.opening import HEAD_BYTES, Input
+from shoal.workers.files.opening import Input, whole_lines
 from shoal.workers.files.respeller import ROWS_LOOKED_AT, Respeller, text_cells
 from shoal.workers.files.table import TableFile
 
@@ -57,10 +56,10 @@ def naming(path: str) -> Iterator[None]:
     try:
         yield
     except UnicodeError as error:
-        encoding = getattr(error, "encoding", "valid")
+        encoding = getattr(error, "encoding", "valid").replace("charmap", "one code page's")
         raise UsageError(
-            f"{path}: it is not {encoding} text. Save it as UTF-8, or name its encoding, such as "
-            "cp1252 or utf-16, with --encoding or a source's `encoding`. JSON must be UTF-8."
+            f"{path}: not all of it is {encoding} text. Save it as UTF-8, or name its encoding "
+            "with --encoding or a source's `encoding`."
         ) from None
     except (UsageError, Unavailable, OSError, EOFError, zlib.error) as error:
         raise UsageError(f"{path}: {getattr(error, 'strerror', None) or error}") from None
@@ -142,7 +141,7 @@ class SourceFile:
             columns = {
                 path: cells for path, cells in columns.items() if not mostly(cells, is_number)
             }
-        respeller = Respeller(columns, self.source, self.path)
+        respeller = Respeller(columns, self.source, self._file)
 
         def respelled(part: Part) -> Part:
             for record in records(part[0]):
@@ -151,6 +150,19 @@ class SourceFile:
 
         if respeller:
             self._parts = map(respelled, self._parts)
+
+    def name_rows_without(self, id: str) -> None:
+        """Calls a record `row 4` if it has no value for this field."""
+
+        numbers = count(1)
+
+        def named(part: Part) -> Part:
+            for row, number in zip(part[0], numbers, strict=False):
+                if type(row) is dict and is_placeholder(row.get(id)):
+                    row[id] = f"row {number}"
+            return part
+
+        self._parts = map(named, self._parts)
 
     def chunks(self) -> Iterator[Chunk]:
         row, as_bytes = 1, self.table.written if self.table else _as_bytes
@@ -169,7 +181,7 @@ class SourceFile:
             return _documents(binary.parquet_rows(file, self._note_progress))
         if file.head.startswith(binary.AVRO_MAGIC):
             return _documents(binary.avro_rows(file))
-        head = file.head_text(source.encoding)
+        head = file.head_text
         source = source if self._is_exact else _as_exported(source, file.suffix, head)
         if source.format in ("avro", "protobuf"):
             if source.format == "avro" and file.head:
@@ -190,12 +202,15 @@ class SourceFile:
             path = source.records or envelope_path(
                 parse_head(head), alone=False, is_export=not self._is_exact
             )
-            items = JsonItems(file.text(), path, wrapped=bool(source.records))
-            return _documents(iter(items))
-        lines: Iterable[bytes] = filter(bytes.strip, chain.from_iterable(_line_blocks(file)))
+            return _documents(iter(JsonItems(file, path, wrapped=bool(source.records))))
+        if source.format == "form" and source.encoding:  # its escapes are in that encoding too
+            blocks = file.blocks()
+        else:
+            blocks, source = file.utf8_blocks(), replace(source, encoding=None)
+        lines = filter(bytes.strip, chain.from_iterable(map(bytes.splitlines, whole_lines(blocks))))
         if source.format == "debezium":  # a tombstone only repeats the delete before it
-            lines = (line for line in lines if line != b"null")
-        return self._decoded(iter(lines), source)
+            lines = filter(lambda line: line != b"null", lines)
+        return self._decoded(lines, source)
 
     def _decoded(self, values: Iterator[bytes], source: Source) -> Iterator[Part]:
         decoder = make_decoder(source, self._registry)
@@ -223,17 +238,3 @@ def _documents(documents: Iterator[object]) -> Iterator[Part]:
 def _pairs(rows: Iterator[tuple[object, object]]) -> Iterator[Part]:
     while part := list(islice(rows, CHUNK_ROWS)):
         yield [parsed for parsed, _ in part], [written for _, written in part]
-
-
-def _line_blocks(file: Input) -> Iterator[list[bytes]]:
-    read = file.stream
-    if file.head.startswith(codecs.BOM_UTF8):
-        read.read(len(codecs.BOM_UTF8))
-    while block := read.read(HEAD_BYTES):
-        # The decoder refuses a line past the limit, so the rest of such a line need not be kept.
-        rest = read.readline(MAX_MESSAGE_BYTES + 1)
-        yield (block + rest).splitlines()
-        while len(rest) > MAX_MESSAGE_BYTES and not rest.endswith(b"\n"):
-            if b"\r" in rest:
-                raise UsageError("its lines end in a bare carriage return; convert them")
-            rest = read.readline(MAX_MESSAGE_BYTES + 1)

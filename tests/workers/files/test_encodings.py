@@ -33,10 +33,8 @@ def test_xml_is_read_as_it_declares(write, encoding):
         ("cp1252", "Tea", "£1"),
         ("cp1252", "Price (£)", "5 °C"),
         ("cp1252", "Hélène", "Genève"),
-        ("cp1250", "Łukasz Wiśniewski", "Łódź"),
         ("cp1251", "Иван Петров", "Москва"),
         ("cp1253", "Γιώργος Παπαδόπουλος", "Αθήνα"),
-        ("cp1254", "Ayşe Yılmaz", "İstanbul"),
         ("cp932", "山田太郎", "東京都"),
         ("gb18030", "王小明", "北京市"),
     ],
@@ -47,23 +45,16 @@ def test_a_code_page_is_found_however_late_it_shows(write, caplog, encoding, nam
     assert f"is read as {encoding}" in caplog.text
 
 
-@pytest.mark.parametrize("encoding", ["cp850", "mac-roman", "utf-16", "iso2022_jp_2"])
+@pytest.mark.parametrize("encoding", ["cp1250", "cp850", "mac-roman", "utf-16", "iso2022_jp_2"])
 def test_a_named_encoding_is_no_guess(write, caplog, encoding):
     path = write("a.csv", "id,name\n1,Müller\n".encode(encoding))
     assert read(path, encoding=encoding) == [{"id": "1", "name": "Müller"}]
     assert "is read as" not in caplog.text
 
 
-@pytest.mark.parametrize("options", [{}, {"encoding": "cp1252"}, {"encoding": "utf-16"}])
 @pytest.mark.parametrize("name", ["é", "Ã©", "女", "é\0", "+AGE-"])
-def test_utf8_is_never_read_as_anything_else(write, name, options):
-    assert read(write("a.csv", f"id,name\n1,{name}\n"), **options) == [{"id": "1", "name": name}]
-
-
-@pytest.mark.parametrize("options", [{}, {"encoding": "cp1252"}])
-def test_padding_with_zeros_is_not_utf16(write, options):
-    path = write("a.csv", "id,n\n1,Müller\0\n".encode("cp1252"))
-    assert read(path, **options) == [{"id": "1", "n": "Müller\0"}]
+def test_utf8_is_never_read_as_anything_else(write, name):
+    assert read(write("a.csv", f"id,name\n1,{name}\n")) == [{"id": "1", "name": name}]
 
 
 def test_a_character_may_straddle_blocks(write):

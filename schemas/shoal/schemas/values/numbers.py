@@ -42,9 +42,6 @@ def parse_number(value: object, decimal: str | None = None) -> float | None:
     return number if math.isfinite(number) else None
 
 
-parse_amount = parse_number
-
-
 def split_currency(text: str, decimal: str | None = None) -> tuple[str, str]:
     """The number and the currency of `-£5`, `5 €`, `($5)` or `5.00-`. Other text stays."""
     found = _AMOUNT.fullmatch(text.translate(_OTHER_SIGNS).strip())

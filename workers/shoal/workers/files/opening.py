@@ -36,7 +36,7 @@ class Input:
     """An open file, unzipped. `stream` starts at its first byte, and so does `head`."""
 
     def __init__(self, path: str, encoding: str | None = None, decimal: str | None = None) -> None:
-        """The `encoding` is for text that is not Unicode. A workbook becomes CSV in `decimal`."""
+        """A workbook becomes CSV, with the `decimal` mark."""
         self.path, self._encoding = path, encoding
         path, sheet = _split_sheet(path)
         self.suffix = Path(path.lower().removesuffix(".gz")).suffix
@@ -55,6 +55,7 @@ class Input:
             with self._raw:
                 self._raw = sheet_as_csv(self.stream, path, sheet, decimal)
             self.size, self.suffix = os.fstat(self._raw.fileno()).st_size, ".csv"
+            self._encoding = None
             self.head, self.stream = _with_head(self._raw)
         for magic, what in _OTHER_CONTAINERS.items():
             if self.head.startswith(magic):

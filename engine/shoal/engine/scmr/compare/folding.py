@@ -24,7 +24,7 @@ from shoal.schemas.values.dates import (
     plain_days,
 )
 from shoal.schemas.values.durations import is_duration, parse_duration_s
-from shoal.schemas.values.numbers import parse_amount
+from shoal.schemas.values.numbers import parse_number
 from shoal.schemas.values.places import parse_place
 from shoal.schemas.values.text import flat_text
 
@@ -137,7 +137,7 @@ def read_short(text: str) -> Reading | None:
     if (
         not is_dialled
         and not _EXPONENT.search(lower)
-        and (number := parse_amount(lower)) is not None
+        and (number := parse_number(lower)) is not None
     ):
         return flat_text(number), bits(number) if abs(number) < 1e30 else ()
     return (

@@ -14,7 +14,7 @@ from shoal.engine.scmr import state
 from shoal.engine.scmr.state import State
 from shoal.schemas.settings.entities import EntitySettings, FieldKind
 from shoal.schemas.values.kinds import infer_kind
-from shoal.schemas.values.numbers import parse_amount
+from shoal.schemas.values.numbers import parse_number
 from shoal.schemas.values.text import flat_text
 
 FIELD_KINDS: tuple[FieldKind, ...] = get_args(FieldKind)
@@ -144,7 +144,7 @@ class Ontology:
     def infer(self, field: int, values: Sequence[object], mailboxes: str) -> None:
         """Sets a field's kind, unless it is declared, and the spread of its numbers."""
         name = self.columns[field][1]
-        numbers = sorted(n for value in values if (n := parse_amount(flat_text(value))) is not None)
+        numbers = sorted(n for value in values if (n := parse_number(flat_text(value))) is not None)
         kind = self.declared(name) or infer_kind(values, name, mailboxes)
         is_measured = sum(not number.is_integer() for number in numbers) > len(numbers) / 10
         if kind == "number" and not is_measured and not self.declared(name):

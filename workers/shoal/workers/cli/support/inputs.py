@@ -25,7 +25,7 @@ def add_reading_options(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--format", choices=get_args(Format), metavar="FORMAT", help="%(choices)s")
     group.add_argument("--delimiter", type=_delimiter, metavar="CHAR", help="between CSV cells")
     group.add_argument("--decimal", choices=[".", ","], metavar="MARK", help="a point or a comma")
-    group.add_argument("--encoding", type=_encoding, metavar="NAME", help="if it is not Unicode")
+    group.add_argument("--encoding", type=_encoding, metavar="NAME", help="if the guess is wrong")
     group.add_argument("--columns", type=names, metavar="A,B", help="for CSV with no header")
     group.add_argument("--records", metavar="PATH", help="where a JSON or XML envelope lists them")
     group.add_argument("--pattern", type=_pattern, help="for text lines, such as '{sku}: {title}'")

@@ -204,7 +204,17 @@ def test_a_topic_made_anew_is_read_from_its_start(rig):
     rig.create("in")
     with Rig(rig.address, rig.folder, rig.name) as sender:
         sender.send("in", points(5))
-    run_until(rig, lambda: rig.points_seen("m") == 8)
+    worker = rig.start()
+    rig.wait(lambda: rig.points_seen("m") == 8)
+    for count in (9, 2):  # under a worker too, and whether it is longer than the last or not
+        seen = rig.points_seen("m")
+        worker.popen.send_signal(signal.SIGSTOP)  # so that the group notices nothing
+        rig.admin.delete_topics([rig.topic("in")])[rig.topic("in")].result()
+        with Rig(rig.address, rig.folder, rig.name) as sender:
+            sender.create("in")
+            sender.send("in", points(count))
+        worker.popen.send_signal(signal.SIGCONT)
+        rig.wait(lambda: rig.points_seen("m") == seen + count)  # noqa: B023
 
 
 def test_a_strangers_topic_is_neither_used_nor_deleted(rig):

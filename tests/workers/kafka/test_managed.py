@@ -220,9 +220,10 @@ def test_topics_that_an_operator_made_from_the_printed_commands_are_enough(on, s
     rig.pipeline(ONE, {"m": ITEMS}, kafka=iam("LIMITED"))
     refused = shoal("check", rig.path, "--connect")
     assert refused.code == 2 and "Cannot create" in refused.said and "--topics" in refused.said
-    for words in map(shlex.split, shoal("check", rig.path, "--topics").out.splitlines()):
+    for words in map(shlex.split, shoal("check", rig.path, "--topics").out.splitlines()[1:]):
         options = list(zip(words[4::2], words[5::2], strict=True))
         config = dict(value.split("=") for option, value in options if option == "--config")
+        assert config["max.message.bytes"] == "1000000"
         make(rig, dict(options)["--topic"], int(dict(options)["--partitions"]), config)
     assert "does not let Shoal delete used rows" in shoal("check", rig.path, "--connect").said
     allow(rig, "TOPIC", f"{rig.name}.shuffle", "DELETE")

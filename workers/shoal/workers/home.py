@@ -1,12 +1,15 @@
 """A worker's folder. Workers that share a state directory each lock a folder of their own."""
 
+import errno
 import fcntl
 import itertools
+import os
 import socket
 import uuid
 from pathlib import Path
 from typing import IO
 
+from shoal.engine.stores import DiskFault
 from shoal.schemas.errors import UsageError
 from shoal.schemas.settings.pipeline import Pipeline
 
@@ -33,9 +36,11 @@ class Home:
             try:
                 self.folder.mkdir(0o700, parents=True, exist_ok=True)
                 file = lock(self.folder)
-                if file and not file.tell():
-                    print(uuid.uuid4().hex, end="", file=file, flush=True)
+                if file and not file.tell():  # unbuffered, so that a full disk fails only here
+                    os.write(file.fileno(), uuid.uuid4().hex.encode())
             except OSError as error:
+                if error.errno in (errno.ENOSPC, errno.EDQUOT):
+                    raise DiskFault(f"{self.folder}: {error.strerror}") from None
                 raise UsageError(f"state_dir: cannot use {self.folder}: {error.strerror}") from None
             if file:
                 self._file = file

@@ -42,15 +42,15 @@ class FillAgent(MapAgent):
         self._leader, self._model, self.paused = leader, model, leader.paused
         pipeline, home = self._pipeline, home_of(self._pipeline, model)
         self._lead = Lead(replace(pipeline, models={model: pipeline.models[model]}))
-        self._lanes = {  # what each partition is called in the ledger
+        self._ledger_names = {
             (topic, index): (f"{home}:{begun_ms}:{topic}", index)
             for topic, index in leader.positions
             if (begun_ms := ledger.manifest.fills[home].get(topic))
         }
-        self._describe(list(self._lanes))
+        self._describe(list(self._ledger_names))
         self._unsaved: dict[Partition, int] = {}
-        for partition, lane in self._lanes.items():
-            if (position := ledger.position(lane, self._topic_ids[partition[0]])) != _CAUGHT_UP:
+        for partition, name in self._ledger_names.items():
+            if (position := ledger.position(name, self._topic_ids[partition[0]])) != _CAUGHT_UP:
                 leader.behind[partition].add(model)
                 self.positions[partition] = position
                 self._finish_if_caught_up(partition)
@@ -60,11 +60,11 @@ class FillAgent(MapAgent):
         return not self.positions and not self._unsaved
 
     def take(self, batch: Fetched) -> None:
-        if (partition := batch.partition) not in self._reading:
+        if (partition := batch.partition) not in self._lanes.reading:
             return
         if batch.gone:
             log.warning("Retention overtook the filling of %s from %s[%d]", self._model, *partition)
-            self._read(self._reading - {partition})
+            self._read(self._lanes.reading - {partition})
             self.positions[partition] = OFFSET_BEGINNING
             return
         if batch.next_offset > (end := self._leader.positions[partition]):
@@ -77,14 +77,14 @@ class FillAgent(MapAgent):
         """Comes before the map agent's, which sends the offsets that fence these."""
         self._hand_over(work)
         for partition in [p for p in self._unsaved if self._leader.positions[p] >= 0]:
-            lane, topic_id = self._lanes[partition], self._topic_ids[partition[0]]
+            name, topic_id = self._ledger_names[partition], self._topic_ids[partition[0]]
             position = self._unsaved.pop(partition)
-            work.messages.append(position_entry(self._pipeline, lane, topic_id, position))
+            work.messages.append(position_entry(self._pipeline, name, topic_id, position))
             self._leader.acted.add(partition)
 
     def _finish_if_caught_up(self, partition: Partition) -> None:
         if max(self.positions[partition], 0) >= self._leader.positions[partition]:
-            self._read(self._reading - {partition})
+            self._read(self._lanes.reading - {partition})
             del self.positions[partition]
             self._leader.behind[partition].discard(self._model)
             self._unsaved[partition] = _CAUGHT_UP

@@ -14,10 +14,11 @@ from shoal.schemas.outputs.topics import Partition
 from shoal.schemas.rows import Mapped, Points, Refusal
 from shoal.workers import metrics
 from shoal.workers.kafka.broker import Broker
+from shoal.workers.kafka.lanes import Lanes
 from shoal.workers.kafka.probe import Sighting
-from shoal.workers.kafka.reading import Fetched, fetch, stable_offsets
-from shoal.workers.kafka.topics import Topics
-from shoal.workers.kafka.transactions import Work
+from shoal.workers.kafka.reading import Fetched, stable_offsets
+from shoal.workers.kafka.topics import Topics, is_same
+from shoal.workers.kafka.transactions import CommitFailed, Work
 from shoal.workers.steps.budget import Budget
 from shoal.workers.steps.clock import timed_models, wall_ms
 from shoal.workers.steps.holds import Backlog, Lead, Tally
@@ -39,7 +40,7 @@ class MapAgent:
     def __init__(self, broker: Broker, topics: Topics, budget: Budget) -> None:
         self.budget = budget
         self._broker, self._topics, self._pipeline = broker, topics, broker.pipeline
-        self._consumer = broker.consumer(prefetch_mb=32)
+        self._lanes = Lanes(broker)
         self._inputs = self._pipeline.inputs
         self.mappers = {name: Mapper(self._pipeline, name) for name in self._inputs}
         self._readers: dict[str, list[str]] = defaultdict(list)
@@ -55,7 +56,7 @@ class MapAgent:
 
     def release(self) -> None:
         """Forgets every partition, and all work not yet committed."""
-        self._consumer.unassign()
+        self._lanes.read(set(), {})
         self._forget()
         self.paused.clear()
         metrics.SOURCE_PAUSED.clear()
@@ -65,7 +66,6 @@ class MapAgent:
         self.behind: dict[Partition, set[str]] = defaultdict(set)  # models that are being filled
         self.positions: dict[Partition, int] = {}
         self._committed: dict[Partition, int] = {}
-        self._reading: set[Partition] = set()
         self._held: dict[Partition, tuple[str, float]] = {}  # the cause, and until when
         self._ends: dict[Partition, tuple[int, int]] = {}  # an end to reach, and the quiet then
         self._absent: set[str] = set()  # topics
@@ -80,7 +80,11 @@ class MapAgent:
         self.release()
         mine = [partition for partition in assigned if partition[0] in self._readers]
         self._describe(mine)
-        offsets = stable_offsets(self._broker, self._consumer, mine)
+        offsets = stable_offsets(self._broker, self._lanes.consumers[0], mine)
+        # A commit can come just after its topic was made anew. An operator's has no id.
+        offsets = {
+            p: one for p, one in offsets.items() if is_same(one.metadata, self._topic_ids[p[0]])
+        }
         positions = {partition: offset.offset for partition, offset in offsets.items()}
         self._committed |= positions
         if missing := [partition for partition in mine if partition not in offsets]:
@@ -92,6 +96,12 @@ class MapAgent:
         # At least so many. The broker has the last word before marks are sent.
         self._partition_counts = {topic: index + 1 for topic, index in sorted(partitions)}
         self._topic_ids = {topic: self._topics.identity(topic) for topic in self._partition_counts}
+
+    def _check_identities(self) -> None:
+        """The group notices no topic that is quickly deleted and made again."""
+        for topic, now in self._topics.identities(self._topic_ids).items():
+            if not is_same(self._topic_ids[topic], now):
+                raise CommitFailed(f"{topic} was deleted and made again")
 
     def _count_partitions(self, source: str) -> int:
         topic, counts = self._inputs[source].topic, self._partition_counts
@@ -108,7 +118,7 @@ class MapAgent:
             return []
         self._read({partition for partition in wanted if partition[0] not in full})
         if not self._unmapped:
-            self._unmapped += fetch(self._broker, self._consumer, self.most_a_fetch, timeout_s)
+            self._unmapped += self._lanes.fetch(self.most_a_fetch, timeout_s)
         return list(self._within_budget())
 
     @property
@@ -119,17 +129,18 @@ class MapAgent:
         while self._unmapped and (room := self.budget.room(_SHARE)):
             batch = self._unmapped[0]
             copies = sum(len(self._inputs[s].models) for s in self._readers[batch.partition[0]])
-            size, count = copies * sum(map(len, batch.messages)), len(batch.messages)
+            size, count = copies * batch.size, len(batch.messages)
             fitting = max(count * room // max(size, 1), 1)
             self.budget.spent += min(size, room)
             yield batch.cut(fitting) if fitting < count else self._unmapped.popleft()
 
     def take(self, batch: Fetched) -> None:
         """Maps a batch for every source on its topic, or for none."""
-        if batch.partition not in self._reading:
+        if batch.partition not in self._lanes.reading:
             return
         topic, index = batch.partition
         if batch.gone:
+            self._check_identities()
             why = (
                 f"offset {self.positions[batch.partition]} of {topic}[{index}] no longer exists. "
                 "To accept the loss, stop the workers and reset the group's offset for it"
@@ -150,12 +161,15 @@ class MapAgent:
     def _follow_models(self) -> None:
         if self._lead.needs_news or self._backlog.needs_news:
             # Not through the admin client, whose group calls can abort the process in an outage.
-            notes = read_notes(self._broker, self._consumer, range(self._pipeline.partitions))
+            notes = read_notes(
+                self._broker, self._lanes.consumers[0], range(self._pipeline.partitions)
+            )
             self._lead.catch_up(note.watermarks_ms for note in notes.values())
             self._backlog.catch_up(note.waiting_bytes for note in notes.values())
 
     def see(self, sighting: Sighting) -> None:
         self._report_absent(sighting)
+        self._check_identities()  # a consumer may never hear from a topic that was made anew
         lag: Counter[str] = Counter()
         for partition in sighting.ends.keys() & self.positions.keys():
             end = sighting.ends[partition]
@@ -166,12 +180,13 @@ class MapAgent:
 
     def add_to(self, work: Work) -> None:
         self._mark_quiet()
+        if any(self.positions[p] != self._committed.get(p) for p in self.acted):
+            self._check_identities()
         self._hand_over(work)
         for partition in self.acted:
-            position = self.positions[partition]
-            work.offsets[partition] = TopicPartition(*partition, position)
+            position, topic_id = self.positions[partition], self._topic_ids[partition[0]]
+            work.offsets[partition] = TopicPartition(*partition, position, topic_id)
             if position != self._committed.get(partition):
-                topic_id = self._topic_ids[partition[0]]
                 work.messages.append(position_entry(self._pipeline, partition, topic_id, position))
                 self._committed[partition] = position
         self.acted = set()
@@ -188,7 +203,7 @@ class MapAgent:
         self._letters, self._counts = [], []
 
     def close(self) -> None:
-        self._consumer.close()
+        self._lanes.close()
 
     def _map(self, batch: Fetched) -> dict[str, Mapped] | None:
         topic, index = batch.partition
@@ -258,19 +273,12 @@ class MapAgent:
                     self.acted.add(partition)
 
     def _read(self, wanted: set[Partition]) -> None:
-        """Dropping a partition also drops what was fetched ahead for it."""
-        if dropped := self._reading - wanted:
-            self._consumer.incremental_unassign([TopicPartition(*p) for p in dropped])
-            self._unmapped = deque(b for b in self._unmapped if b.partition in wanted)
-        if added := wanted - self._reading:
-            self._consumer.incremental_assign(
-                [TopicPartition(*p, self.positions[p]) for p in added]
-            )
-        self._reading = wanted
+        self._lanes.read(wanted, self.positions)
+        self._unmapped = deque(batch for batch in self._unmapped if batch.partition in wanted)
 
     def _hold(self, partition: Partition, cause: str, why: str) -> None:
         self._held[partition] = (cause, time.monotonic() + _RETRY_S[cause])
-        self._read(self._reading - {partition})
+        self._read(self._lanes.reading - {partition})
         self._report_paused(partition[0], cause, why)
 
     def _resume(self, partition: Partition) -> None:

@@ -15,6 +15,8 @@ from shoal.schemas.outputs.topics import Partition
 from shoal.workers.kafka.broker import CALL_TIMEOUT_S, Broker
 
 _ZEROTH = itemgetter(0)
+_SAMPLED_KEYS = 32
+_ROW_BYTES = 16  # an offset and a time
 
 
 class Fetched(msgspec.Struct):
@@ -24,6 +26,13 @@ class Fetched(msgspec.Struct):
     messages: list[Any] = []
     next_offset: int = -1  # past the messages, and past any gap at the partition's end
     gone: bool = False  # the offset to read from is no longer in the partition
+
+    @property
+    def size(self) -> int:
+        """In bytes, about. Keys are sampled, as asking for each would slow small messages."""
+        sample = self.messages[:: len(self.messages) // _SAMPLED_KEYS + 1]
+        keys = sum(len(message.key() or b"") for message in sample) // max(len(sample), 1)
+        return sum(map(len, self.messages)) + len(self.messages) * (keys + _ROW_BYTES)
 
     def cut(self, count: int) -> Fetched:
         """Takes off its first messages."""

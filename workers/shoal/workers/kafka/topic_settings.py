@@ -98,8 +98,9 @@ def own_topics(pipeline: Pipeline) -> dict[str, OwnTopic]:
 def creation_commands(pipeline: Pipeline) -> Iterator[str]:
     """For an operator's shell. They hold only what is needed, since a service may refuse more."""
     replicas = f" --replication-factor {pipeline.replication}" if pipeline.replication else ""
+    yield "set -e"
     for name, topic in own_topics(pipeline).items():
-        needed = (f" --config {s.key}={s.choices[0]}" for s in topic.settings if s.accepts)
+        needed = (f" --config {s.key}={s.choices[-1]}" for s in topic.settings if s.accepts)
         yield (
             f'kafka-topics.sh "$@" --create --if-not-exists --topic {name} '
             f"--partitions {topic.partitions}{replicas}{''.join(needed)}"

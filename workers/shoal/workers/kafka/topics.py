@@ -1,7 +1,7 @@
 """Looks after Shoal's own topics, and reads any."""
 
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from concurrent.futures import Future
 from functools import cached_property
 
@@ -9,7 +9,6 @@ from confluent_kafka import (
     OFFSET_BEGINNING,
     OFFSET_END,
     KafkaError,
-    KafkaException,
     TopicCollection,
     TopicPartition,
 )
@@ -28,6 +27,12 @@ from shoal.workers.steps.outgoing import Outgoing, room_under
 
 _TAIL = 16  # offsets to look back, and then as many times more: some are markers, or aborted
 NO_ID = "A" * 22  # all zeros, as from a broker that has no topic ids
+_UNSUPPORTED = KafkaError._UNSUPPORTED_FEATURE, KafkaError.UNSUPPORTED_VERSION
+
+
+def is_same(one: str | None, other: str) -> bool:
+    """Whether these may be the ids of one topic."""
+    return one == other or len(one or "") != len(NO_ID) or NO_ID in (one, other)
 
 
 class Topics:
@@ -63,7 +68,7 @@ class Topics:
             if counts.get(topic, self._pipeline.partitions) != self._pipeline.partitions:
                 raise UsageError(
                     f"partitions: is {self._pipeline.partitions}, but {topic} has {counts[topic]}, "
-                    "and its state cannot move. Set it back, or start over with `shoal reset`."
+                    "and state cannot move. Make them agree, or start over with `shoal reset`."
                 )
         if self._names.ledger not in counts:
             self._refuse_strangers(
@@ -86,19 +91,26 @@ class Topics:
 
     def identity(self, topic: str) -> str:
         """Tells a topic from an earlier one of the same name, unless it is `NO_ID`."""
+        while not (found := self.identities([topic])):
+            self._broker.wait(f"the topic {topic}")
+        return found[topic]
 
-        def describe() -> str:
-            asked = TopicCollection([topic])
-            found = self._admin.describe_topics(asked, request_timeout=CALL_TIMEOUT_S)
-            return str(found[topic].result().topic_id or NO_ID)
+    def identities(self, topics: Collection[str]) -> dict[str, str]:
+        """Of those that exist."""
 
-        try:
-            return self._broker.patiently(f"describe {topic}", describe)
-        except KafkaException as exception:
-            unsupported = (KafkaError._UNSUPPORTED_FEATURE, KafkaError.UNSUPPORTED_VERSION)
-            if exception.args[0].code() not in unsupported:
-                raise
-            return NO_ID
+        def describe() -> dict[str, str]:
+            asked, ids = TopicCollection(list(topics)), {}
+            for name, found in self._admin.describe_topics(
+                asked, request_timeout=CALL_TIMEOUT_S
+            ).items():
+                code = (error := found.exception()) and error.args[0].code()
+                if code != KafkaError.UNKNOWN_TOPIC_OR_PART:
+                    ids[name] = (
+                        NO_ID if code in _UNSUPPORTED else str(found.result().topic_id or NO_ID)
+                    )
+            return ids
+
+        return self._broker.patiently(f"describe {', '.join(topics)}", describe) if topics else {}
 
     def read_to_end(self, topic: str, starts: Mapping[int, int]) -> Iterator[Fetched]:
         """Everything written so far and committed, once any open transaction in it has ended."""

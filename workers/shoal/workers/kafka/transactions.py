@@ -126,7 +126,10 @@ class Transactions:
                         self._broker.on_work()
                         self._producer.poll(0.05)
         while self._producer.flush(CALL_TIMEOUT_S):
-            self._broker.wait_for_kafka("publish")
+            if self._broker.throttled_until > time.monotonic() - self._broker.timeout_s:
+                self._broker.wait("a quota to let this client publish")
+            else:
+                self._broker.wait_for_kafka("publish")
         if failures:
             raise KafkaException(failures[0])
         return receipts

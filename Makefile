@@ -1,7 +1,7 @@
 PYTHON_VERSION := $(shell cat .python-version)
 PYTHON ?= python$(PYTHON_VERSION)
 KAFKA_PORT ?= 9092
-JOBS ?= 3
+JOBS ?= 4
 BIN := .venv/bin
 BENCH := .venv-bench/bin
 

@@ -2,7 +2,7 @@
 
     python deploy/capture.py CONNECTOR.properties...
 
-It needs Java 25, and Maven 3.10 to fetch the jars once. Each run starts with a snapshot.
+It needs Java 25, and Maven 3.10 to fetch the jars once. It keeps its place in FILE.offsets.
 """
 
 import os

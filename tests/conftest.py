@@ -9,6 +9,7 @@ from tests.rig import QUICK_BROKER, Rig
 from tests.schemas.registry import LocalRegistry
 
 _COSTLY = {"shop", "secured", "rented", "installed"}  # tests that share one run in one process
+_LONGEST = {"test_faults.py", "test_lifecycle.py", "test_outages.py"}
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -18,6 +19,7 @@ def pytest_collection_modifyitems(items):
             item.add_marker("slow")
         for fixture in _COSTLY.intersection(item.fixturenames):
             item.add_marker(pytest.mark.xdist_group(fixture))
+    items.sort(key=lambda item: item.path.name not in _LONGEST)  # or the rest would wait for them
 
 
 def _require_jars():

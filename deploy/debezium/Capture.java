@@ -9,7 +9,8 @@ import org.apache.kafka.common.serialization.StringSerializer;
 void main(String[] files) throws IOException {
     for (var file : files) {
         var settings = new Properties();
-        settings.put("offset.storage", "org.apache.kafka.connect.storage.MemoryOffsetBackingStore");
+        settings.put("offset.storage.file.filename", file + ".offsets");
+        settings.put("offset.flush.interval.ms", "0");
         settings.load(Files.newBufferedReader(Path.of(file)));
         Thread.ofPlatform().start(engine(settings));
     }

@@ -160,3 +160,13 @@ def test_flattened_and_mongodb_events():
 def test_clusters_pass_over_a_truncate():
     mapped = run(debezium(clusters("x")), event("t", None), event("c", {"x": 1}))
     assert (points(mapped), mapped.refusals) == ([[1]], [])
+
+
+def test_a_filter_reads_decimals_and_dates_that_come_without_a_schema():
+    rows = [{"price": price, "on": day} for price, day in (("B88=", 19782), ("ZA==", 19783))]
+    sent = [event("c", row) for row in rows]  # 19.99 and 1.00
+    for where in ({"price": {"min": 15}}, {"price": 19.99}, {"on": "2024-02-29"}):
+        source = debezium(clusters("price"), fields={"price": {"scale": 2}}, where=where)
+        assert points(run(source, *sent)) == [[19.99]]
+    unknown = debezium(entities(), where={"price": {"min": 15}})
+    assert "no scale is known" in refusal(unknown, sent[0]).cause

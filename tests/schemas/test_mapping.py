@@ -53,7 +53,7 @@ def test_values_are_spelled_by_kind():
     kinds = {"n": "number", "d": "duration", "y": "date", "t": "date", "p": "location", "i": "text"}
     value = {"n": "$5", "d": "3:41", "y": 1999, "t": "2024-01-02T03:00+01:00", "i": 17.0}
     value["p"] = {"lng": 2, "Lat": "1.5"}
-    expected = {"n": "$5", "d": 221, "y": "1999", "t": "2024-01-02T02:00:00Z", "i": "17"}
+    expected = {"n": 5, "d": 221, "y": "1999", "t": "2024-01-02T02:00:00Z", "i": "17"}
     assert fields(mapper(entities(kinds)), value) == [expected | {"p": [1.5, 2]}]
 
 

@@ -81,3 +81,10 @@ def test_a_schema_and_its_references_are_found_in_their_subjects_context(registr
     )
     source = mapper(entities(), registry, format="avro")
     assert fields(source, framed(9, b"\2a")) == [{"part_right": "a"}]
+
+
+def test_a_key_whose_schema_is_forbidden_is_a_dead_letter_and_never_another_id(registry):
+    value = avro_writer(registry, ROW)({"title": "a"}).value()
+    registry.quirk = lambda path: "/ids/7" in path and (403, {"error_code": 40301})
+    source = mapper(entities(), registry, format="avro")
+    assert "HTTP 403" in refusal(source, keyed(framed(7, b"\2a"), value)).cause

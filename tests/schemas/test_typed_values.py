@@ -90,3 +90,15 @@ def test_an_access_log_may_have_any_request(request_, parts):
     wanted = dict.fromkeys(("method", "path", "protocol", "status"), "text")
     source = mapper(entities(wanted), format="text", pattern="access-log")
     assert fields(source, line) == [parts | {"status": "400"}]
+
+
+@pytest.mark.parametrize(
+    ("written", "value"),
+    [
+        ({"x": 10.75, "y": 59.91, "wkb": "AQE="}, [59.91, 10.75]),
+        ({"type": "Point", "coordinates": [10.75, 59.91]}, [59.91, 10.75]),
+        ({"near": "Oslo"}, "Oslo"),
+    ],
+)
+def test_a_location_may_be_any_object(written, value):
+    assert fields(mapper(entities({"at": "location"})), {"at": written}) == [{"at": value}]

@@ -4,6 +4,7 @@ import base64
 import json
 import os
 import random
+from itertools import dropwhile
 
 import pytest
 
@@ -266,3 +267,32 @@ def test_mongodb_documents_are_named_by_their_id(written, id):
     mirrored.send((key, event("u", None) | {"updateDescription": {}}))
     assert "capture.mode" in mirrored.causes[0]
     assert mirrored.send((key, event("d", None))).records == {}
+
+
+@pytest.mark.parametrize("id", [None, "sku"])
+@pytest.mark.parametrize("seed", [1, 32, *SEEDS[2:]])
+def test_events_that_debezium_sends_again_change_nothing(seed, id):
+    rng = random.Random(seed)
+    _, partitions = simulate(rng, "envelope")
+    mirrored = Mirrored({"title": "text", "body": "text"}, id=id)
+    for at, messages in enumerate(partitions):
+        mirrored.send(*messages, partition=at)
+    before, since = mirrored.records, rng.randrange(60, 110)
+    for at, messages in enumerate(partitions):
+        again = dropwhile(lambda sent: not sent[1] or sent[1]["source"]["lsn"] < since, messages)
+        mirrored.send(*again, partition=at)
+    assert mirrored.records == before
+
+
+def test_a_deferrable_key_may_be_taken_before_it_is_left():
+    mirrored = Mirrored().send(*((n, event("c", {"title": f"t{n}"}, n)) for n in (1, 2, 3)))
+    for n in (1, 2, 3):  # update t set id = id + 1
+        left = n, event("d", {"title": f"t{n}"}, 10 + n), ("__debezium.newkey", b"%d" % (n + 1))
+        came = n + 1, event("c", {"title": f"t{n}"}, 10 + n), ("__debezium.oldkey", b"%d" % n)
+        mirrored.send(left, (n, None, left[2]), came)
+    assert mirrored.records == {str(n + 1): {"title": f"t{n}"} for n in (1, 2, 3)}
+
+
+def test_an_empty_text_is_a_key_too():
+    mirrored = Mirrored().send(({"id": ""}, event("c", {"title": "a"})))
+    assert len(mirrored.records) == 1 and mirrored.send(({"id": ""}, None)).records == {}

@@ -5,6 +5,7 @@ import random
 import subprocess
 from pathlib import Path
 
+import fastavro
 import pytest
 from confluent_kafka.schema_registry.avro import AvroDeserializer
 from confluent_kafka.serialization import SerializationContext
@@ -125,3 +126,15 @@ def test_a_schema_that_the_registry_refuses_stops_the_start(rig, registry, statu
     rig.pipeline({"items": {"to": "f"}}, {"f": MODELS["f"]}, output={"format": "avro"}, **settings)
     refused = rig.shoal("run")
     assert refused.returncode == 2 and said in refused.stderr
+
+
+def test_asyncapi_gives_the_avro_schemas(shoal, write):
+    pipeline = {
+        "name": "p",
+        "sources": {"s": {"topic": "t", "to": "e"}},
+        "models": {"e": MODELS["e"]},
+    }
+    pipeline |= {"output": {"format": "avro"}, "schema_registry": {"url": "http://127.0.0.1:1"}}
+    document = json.loads(shoal("schema", "--asyncapi", write("p.yaml", pipeline)).out)
+    schema = document["channels"]["p.e.entities"]["messages"]["entities"]["payload"]["schema"]
+    assert "unfit" in [field["name"] for field in fastavro.parse_schema(schema)["fields"]]

@@ -146,7 +146,7 @@ def test_units_between_spaces_and_above_dates(write):
     assert read(write("a.csv", "at,t\nUTC,K\n2024-01-31,7\n")) == [{"at": "2024-01-31", "t": "7"}]
 
 
-@pytest.mark.parametrize("first", ["NA,NA", "#REF!,", "A17,", "free,3"])
+@pytest.mark.parametrize("first", ["NA,NA", "#REF!,", "A17,", "ABC,free", "free,3"])
 def test_a_first_row_with_faults_is_no_row_of_units(write, first):
     assert len(read(write("a.csv", f"x,y\n{first}\n1,2\n3,4\n5,6\n"))) == 4
 

@@ -51,8 +51,8 @@ def instant(time_ms: int) -> str:
 def _exact_instant(per_ms: int) -> Callable[[int], str]:
     def read(ticks: int) -> str:
         time_ms, rest = divmod(ticks, per_ms)
-        if not rest or "infinity" in instant(time_ms):
-            return instant(time_ms)
+        if "infinity" in (text := instant(time_ms)) or not rest:
+            return str(ticks) if "infinity" in text else text
         whole_second = format_time(time_ms // 1000 * 1000 + 1).removesuffix("001Z")
         return f"{whole_second}{ticks % (1000 * per_ms):0{len(str(per_ms)) + 2}}Z"
 
@@ -91,6 +91,8 @@ VALUE_TYPES: Readers = {
 # Nothing in a key is rounded, or two keys could give one id.
 KEY_TYPES: Readers = VALUE_TYPES | {
     DECIMAL: _exact_decimal,
+    _CONNECT + "Timestamp": _exact_instant(1),
+    _DEBEZIUM + "time.Timestamp": _exact_instant(1),
     _DEBEZIUM + "time.MicroTimestamp": _exact_instant(10**3),
     _DEBEZIUM + "time.NanoTimestamp": _exact_instant(10**6),
     _DEBEZIUM + "time.ZonedTimestamp": str,

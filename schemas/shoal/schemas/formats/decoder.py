@@ -6,6 +6,7 @@ try. What a message gives never depends on the messages before it. A cause holds
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from decimal import Decimal
 from operator import itemgetter
 from typing import Any, NamedTuple
 
@@ -53,6 +54,10 @@ class Refused(Exception):
         self.field = field
 
 
+class Forbidden(Refused):
+    """The registry keeps one schema from this user. A key that names it is not plain bytes."""
+
+
 def too_deep() -> Refused:
     return Refused(f"the message is nested more than {limits.MAX_DEPTH} levels deep", "limit")
 
@@ -63,6 +68,13 @@ def too_many_records() -> Refused:
 
 def unusable_schema(error: Exception) -> UsageError:
     return UsageError(f"the `schema` file cannot be used: {getattr(error, 'strerror', error)}")
+
+
+def _exact(written: str) -> float | str:
+    return number if Decimal(repr(number := float(written))) == Decimal(written) else written
+
+
+_decode_key = msgspec.json.Decoder(float_hook=_exact).decode
 
 
 class Decoder:
@@ -118,12 +130,12 @@ class Decoder:
         return items
 
     def key(self, message: Message) -> object:
-        """The key as text, or as data if it is JSON or is framed with a schema."""
+        """The key as text, or as data if it is JSON or is framed with a schema. Or `Forbidden`."""
         key = message.key()
         if not key:
             return None
         with suppress(msgspec.DecodeError, UnicodeError, RecursionError):
-            return msgspec.json.decode(key) if key[0] in b'{"' else text_or_hex(key)
+            return _decode_key(key) if key[0] in b'{"' else text_or_hex(key)
         return text_or_hex(key)
 
     def text(self, value: bytes) -> str:

@@ -1,11 +1,10 @@
 """Confluent's framing: which schema wrote a key or value, by header or by prefix."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from typing import TYPE_CHECKING, Literal
 from uuid import UUID
 
-from shoal.schemas.formats.decoder import Refused
+from shoal.schemas.formats.decoder import Forbidden, Refused
 from shoal.schemas.messages import headers_of
 from shoal.schemas.rows import Message
 
@@ -48,11 +47,13 @@ def read_key[T](
     """The key's data, as a list of one; empty if the key is not framed with a known schema."""
     named, key = header(message, "key") or b"", message.key() or b""
     if registry and (named or has_id(key)):
-        with suppress(Refused):
+        try:
             schema_id, data = split(named + key)
             found = read(registry.get(schema_id), data)
             is_doubtful = not named and len(key) == LONG_BYTES
             return [] if is_doubtful and registry.is_foreign(int(schema_id)) else [found]
+        except Refused as refused:
+            return [refused] if isinstance(refused, Forbidden) else []
     return []
 
 

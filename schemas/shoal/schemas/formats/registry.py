@@ -12,7 +12,7 @@ from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from shoal.schemas.errors import Unavailable, UsageError
-from shoal.schemas.formats.decoder import Refused
+from shoal.schemas.formats.decoder import Forbidden, Refused
 from shoal.schemas.formats.framing import Part, SchemaId
 from shoal.schemas.settings.pipeline import SchemaRegistry
 
@@ -24,7 +24,8 @@ REFUSAL_KEPT_S = 10.0  # an id that is unknown now may be imported later
 MAX_SCHEMAS = 1000
 _NOT_FOUND = (40401, 40402, 40403)  # subject, version, schema
 _INCOMPATIBLE = 409
-_AWAY = (401, 403, 408, 429, 502, 503, 504)
+_DENIED = (401, 403)
+_AWAY = (408, 429, 502, 503, 504)
 
 
 class SchemaText(NamedTuple):
@@ -47,7 +48,7 @@ class Registry[T]:
         self._schema_type, self._subject = schema_type, f"{topic}-{part}"
         self._build = build
         self._built: dict[SchemaId, T] = {}
-        self._refused: dict[SchemaId, tuple[float, str]] = {}  # until when, and why
+        self._refused: dict[SchemaId, tuple[float, Refused]] = {}  # until when, and why
         self._subjects: dict[int, list[str]] = {}
 
     def __bool__(self) -> bool:
@@ -56,9 +57,9 @@ class Registry[T]:
     def get(self, schema_id: SchemaId) -> T:
         if (built := self._built.get(schema_id)) is not None:
             return built
-        until, cause = self._refused.get(schema_id, (0.0, ""))
-        if time.monotonic() < until:
-            raise Refused(cause)
+        until, why = self._refused.get(schema_id, (0.0, None))
+        if why and time.monotonic() < until:
+            raise type(why)(why.cause)
         if len(self._refused) >= MAX_SCHEMAS:
             self._refused = {}
         if len(self._built) >= MAX_SCHEMAS:
@@ -67,8 +68,8 @@ class Registry[T]:
             built = self._built[schema_id] = self._build(self._fetch(schema_id))
         except Refused as refused:
             cause = f"schema {schema_id}: {refused.cause}"
-            self._refused[schema_id] = (time.monotonic() + REFUSAL_KEPT_S, cause)
-            raise Refused(cause) from None
+            self._refused[schema_id] = (time.monotonic() + REFUSAL_KEPT_S, type(refused)(cause))
+            raise type(refused)(cause) from None
         return built
 
     def is_foreign(self, schema_id: int) -> bool:
@@ -123,8 +124,8 @@ def register(client: SchemaRegistryClient, subject: str, avro_schema: str) -> in
     try:
         return _answer(partial(client.register_schema, subject, schema), 0)
     except (Refused, _Odd) as error:
-        advice = "check the url in `schema_registry`"
-        if getattr(error, "status", None) == _INCOMPATIBLE:
+        advice = _advice(status := getattr(error, "status", None))
+        if status == _INCOMPATIBLE:
             advice = (
                 "the schema is not compatible with the one before, as after a field's kind has "
                 "changed. Give the model a new name, which keeps its state and has new topics"
@@ -157,11 +158,17 @@ def _ask[A](client: SchemaRegistryClient, call: Callable[[], A], missing: int = 
     try:
         _answer(client.get_schema_types, 0)
     except (_Odd, Refused) as error:
-        raise Unavailable(f"{error}; if this lasts, check the url in `schema_registry`") from None
+        raise Unavailable(f"{error}; {_advice(getattr(error, 'status', None))}") from None
     try:
         return _answer(call, missing)
     except _Odd as odd:
-        raise Refused(f"{odd} for this schema alone") from None
+        refusal = Forbidden if odd.status in _DENIED else Refused
+        raise refusal(f"{odd} for this schema alone") from None
+
+
+def _advice(status: int | None) -> str:
+    hint = "credentials" if status in _DENIED else "url"
+    return f"if this lasts, check the {hint} in `schema_registry`"
 
 
 class _Odd(Exception):
@@ -184,11 +191,7 @@ def _answer[A](call: Callable[[], A], missing: int) -> A:
             raise Refused("Schema Registry has no such schema, or lacks one it names") from None
         if status not in _AWAY:
             raise _Odd(status) from None
-        hint = "credentials" if status in (401, 403) else "url"
-        raise Unavailable(
-            f"Schema Registry answered HTTP {status}; "
-            f"if this lasts, check the {hint} in `schema_registry`"
-        ) from None
+        raise Unavailable(f"Schema Registry answered HTTP {status}; {_advice(status)}") from None
     except LookupError, ValueError, TypeError, AttributeError:
         raise _Odd from None
     except Exception as error:  # the HTTP library's own, whose text may hold the URL's password

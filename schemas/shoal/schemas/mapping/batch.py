@@ -14,6 +14,7 @@ from shoal.schemas.formats.decoder import (
     Decoder,
     Deletion,
     Document,
+    Forbidden,
     Refused,
     Truncate,
     text_or_hex,
@@ -45,6 +46,7 @@ class Batch:
         self.origins = range(self.size) if origins is None else origins
         self.partition = partition  # None for a file
         self.now_ms = now_ms
+        self.faults: Faults = {}  # that hold for every model
         self.deletions: set[int] = set()
         self.truncates: set[int] = set()  # which count as deletions too
         if origins is not None and {Deletion, Truncate} & set(map(type, documents)):
@@ -98,6 +100,7 @@ class Batch:
 
     def rows_left(self, faults: Faults, dropped: set[int]) -> NDArray[np.intp] | None:
         """The rows that are not dropped and whose messages have no fault; None for all rows."""
+        faults |= self.faults
         if not faults and not dropped:
             return None
         origins = np.array(self.origins)
@@ -108,17 +111,26 @@ class Batch:
     @cached_property
     def written_keys(self) -> list[str | None]:
         """As text, without the types that a JSON key's schema names, which a converter may omit."""
-        return [key_text(connect.split_wrapper(key)[1]) for key in self._keys]
+        return [self.key_text(connect.split_wrapper(key)[1]) for key in self._keys]
 
     @cached_property
     def _keys(self) -> list[object]:
         if self.partition is None or all(message.key() is None for message in self.messages):
             return [None] * self.size
         if isinstance(self.origins, range):
-            return list(map(self._decoder.key, self.messages))
-        distinct = dict(zip(self.origins, self.messages, strict=True))
-        keys = {origin: self._decoder.key(message) for origin, message in distinct.items()}
-        return [keys[origin] for origin in self.origins]
+            keys = list(map(self._decoder.key, self.messages))
+        else:
+            distinct = dict(zip(self.origins, self.messages, strict=True))
+            read = {origin: self._decoder.key(message) for origin, message in distinct.items()}
+            keys = [read[origin] for origin in self.origins]
+        if Forbidden in set(map(type, keys)):
+            self.faults |= {row: key for row, key in enumerate(keys) if type(key) is Forbidden}
+        return keys
+
+    def key_text(self, key: object) -> str | None:
+        text = key if key is None or type(key) is str else _key_text(key)
+        is_empty = text is None and type(key) is dict and "" in key.values()
+        return '""' if is_empty and self.is_table else text  # which is a primary key like any other
 
     def typed_key(self, written: object) -> object:
         key = connect.read_key(written)
@@ -135,7 +147,7 @@ class Batch:
         part, _, name = path.partition(".")
         if part == "$key":
             keys = [self.typed_key(key) if type(key) is dict else key for key in self._keys]
-            return _in_keys(keys, name) if name else list(map(key_text, keys))
+            return _in_keys(keys, name) if name else list(map(self.key_text, keys))
         if part == "$header":
             values = (dict(headers_of(message)).get(name) for message in self.messages)
             return [text_or_hex(value) if value else None for value in values]
@@ -165,9 +177,7 @@ def join_id(parts: Sequence[object]) -> str:
     return "|".join(as_text(part).replace("\\", "\\\\").replace("|", "\\|") for part in parts)
 
 
-def key_text(key: object) -> str | None:
-    if key is None or type(key) is str:
-        return key
+def _key_text(key: object) -> str | None:
     parts = [key[name] for name in sorted(key)] if isinstance(key, dict) else [key]
     try:
         return join_id(parts) or None if any(part is not None for part in parts) else None

@@ -9,7 +9,7 @@ import msgspec
 
 from shoal.schemas.formats.decoder import Document, Refused
 from shoal.schemas.formats.mongodb import unwrapped
-from shoal.schemas.mapping.batch import Batch, Faults, join_id, key_text
+from shoal.schemas.mapping.batch import Batch, Faults, join_id
 from shoal.schemas.mapping.filters import rows_in_doubt
 from shoal.schemas.mapping.frame import Frame
 from shoal.schemas.messages import headers_of
@@ -88,7 +88,8 @@ def _logged(event: Document) -> Logged:
     time_us = _count(source.get("ts_us")) or _count(source.get("ts_ms")) * 1000
     is_named = "db" in source and "table" in source
     table = _digest(f"{source['db']}.{source.get('schema')}.{source['table']}") if is_named else 0
-    return time_us, _count(source.get("lsn")), table
+    # A snapshot's number may be past those of changes that it has not seen.
+    return time_us, 0 if event.get("op") == "r" else _count(source.get("lsn")), table
 
 
 def _count(value: object) -> int:
@@ -107,7 +108,7 @@ def _move(batch: Batch, row: int, record: Record, change: Change) -> str | None:
     other = dict(headers_of(batch.messages[row])).get(_NEW_KEY if leaves else _OLD_KEY)
     is_logged = change.logged[1] and "before" in event  # or its delete may be a bare tombstone
     if other and not is_logged:
-        keys = batch.cells("$key")[row], key_text(batch.typed_key(_from_json(other)))
+        keys = batch.cells("$key")[row], batch.key_text(batch.typed_key(_from_json(other)))
         return join_id(keys if leaves else keys[::-1])
     is_partial = is_logged and event.get("op") == "c" and record.unchanged
     return "" if other or is_partial else None

@@ -129,7 +129,8 @@ class Field:
     def lacks_scale(self, cell: object) -> bool:
         if self._source.format != "debezium" or self.rule.scale is not None:
             return False
-        return isinstance(cell, str) and bool(_BASE64.fullmatch(cell))
+        is_word = isinstance(cell, str) and cell.isalpha() and cell[1:].islower()
+        return isinstance(cell, str) and not is_word and bool(_BASE64.fullmatch(cell))
 
     def _plain_numbers(self, cells: Cells) -> NDArray[np.float64]:
         if self.rule.scale is not None:

@@ -3,9 +3,15 @@
 from collections import Counter
 from collections.abc import Callable
 
+from msgspec.structs import replace
+
 from shoal.schemas.formats.placeholders import UNAVAILABLE
 from shoal.schemas.mapping.batch import Batch
-from shoal.schemas.settings.source import Condition, Scalar, Source
+from shoal.schemas.mapping.fields import Field
+from shoal.schemas.mapping.frame import Cells
+from shoal.schemas.mapping.kinds import spell
+from shoal.schemas.settings.source import Condition, FieldRule, Scalar, Source
+from shoal.schemas.values.dates import parse_iso
 from shoal.schemas.values.numbers import parse_number
 from shoal.schemas.values.text import as_text
 
@@ -14,9 +20,36 @@ def rows_left_out(source: Source, batch: Batch) -> set[int]:
     """A deletion always passes: it no longer has the values that a condition asks about."""
     dropped: set[int] = set()
     for path, written in source.where.items():
-        holds = _test(written, source.decimal)
-        dropped.update(row for row, cell in enumerate(batch.cells(path)) if not holds(cell))
-    return dropped - batch.deletions
+        rule = written if isinstance(written, Condition) else Condition(one_of=_listed(written))
+        cells = _typed_cells(source, batch, path, rule) if batch.is_table else batch.cells(path)
+        holds = _test(rule, source.decimal)
+        dropped.update(row for row, cell in enumerate(cells) if not holds(cell))
+    return dropped - batch.deletions - batch.faults.keys()
+
+
+def _typed_cells(source: Source, batch: Batch, path: str, rule: Condition) -> Cells:
+    """Without a schema, only the source's `scale` and the condition say what a value means."""
+    rules = source.rules.items()
+    own = (name for name, r in rules if r.scale is not None and (r.paths or [name]) == [path])
+    scaled = FieldRule(scale=source.rules[name].scale) if (name := next(own, None)) else None
+    field = Field(path, replace(source, fields={path: scaled} if scaled else {}))
+    cells, choices = batch.cells(path), [*(rule.one_of or ()), *_listed(rule.none_of or [])]
+    if scaled:
+        return [
+            c if n != n else n for c, n in zip(cells, field.numbers(cells).tolist(), strict=True)
+        ]
+    if choices and all(isinstance(choice, str) and parse_iso(choice) for choice in choices):
+        dates = spell(field, "date", cells, batch, {})
+        return [date if type(c) is int else c for c, date in zip(cells, dates, strict=True)]
+    if rule.min is not None or rule.max is not None:
+        for row, cell in enumerate(cells):
+            if (
+                row not in batch.deletions
+                and parse_number(cell) is None
+                and field.lacks_scale(cell)
+            ):
+                batch.faults.setdefault(row, field.fault(cell, "a number"))
+    return cells
 
 
 def rows_in_doubt(source: Source, batch: Batch) -> Counter[int]:
@@ -27,10 +60,7 @@ def rows_in_doubt(source: Source, batch: Batch) -> Counter[int]:
     )
 
 
-def _test(
-    written: Scalar | list[Scalar] | Condition, decimal: str | None
-) -> Callable[[object], bool]:
-    rule = written if isinstance(written, Condition) else Condition(one_of=_listed(written))
+def _test(rule: Condition, decimal: str | None) -> Callable[[object], bool]:
     is_wanted = None if rule.one_of is None else _among(rule.one_of, decimal)
     is_unwanted = None if rule.none_of is None else _among(_listed(rule.none_of), decimal)
     low = float("-inf") if rule.min is None else rule.min

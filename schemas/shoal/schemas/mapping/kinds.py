@@ -35,7 +35,7 @@ def spell(
     elif converts or kind in ("number", "duration"):
         cells = _numbers(field, kind, cells, converts, faults)
     elif kind == "location":
-        cells = coalesce([cells, _coordinates(field, batch)])
+        cells = field.with_objects(coalesce([cells, _coordinates(field, batch)]), batch)
     elif kind is None and field.has_decimal_comma:
         cells = list(map(_with_decimal_point, cells))
     if rule.default is not None:
@@ -98,7 +98,7 @@ def _unread(read: NDArray[np.float64], cells: Cells, spelled: Cells) -> list[int
 
 
 def _coordinates(field: Field, batch: Batch) -> Cells:
-    """`[latitude, longitude]`, from an object that names the two."""
+    """`[latitude, longitude]`, from an object that names the two, a point or GeoJSON."""
     latitudes, longitudes = (
         batch.frame.first_of(
             path
@@ -106,7 +106,10 @@ def _coordinates(field: Field, batch: Batch) -> Cells:
             for end in ends
             for path in batch.find(f"{wanted}.{end}")
         )
-        for ends in (hints.LATITUDES, hints.LONGITUDES)
+        for ends in (
+            (*hints.LATITUDES, "y", "coordinates[1]"),
+            (*hints.LONGITUDES, "x", "coordinates[0]"),
+        )
     )
     if any(latitudes):
         field.found_at = field.found_at or field.wanted[0]

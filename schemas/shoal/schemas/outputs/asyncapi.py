@@ -7,7 +7,9 @@ from typing import NamedTuple
 from shoal.schemas.loading.file_schema import Schema
 from shoal.schemas.outputs.contracts import Contract
 from shoal.schemas.outputs.dead_letters import DEAD_LETTER_HEADERS
+from shoal.schemas.outputs.encoding import avro_schema, connect_schema
 from shoal.schemas.outputs.json_schemas import VERSION, definitions, identifier
+from shoal.schemas.outputs.shapes import Shape
 from shoal.schemas.outputs.topics import Keeping, Topic, TopicNames
 from shoal.schemas.settings.pipeline import Pipeline
 
@@ -21,11 +23,19 @@ class _Channel(NamedTuple):
     keeping: Keeping = "as the broker does"
 
 
-def asyncapi(pipeline: Pipeline, topics: Mapping[str, Topic], metrics: list[Contract]) -> Schema:
-    """`topics` and `metrics` are those of the pipeline's models."""
+def asyncapi(
+    pipeline: Pipeline,
+    topics: Mapping[str, Topic],
+    metrics: list[Contract],
+    shapes: Mapping[str, Shape],
+) -> Schema:
+    """`topics` and `metrics` are those of the pipeline's models, and `shapes` are by topic."""
     channels, operations = {}, {}
     for topic, action, messages, keeping in _channels(pipeline, topics, metrics):
         name = _component_name(topic)
+        if pipeline.output.format != "json" and topic in shapes:
+            typed = _with_schema(shapes[topic], pipeline.output.format)
+            messages = {own: message | typed for own, message in messages.items()}
         channels[name] = {"address": topic, "messages": messages}
         if keeping != "as the broker does":
             policy = "compact" if keeping == "compacted" else "delete"
@@ -93,6 +103,17 @@ def _messages(contracts: Iterable[Contract], has_tombstones: bool) -> dict[str, 
             "bindings": {"kafka": {"key": {"type": "string", "description": contract.key}}},
         }
     return messages
+
+
+def _with_schema(shape: Shape, format: str) -> Schema:
+    if format == "avro":
+        payload = {
+            "schemaFormat": "application/vnd.apache.avro;version=1.9.0",
+            "schema": avro_schema(shape),
+        }
+        return {"contentType": "application/octet-stream", "payload": payload}
+    wrapper = {"schema": {"const": connect_schema(shape)}, "payload": {"type": "object"}}
+    return {"payload": {"type": ["object", "null"], "properties": wrapper}}
 
 
 def _component_name(name: str) -> str:

@@ -15,7 +15,7 @@ plain_json: Encode = msgspec.json.Encoder().encode
 
 def connect_json(shape: Shape) -> Encode:
     """As Kafka Connect's `JsonConverter` writes it, with `schemas.enable`."""
-    start = b'{"schema":%b,"payload":' % plain_json(_connect_schema(shape))
+    start = b'{"schema":%b,"payload":' % plain_json(connect_schema(shape))
     return lambda value: b"%b%b}" % (start, plain_json(shape.fit(value)))
 
 
@@ -23,7 +23,7 @@ def avro(shape: Shape, register: Callable[[str], int]) -> Encode:
     """With Confluent's prefix. `register` takes the schema's text, and gives its id."""
     import fastavro
 
-    schema = _avro_schema(shape, set())
+    schema = avro_schema(shape)
     prefix, parsed = b"\0" + register(json.dumps(schema)).to_bytes(4), fastavro.parse_schema(schema)
 
     def encode(value: object) -> bytes:
@@ -33,17 +33,21 @@ def avro(shape: Shape, register: Callable[[str], int]) -> Encode:
     return encode
 
 
-def _connect_schema(shape: Shape) -> dict[str, object]:
+def connect_schema(shape: Shape) -> dict[str, object]:
     schema: dict[str, object] = {"type": shape.type, "optional": shape.is_optional}
     if shape.item and shape.type == "array":
-        schema["items"] = _connect_schema(shape.item)
+        schema["items"] = connect_schema(shape.item)
     elif shape.item:
-        schema["keys"] = _connect_schema(Shape("string"))
-        schema["values"] = _connect_schema(shape.item)
+        schema["keys"] = connect_schema(Shape("string"))
+        schema["values"] = connect_schema(shape.item)
     elif shape.type == "struct":
         schema["name"] = f"shoal.{shape.name}"
-        schema["fields"] = [_connect_schema(s) | {"field": n} for n, s in shape.fields.items()]
+        schema["fields"] = [connect_schema(s) | {"field": n} for n, s in shape.fields.items()]
     return schema
+
+
+def avro_schema(shape: Shape) -> Any:
+    return _avro_schema(shape, set())
 
 
 def _avro_schema(shape: Shape, defined: set[str]) -> Any:

@@ -78,6 +78,8 @@ class MapAgent:
 
     def own(self, assigned: set[Partition]) -> None:
         self.release()
+        self._lanes.close()  # a consumer keeps faults from earlier assignments, and topics' ids
+        self._lanes = Lanes(self._broker)
         mine = [partition for partition in assigned if partition[0] in self._readers]
         self._describe(mine)
         offsets = stable_offsets(self._broker, self._lanes.consumers[0], mine)

@@ -8,6 +8,7 @@ from shoal.schemas.errors import UsageError
 from shoal.schemas.loading import load_pipeline
 from shoal.schemas.outputs.asyncapi import asyncapi
 from shoal.schemas.outputs.json_schemas import NAMES, as_json, json_schema, schema_files
+from shoal.workers.steps.encoders import output_shapes
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,7 +28,12 @@ def run(args: argparse.Namespace) -> None:
     elif args.asyncapi:
         pipeline = load_pipeline(args.asyncapi)
         metrics = [kind_of(pipeline, model).metrics for model in pipeline.models]
-        print(as_json(asyncapi(pipeline, model_topics(pipeline), metrics)), end="")
+        print(
+            as_json(
+                asyncapi(pipeline, model_topics(pipeline), metrics, dict(output_shapes(pipeline)))
+            ),
+            end="",
+        )
     else:
         try:
             args.out.mkdir(parents=True, exist_ok=True)

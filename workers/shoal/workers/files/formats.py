@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from shoal.schemas.errors import UsageError
 from shoal.schemas.formats.connect import split_wrapper
+from shoal.schemas.formats.debezium import is_envelope
 from shoal.schemas.settings.source import Format
 from shoal.schemas.values import hints
 
@@ -42,7 +43,7 @@ def format_of(head: str) -> Format:
 
 def is_debezium(parsed: object) -> bool:
     event = split_wrapper(parsed)[1]
-    return isinstance(event, dict) and "op" in event and ("after" in event or "before" in event)
+    return isinstance(event, dict) and (is_envelope(event) or "__deleted" in event)
 
 
 def envelope_path(document: object, alone: bool, is_export: bool = False) -> str | None:

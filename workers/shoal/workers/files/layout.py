@@ -29,6 +29,12 @@ _DATE_OR_CLOCK = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d|\d\d?:\d\d")
 _BRACKETED = re.compile(r"[(\[].{1,12}[)\]]")
 # Any short word, but for a code and for what stands in the place of a missing number.
 _UNIT = re.compile(r"(?!(n\.?[ad]\.?|-?inf|err(or)?|missing|tb[acd]|#.+)$|.*\d[1-9]).{1,20}", re.I)
+# One of a row's must be such, or it could be a row of codes and remarks.
+_PLAIN_UNIT = re.compile(
+    r"[(\[/%°$€£²³]|^deg|^([kmcµngh]?([mglswvajk]|wh|pa|hz|b|bar)|rpm|pp[mb]|db|mph|psi|utc|eur|usd|gbp"
+    r"|ft|in|lb|oz|pcs|(h|hr|hour|min|minute|sec|second|day|year|met(er|re)|count|unit)s?)$",
+    re.IGNORECASE,
+)
 
 
 class Layout(msgspec.Struct):
@@ -186,7 +192,7 @@ def _holds_units(rows: list[_Row]) -> bool:
     cells = rows[0].cells if len(rows) > 1 else []
     units = {index: cell for index, cell in enumerate(cells) if not is_placeholder(cell)}
     is_only_dashes = {*cells} == {"", "-"}  # which mark numbers without a unit
-    return (bool(units) or is_only_dashes) and all(
+    return (any(map(_PLAIN_UNIT.search, units.values())) or is_only_dashes) and all(
         _UNIT.fullmatch(cell)
         and not is_number(cell.strip("[()]"))
         and mostly(_column(rows[1:], index), lambda c: is_number(c) or _DATE_OR_CLOCK.match(c))

@@ -57,6 +57,11 @@ class Input:
             self.size, self.suffix = os.fstat(self._raw.fileno()).st_size, ".csv"
             self._encoding = None
             self.head, self.stream = _with_head(self._raw)
+        if self.suffix == ".xls" and re.search(rb"(?i)<table", self.head):
+            self.close()
+            raise UsageError(
+                "it is a web page; open it in a spreadsheet, and save it as a workbook"
+            )
         for magic, what in _OTHER_CONTAINERS.items():
             if self.head.startswith(magic):
                 self.close()

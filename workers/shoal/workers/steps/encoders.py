@@ -14,17 +14,17 @@ from shoal.schemas.settings.pipeline import Pipeline
 def encoders(pipeline: Pipeline) -> dict[str, Encode]:
     """By topic, for formats with schemas. Avro's are registered, so it may raise `Unavailable`."""
     if pipeline.output.format == "connect-json":
-        return {topic: connect_json(shape) for topic, shape in _shapes(pipeline)}
+        return {topic: connect_json(shape) for topic, shape in output_shapes(pipeline)}
     if pipeline.output.format == "avro" and pipeline.schema_registry:
         client = registry.connect(pipeline.schema_registry)
         return {
             topic: avro(shape, partial(registry.register, client, f"{topic}-value"))
-            for topic, shape in _shapes(pipeline)
+            for topic, shape in output_shapes(pipeline)
         }
     return {}
 
 
-def _shapes(pipeline: Pipeline) -> Iterator[tuple[str, Shape]]:
+def output_shapes(pipeline: Pipeline) -> Iterator[tuple[str, Shape]]:
     figures: dict[str, Shape] = {}  # all models share the metrics topic, which has one schema
     for model, settings in pipeline.models.items():
         for name, topic in model_topics(pipeline, model).items():

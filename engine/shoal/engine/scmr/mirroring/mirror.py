@@ -2,6 +2,7 @@
 
 - A row is known by its primary key, and its record by an id, which may change or pass to another.
 - One key's events come in order. Different keys' may not, so no outcome rests on their order.
+- After a crash Debezium sends its last events again. Each delete is followed by a bare tombstone.
 - A change of key is a delete and an insert. The insert lacks the large columns that stay the same.
 """
 
@@ -10,7 +11,7 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from shoal.engine.scmr.mirroring.shelf import Place, Shelf
-from shoal.engine.scmr.mirroring.truncating import Truncates
+from shoal.engine.scmr.mirroring.truncating import Truncates, was_before
 from shoal.engine.scmr.store.catalog import Entry, TableRow, is_too_large, size_of
 from shoal.engine.scmr.store.memory import Memory
 from shoal.engine.stores import Store
@@ -39,11 +40,11 @@ class Mirror:
         self, entry: Entry, change: Change, unchanged: tuple[str, ...], redriven: bool
     ) -> Fault | None:
         entry.row = TableRow(change.logged, change.parts, unchanged)
-        if self._truncates.undoes(entry, is_next=not redriven):
-            return None
+        is_undone = self._truncates.undoes(entry, is_next=not redriven)
         if change.truncates:
-            self._truncates.add(entry)
-            self._shelf.drop(self._truncates.undoes)
+            if not is_undone:
+                self._truncates.add(entry)
+                self._shelf.drop(self._truncates.undoes)
             return None
         known = self._known(entry.source, _key_of(entry))
         if redriven:
@@ -51,11 +52,18 @@ class Mirror:
             if any(other.is_after(entry) for other in [*known, holder] if other):
                 return None
         old = next((one for one in known if one.fields is not None), None)
-        if entry.fields is None:
+        latest = max((_row_of(one).logged for one in known), default=change.logged)
+        is_past = is_undone or was_before(change.logged, latest)
+        if entry.fields is not None:
+            return None if is_past else self._upsert(entry, old, change)
+        if old and (is_past or _outlasts(_row_of(old), change)):
+            row = replace(_row_of(old), outlasts="tombstone" if change.logged[0] else None)
+            self._place(_completed(replace(old, row=row), None))
+        elif not is_past:
+            entry.row.logged = change.logged if old or change.logged[0] else latest
             self._remove(old, entry)
             self._depart(old, entry, change)
-            return None
-        return self._upsert(entry, old, change)
+        return None
 
     def sweep(self) -> None:
         """Takes one step of a truncate."""
@@ -81,14 +89,16 @@ class Mirror:
     def _upsert(self, entry: Entry, old: Entry | None, change: Change) -> Fault | None:
         row = _row_of(entry)
         row.is_selected, earlier = change.selected == "surely", old
-        if change.move is not None or (row.lacks and not old):
+        is_again = old and change.logged[1] and _row_of(old).logged == change.logged
+        if not is_again and (change.move is not None or (row.lacks and not old)):
             earlier = self._departed(entry, change)
-            # The key's own row counts if the event is sent again. An older one is truncated.
-            is_again = old and _row_of(old).logged[:2] >= change.logged[:2]
-            earlier = old if is_again and not (earlier and earlier.fields is not None) else earlier
             if not earlier and change.move is not None:
                 row.awaits = _name_of_move(change)
+            if old and not row.lacks:  # a deferrable key is taken before it is left
+                row.outlasts = "delete"
         entry = _completed(entry, earlier)
+        if old and not change.logged[1]:  # it may be sent again, and nothing shows that
+            entry = _completed(entry, earlier := old)
         row, fields = _row_of(entry), entry.fields or {}
         if is_too_large(fields, size_of(entry.source, fields)):
             return "limit", "with the values that it keeps, the record is too large"
@@ -166,12 +176,8 @@ class Mirror:
 
     def _bequeath(self, left: Entry, pointer: Entry, move: str) -> None:
         departed: Place = "departed", left.source, pointer.id or ""
-        found = (
-            [self._shelf.get(departed)]
-            if pointer.id
-            else self._known(left.source, pointer.key or "")
-        )
-        for heir in found:
+        found = self._known(left.source, pointer.key) if pointer.key else []
+        for heir in found or [self._shelf.get(departed)]:
             if heir and heir.fields is not None and _row_of(heir).awaits == move:
                 whole = _completed(replace(heir, row=replace(_row_of(heir), awaits=None)), left)
                 row = _row_of(whole)
@@ -192,6 +198,12 @@ def _key_of(entry: Entry) -> str:
 
 def _row_of(entry: Entry) -> TableRow:
     return entry.row or TableRow((0, 0, 0))
+
+
+def _outlasts(row: TableRow, delete: Change) -> bool:
+    if not delete.logged[0]:
+        return row.outlasts == "tombstone"
+    return row.outlasts == "delete" and row.logged[0] == delete.logged[0]  # in one transaction
 
 
 def _name_of_move(change: Change) -> str:

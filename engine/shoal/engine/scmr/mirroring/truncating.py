@@ -12,6 +12,7 @@ import numpy as np
 from shoal.engine.scmr.store.catalog import Entry
 from shoal.engine.scmr.store.memory import Memory
 from shoal.engine.stores import Store
+from shoal.schemas.rows import Logged
 
 _KEY = b"truncates"
 _STEP = 1000  # records: about as long as a worker's cycle
@@ -22,8 +23,22 @@ class _Progress(msgspec.Struct):
     cursor: int | None = None  # the next slot to look at
 
 
-def _table_of(entry: Entry) -> int:
-    return entry.row.logged[2] if entry.row else 0
+def was_before(one: Logged, other: Logged) -> bool:
+    """Whether that is sure. Numbers start again in a restored database, and clocks can be set."""
+    return 0 < one[1] < other[1] and one[0] <= other[0] and one[2] == other[2]
+
+
+def _logged(entry: Entry) -> Logged:
+    return entry.row.logged if entry.row else (0, 0, 0)
+
+
+def _follows(truncate: Entry, entry: Entry, is_next: bool) -> bool:
+    """The log counts first, since events may be sent again. Offsets may start again too."""
+    if was_before(_logged(entry), _logged(truncate)):
+        return True
+    if was_before(_logged(truncate), _logged(entry)):
+        return False
+    return truncate.is_after(entry) and not (is_next and truncate.partition == entry.partition)
 
 
 class Truncates:
@@ -36,19 +51,17 @@ class Truncates:
         return self._progress.cursor is not None
 
     def add(self, truncate: Entry) -> None:
-        progress, table = self._progress, (truncate.source, _table_of(truncate))
-        progress.latest = [one for one in progress.latest if (one.source, _table_of(one)) != table]
+        progress, table = self._progress, (truncate.source, _logged(truncate)[2])
+        progress.latest = [one for one in progress.latest if (one.source, _logged(one)[2]) != table]
         progress.latest.append(truncate)
         progress.cursor = 0
 
     def undoes(self, entry: Entry, is_next: bool = False) -> bool:
-        """Whether a truncate came after it. One that `is_next` on its partition follows all there,
-        even if the topic was made again and its offsets are lower."""
+        """Whether a truncate came after it. `is_next` says that it is its partition's latest."""
         return any(
             truncate.source == entry.source
-            and (_table_of(entry) == _table_of(truncate) or not _table_of(entry))
-            and not (is_next and truncate.partition == entry.partition)
-            and truncate.is_after(entry)
+            and _logged(entry)[2] in (0, _logged(truncate)[2])
+            and _follows(truncate, entry, is_next)
             for truncate in self._progress.latest
         )
 

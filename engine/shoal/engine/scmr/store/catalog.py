@@ -7,7 +7,7 @@ message cannot bring it back. The slot is free once the grave expires.
 import heapq
 from collections.abc import Container, Iterator
 from itertools import islice
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 
@@ -32,6 +32,7 @@ class TableRow(msgspec.Struct, array_like=True, gc=False):
     lacks: tuple[str, ...] = ()  # fields whose values have not been seen
     awaits: str | None = None  # the change of key that will bring them
     is_selected: bool = True  # or else `where` asks about one of them
+    outlasts: Literal["delete", "tombstone"] | None = None  # that may come, of its key's last row
 
 
 class Entry(msgspec.Struct, array_like=True, gc=False):

@@ -1,5 +1,7 @@
 """librdkafka's in-process broker: needs no install, and serves one worker with no guarantee."""
 
+from collections.abc import Collection
+
 from confluent_kafka import Producer, TopicPartition
 
 from shoal.schemas.outputs.topics import Partition
@@ -29,8 +31,8 @@ class EmbeddedTopics(Topics):
     def prepare(self) -> None:
         pass
 
-    def identity(self, topic: str) -> str:
-        return topic
+    def identities(self, topics: Collection[str]) -> dict[str, str]:
+        return {topic: topic for topic in topics}
 
     def purge(self, before: list[TopicPartition]) -> None:
         pass

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from shoal.schemas.errors import UsageError
 from shoal.schemas.formats import Deletion, Refused, make_decoder
 from shoal.schemas.formats.framing import header, prefix_length
+from shoal.schemas.messages import headers_of
 from shoal.schemas.rows import Message
 from shoal.schemas.settings.pipeline import SchemaRegistry
 from shoal.schemas.settings.source import Format, Source
@@ -64,6 +65,8 @@ def sample_topic(
     source = _guess_reading(
         Source(topic=topic, to="model", **given), "format" in given, messages, registry
     )
+    if source.format == "debezium":  # a truncate has no key
+        messages = [message for message in messages if message.key()] or messages
     keys = [message.key() for message in messages]
     parsed = make_decoder(source, registry).parse_all(messages)
     is_table = source.format == "debezium" or any(isinstance(row, Deletion) for row in parsed)
@@ -115,7 +118,8 @@ def _guess_reading(
         return _with_layout(source, layout)
     parsed = make_decoder(source, registry).parse_all(first)
     documents = [row for row in parsed if not isinstance(row, Refused)]
-    if not has_format and any(map(is_debezium, documents)):
+    is_signed = any(name.startswith("__debezium") for m in first for name, _ in headers_of(m))
+    if not has_format and (is_signed or any(map(is_debezium, documents))):
         return replace(source, format="debezium")
     if source.format in ("json", "xml", "avro", "protobuf") and documents and not source.records:
         return replace(source, records=envelope_path(documents[0], alone=False))

@@ -62,8 +62,8 @@ class Mirrored:
         return {id: self.model.record("s", id).fields for id in ids}
 
 
-def event(op, row, place=None, table="t"):
-    source = {"db": "shop", "table": table} | ({"ts_us": 10**15, "lsn": place} if place else {})
+def event(op, row, place=None, table="t", time_us=None):
+    source = {"db": "shop", "table": table, "ts_us": time_us or place, "lsn": place}
     before, after = (row, None) if op == "d" else (None, row)
     return {"before": before, "after": after, "source": source, "op": op}
 
@@ -75,7 +75,7 @@ def simulate(rng, form):
     def emit(op, key, row, place, **headers):
         value = event(op, row, place)
         if form in ("flattened", "rewritten") and op != "t":
-            value = row | {"__source_ts_us": 10**15, "__source_lsn": place}
+            value = row | {"__source_ts_us": place, "__source_lsn": place}
             if form == "rewritten":
                 value["__deleted"] = str(op == "d").lower()
             elif op == "d":
@@ -287,8 +287,16 @@ def test_events_that_debezium_sends_again_change_nothing(seed, id):
 def test_a_deferrable_key_may_be_taken_before_it_is_left():
     mirrored = Mirrored().send(*((n, event("c", {"title": f"t{n}"}, n)) for n in (1, 2, 3)))
     for n in (1, 2, 3):  # update t set id = id + 1
-        left = n, event("d", {"title": f"t{n}"}, 10 + n), ("__debezium.newkey", b"%d" % (n + 1))
-        came = n + 1, event("c", {"title": f"t{n}"}, 10 + n), ("__debezium.oldkey", b"%d" % n)
+        left = (
+            n,
+            event("d", {"title": f"t{n}"}, 10 + n, time_us=9),
+            ("__debezium.newkey", b"%d" % (n + 1)),
+        )
+        came = (
+            n + 1,
+            event("c", {"title": f"t{n}"}, 10 + n, time_us=9),
+            ("__debezium.oldkey", b"%d" % n),
+        )
         mirrored.send(left, (n, None, left[2]), came)
     assert mirrored.records == {str(n + 1): {"title": f"t{n}"} for n in (1, 2, 3)}
 

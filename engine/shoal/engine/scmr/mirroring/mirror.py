@@ -150,7 +150,7 @@ class Mirror:
         left = replace(_completed(old, None) if old else delete, deleted_ms=self._now_ms)
         if heir := self._shelf.pop(("heir", source, move)):
             self._bequeath(left, heir, move)
-        elif change.move is not None or _row_of(left).awaits:
+        elif change.move is not None or (move and _row_of(left).awaits):
             if old or not self._shelf.get(("departed", source, move)):  # a tombstone adds nothing
                 self._shelf.put(("departed", source, move), left)
                 self._note_heir(left, move, has_departed=True)
@@ -177,13 +177,13 @@ class Mirror:
     def _bequeath(self, left: Entry, pointer: Entry, move: str) -> None:
         departed: Place = "departed", left.source, pointer.id or ""
         found = self._known(left.source, pointer.key) if pointer.key else []
-        for heir in found or [self._shelf.get(departed)]:
-            if heir and heir.fields is not None and _row_of(heir).awaits == move:
+        for heir in found or filter(None, [self._shelf.get(departed)]):
+            if heir.fields is not None and _row_of(heir).awaits == move:
                 whole = _completed(replace(heir, row=replace(_row_of(heir), awaits=None)), left)
                 row = _row_of(whole)
                 if not row.is_selected and not row.awaits:
                     whole.fields = None
-                if pointer.id:
+                if pointer.id is not None:
                     self._shelf.put(departed, replace(whole, deleted_ms=self._now_ms))
                     self._note_heir(whole, pointer.id, has_departed=True)
                 elif whole.fields is None:

@@ -4,6 +4,8 @@ KAFKA_PORT ?= 9092
 JOBS ?= 4
 BIN := .venv/bin
 BENCH := .venv-bench/bin
+# As pip does. Where Python may not write bytecode, every start would otherwise take twice as long.
+export UV_COMPILE_BYTECODE := 1
 
 .PHONY: demo test quick lint broker bench train lock
 
@@ -13,6 +15,7 @@ demo: .venv/.runtime
 # Tests on Kafka mostly wait, so they run in more processes than there are cores. Each process has
 # its own broker. The kernels compile first, so that they do so only once.
 test: .venv/.dev
+	$(BIN)/python -m compileall -q schemas engine workers
 	$(BIN)/python deploy/compile_kernels.py
 	$(BIN)/pytest -n $(JOBS) $(ARGS)
 

@@ -37,18 +37,18 @@ def many_keys(rig):
     worker = started(rig, {"in": {"to": "m"}}, {"m": model})
     process, peak_bytes = psutil.Process(worker.popen.pid), 0
 
-    def holds(keys):
+    def keys():
         nonlocal peak_bytes
         peak_bytes = max(peak_bytes, process.memory_info().rss)
-        return worker.metric("shoal_keys") == keys
+        return worker.metric("shoal_keys")
 
     with all_at_once(rig) as send:
         for key in range(KEYS):
             send("in", b'{"x":1,"y":1,"city":%d,"at":%d}' % (key, START_MS))
-    rig.wait(lambda: holds(KEYS), 3600, 1)
+    rig.wait(lambda: keys() == KEYS, 3600, 1)
     began = time.monotonic()
     rig.send("in", [{"x": 1, "y": 1, "city": "late", "at": START_MS + 3_600_000}])
-    rig.wait(lambda: holds(1), 3600, 1)
+    rig.wait(lambda: keys() <= 1, 3600, 1)  # the last may end meanwhile
     return (
         f"{KEYS:,} keys in a window of 10 minutes, then a point an hour later",
         f"All have ended, with 11 snapshots each, in {time.monotonic() - began:.0f} s; "

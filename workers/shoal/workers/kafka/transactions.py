@@ -76,7 +76,7 @@ class Transactions:
                 if offsets and member:  # 2. offsets, which is where the generation is checked
                     self._send_offsets(list(offsets), member)
                 asked = True
-                self._broker.patiently(  # 3. a commit that timed out is asked for again
+                self._while_open(  # 3. a commit that timed out is asked for again
                     "commit", lambda: self._producer.commit_transaction(CALL_TIMEOUT_S)
                 )
                 return receipts
@@ -136,10 +136,26 @@ class Transactions:
 
     def _send_offsets(self, offsets: list[TopicPartition], member: GroupMember) -> None:
         send = self._producer.send_offsets_to_transaction
-        self._broker.patiently(
+        self._while_open(
             "commit offsets",
             lambda: _unless_hung(lambda: send(offsets, member.metadata(), CALL_TIMEOUT_S)),
         )
+
+    def _while_open(self, purpose: str, call: Callable[[], object]) -> None:
+        """After an outage a producer can time out for ever, where a new one would not. So a call
+        is repeated only for as long as its transaction can still be open."""
+        until = time.monotonic() + self._broker.timeout_s + _HUNG_AFTER_S
+
+        def once() -> None:
+            if time.monotonic() > until:
+                raise _lost(f"Kafka did not {purpose} in time")
+            call()
+
+        self._broker.patiently(purpose, once)
+
+
+def _lost(why: str) -> KafkaException:
+    return KafkaException(KafkaError(KafkaError._TIMED_OUT, why, txn_requires_abort=True))
 
 
 def _unless_hung(call: Callable[[], object]) -> None:
@@ -159,7 +175,4 @@ def _unless_hung(call: Callable[[], object]) -> None:
     try:
         done.result(_HUNG_AFTER_S)
     except TimeoutError:
-        why = "The group's coordinator did not answer"
-        raise KafkaException(
-            KafkaError(KafkaError._TIMED_OUT, why, txn_requires_abort=True)
-        ) from None
+        raise _lost("The group's coordinator did not answer") from None

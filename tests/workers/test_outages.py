@@ -132,3 +132,26 @@ def test_a_full_disk_is_named_and_only_a_corrupt_store_is_rebuilt(rig):
     assert (store / "IDENTITY").read_text() == identity
     (store / "CURRENT").write_text("junk")
     assert "Rebuilding the unreadable local store" in run_until(60).log
+
+
+NEVER_ANSWERED = """
+from confluent_kafka import KafkaError, KafkaException
+from shoal.workers.kafka.broker import Broker
+class Deaf:
+    def __init__(self, producer): self._producer = producer
+    def __getattr__(self, name): return getattr(self._producer, name)
+    def send_offsets_to_transaction(self, *_):
+        raise KafkaException(KafkaError(KafkaError._TIMED_OUT, "no answer", retriable=True))
+made, first = Broker.producer, [Deaf]
+Broker.producer = lambda *given: first.pop()(made(*given)) if first else made(*given)
+import shoal.workers.__main__
+"""
+
+
+def test_a_producer_that_goes_on_timing_out_is_replaced(rig):
+    rig.create("in")
+    rig.send("in", points(3))
+    rig.pipeline({"in": {"to": "m"}}, {"m": POINTS})
+    worker = rig.start((sys.executable, "-c", NEVER_ANSWERED))
+    rig.wait(lambda: rig.points_seen("m") == 3)
+    assert "did not commit offsets in time" in worker.log

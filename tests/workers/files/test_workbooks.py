@@ -45,6 +45,8 @@ def test_options_for_text_do_not_change_a_workbooks_numbers(tmp_path):
     path = workbook(tmp_path / "a.xlsx", Rows=[["x", "y"], [1.234, "1,5"]])
     assert read(path, delimiter=";", encoding="utf-16") == [{"x": "1.234", "y": "1.5"}]
     assert read(path, decimal=",") == [{"x": "1,234", "y": "1,5"}]
+    mixed = workbook(tmp_path / "b.xlsx", Rows=[["x", "y"], [1.234, "a"], ["1,5", "b"]])
+    assert [row["x"] for row in read(mixed)] == ["1.234", "1.5"]
 
 
 def test_times_truths_and_formulas(tmp_path):

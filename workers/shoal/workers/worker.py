@@ -313,6 +313,7 @@ class Worker:
 
     def _settle_budget(self, sent_bytes: int, started: float) -> None:
         if self._budget.settle(sent_bytes, took_s := time.monotonic() - started):
+            self._failures.clear()  # smaller commits may yet hold
             is_throttled = self._broker.throttled_until > started
             why = "a quota throttles this client" if is_throttled else "Kafka is slow or away"
             self._broker.complain(

@@ -38,7 +38,8 @@ class Respeller:
             is_free = fold_name(name) not in left_alone
             if name in numbers and (spelling.decimal_mark([cells]) or self.decimal) == ",":
                 if is_free and not source.decimal:
-                    self._respellings[name] = spelling.with_decimal_point
+                    respell = _texts_with_point if file.is_workbook else spelling.with_decimal_point
+                    self._respellings[name] = respell
             elif name in numbers and all(map(_POINT_ZERO.fullmatch, filter(None, cells))):
                 # As pandas writes whole numbers, ids among them, once one of them is missing.
                 self._respellings[name] = _without_point_zero
@@ -96,6 +97,11 @@ def text_cells(
             yield f"{prefix}{name}", document, name
         elif type(cell) is dict and depth:
             yield from text_cells(cell, f"{prefix}{name}.", depth - 1)
+
+
+def _texts_with_point(cell: str) -> str:
+    """A workbook's own numbers have one already."""
+    return spelling.with_decimal_point(cell) if "," in cell else cell
 
 
 def _without_point_zero(cell: str) -> str:

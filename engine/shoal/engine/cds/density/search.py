@@ -192,7 +192,7 @@ def search(
                     gap = less(load(moved, j), filled(offsets[unsigned(i), j]))
                     sums = add_product(sums, gap, gap)
                 sums = tagged(sums, ~tag, i)
-                for place in range(kept):
+                for place in range(kept if any_under(sums, load(best, kept - 1)) else 0):
                     lesser, sums = ordered(load(best, place), sums)
                     store(best, place, lesser)
         for lane in range(size):

@@ -19,7 +19,7 @@ from shoal.schemas.formats.decoder import (
     by_column,
 )
 from shoal.schemas.formats.json import JsonDecoder
-from shoal.schemas.formats.placeholders import UNAVAILABLE, is_unavailable
+from shoal.schemas.formats.placeholders import SCALAR_FORMS, UNAVAILABLE, is_unavailable
 from shoal.schemas.rows import Message
 from shoal.schemas.settings.pipeline import SchemaRegistry
 from shoal.schemas.settings.source import Source
@@ -45,7 +45,10 @@ class DebeziumDecoder(JsonDecoder):
         except msgspec.DecodeError, ValueError, RecursionError, LookupError, TypeError:
             return None
         plain = len(rows) == len(messages) and set(map(type, rows)) == {dict}
-        return by_column(list(map(_settled, rows)))._replace(envelopes=events) if plain else None
+        if not plain:
+            return None
+        size, types, read, _ = by_column(rows)
+        return Columns(size, types, lambda name: _settled_column(read(name)), events)
 
     def parse(self, value: bytes, message: Message) -> object:
         if self._avro and not _is_json(value):
@@ -110,22 +113,24 @@ def _row(event: Document, side: str, schema: object) -> Document:
     elif schema:
         row = connect.apply_schema(row, schema, side)
     if isinstance(row, dict):
-        return _settled(row)
+        return {name: _settled(cell) for name, cell in row.items()}
     advice = "; set MongoDB's capture.mode to change_streams_update_full"
     cause = f"the event has no row in `{side}`{advice * ('updateDescription' in event)}"
     raise Refused(cause, "field", side)
 
 
-def _settled(row: Document) -> Document:
+def _settled(cell: object) -> object:
     """With one placeholder for all types, and the decimals that need no schema."""
-    for name, cell in row.items():
-        if type(cell) is dict:
-            row[name] = connect.with_own_scale(cell)
-        elif is_unavailable(cell):
-            row[name] = UNAVAILABLE
-        elif type(cell) is list and cell and type(cell[0]) is dict:
-            row[name] = [connect.with_own_scale(i) if type(i) is dict else i for i in cell]
-    return row
+    if type(cell) is dict:
+        return connect.with_own_scale(cell)
+    if type(cell) is list and cell and type(cell[0]) is dict:
+        return [connect.with_own_scale(item) if type(item) is dict else item for item in cell]
+    return UNAVAILABLE if is_unavailable(cell) else cell
+
+
+def _settled_column(cells: list[object]) -> list[object]:
+    is_plain = {dict, list}.isdisjoint(map(type, cells)) and SCALAR_FORMS.isdisjoint(cells)
+    return cells if is_plain else list(map(_settled, cells))
 
 
 def _event(kind: type[Event], row: Document, envelope: Document) -> Event:
@@ -136,7 +141,7 @@ def _event(kind: type[Event], row: Document, envelope: Document) -> Event:
 
 def _flattened(row: Document) -> Document:
     """An event that Debezium's ExtractNewRecordState has reduced to its row, and `add.fields`."""
-    columns = _settled({name: value for name, value in row.items() if not name.startswith("__")})
+    columns = {name: _settled(cell) for name, cell in row.items() if not name.startswith("__")}
     added = {name[2:]: value for name, value in row.items() if name.startswith("__")}
     # Its own `ts_ms` is when the connector saw the event.
     source = {name.removeprefix("source_"): v for name, v in added.items() if name[:3] != "ts_"}

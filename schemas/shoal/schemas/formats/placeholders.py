@@ -7,7 +7,7 @@ from uuid import UUID
 UNAVAILABLE = "__debezium_unavailable_value"
 _BYTES = UNAVAILABLE.encode()
 # From a column of text, of bytes in each of their modes, of `hstore`, or from an array of UUIDs.
-_SCALARS = frozenset(
+SCALAR_FORMS = frozenset(
     {
         UNAVAILABLE,
         _BYTES,
@@ -25,4 +25,4 @@ def is_unavailable(cell: object) -> bool:
         if len(cell) != 1:
             return cell == _NUMBERS
         cell = cell[0]
-    return isinstance(cell, str | bytes) and cell in _SCALARS
+    return isinstance(cell, str | bytes) and cell in SCALAR_FORMS

@@ -51,7 +51,7 @@ def many_keys(rig):
     rig.wait(lambda: keys() <= 1, 3600, 1)  # the last may end meanwhile
     return (
         f"{KEYS:,} keys in a window of 10 minutes, then a point an hour later",
-        f"All have ended, with 11 snapshots each, in {time.monotonic() - began:.0f} s; "
+        f"All have ended in {time.monotonic() - began:.0f} s; "
         f"{commits(worker)}; at most {peak_bytes / 1e9:.1f} GB",
     )
 

@@ -69,7 +69,7 @@ class SumKind(ModelKind):
     topics = {"totals": Topic(Contract("totals", Total, "The value of `by`."), "compacted")}
     metrics = metrics_contract("sum-metrics", SumMetrics)
     figures = {"keys": Figure("summed_keys", "Keys with a total.")}
-    is_keyed = True
+    is_spread = True
 
     def open(self, store):
         return Sums(store)

@@ -14,9 +14,10 @@ from shoal.engine.scmr.learn import fields
 from shoal.engine.scmr.learn.sample import NAMED, Sample, Slots, draw, gather, strangers
 from shoal.engine.scmr.learn.survey import Surveyor
 from shoal.engine.scmr.state import State, Structs
-from shoal.engine.scmr.store.catalog import Entry
+from shoal.engine.scmr.store.catalog import CHUNK, Entry
 from shoal.engine.scmr.store.edition import Edition
-from shoal.engine.scmr.store.memory import CHUNK, Memory
+from shoal.engine.scmr.store.indexes import Indexes
+from shoal.engine.scmr.store.memory import Memory
 from shoal.engine.stores import MemoryStore
 from shoal.schemas.settings.entities import EntitySettings, FieldKind
 from shoal.schemas.values.kinds import infer_kind, mailboxes_in
@@ -62,7 +63,7 @@ def _write(memory: Memory, records: Sequence[Labelled]) -> None:
             slot = memory.catalog.new_slot()
             entry = Entry(record.source, str(slot), None, 0, 0, 0, record.fields)
             memory.catalog.put(slot, entry, None)
-            writes.append((slot, entry, None))
+            writes.append((slot, entry, None, None))
         memory.write(writes)
 
 
@@ -72,9 +73,8 @@ def _gather(memory: Memory, lefts: Slots, nearest: int, named: Slots) -> Sample:
 
 
 def lesson_of(problem: Problem) -> Lesson:
-    memory = Memory(
-        EntitySettings(fields=_kinds(problem)), problem.unique, MemoryStore(), Edition()
-    )
+    settings, store = EntitySettings(fields=_kinds(problem)), MemoryStore()
+    memory = Memory(settings, problem.unique, store, Indexes(settings, store, Edition()))
     memory.s.context["floor"] = _NOTHING_IS_WEIGHED
     for records in filter(None, (problem.records[:_FIRST], problem.records[_FIRST:])):
         _write(memory, records)

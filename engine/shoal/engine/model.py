@@ -11,15 +11,16 @@ exactly as this one would. A model whose last flush was not committed is thrown 
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, NamedTuple, Protocol, cast
 
 import msgspec
 
-from shoal.engine.stores import Store
+from shoal.engine.stores import Changes, Local, Store
 from shoal.schemas.outputs.contracts import Contract
 from shoal.schemas.outputs.output import Output
 from shoal.schemas.outputs.topics import Topic
-from shoal.schemas.rows import Refusal
+from shoal.schemas.rows import Memo, Refusal
 from shoal.schemas.settings.model import ModelSettings
 from shoal.schemas.settings.pipeline import Pipeline
 
@@ -39,11 +40,53 @@ class Model[RowsT](Protocol):
     def finish(self) -> None:
         """The files have ended: closes what is open."""
 
-    def flush(self) -> list[Output]:
-        """Writes changed state to the store, and returns the outputs since the last flush."""
+    def flush(self) -> Sequence[Output | Memo]:
+        """Writes changed state to the store, and returns the outputs since the last flush.
+
+        A memo comes to `process` on its partition.
+        """
 
     def metrics(self) -> msgspec.Struct:
         """Current counts and sizes, for the metrics topic and Prometheus."""
+
+
+class Place(NamedTuple):
+    """Where a model is opened."""
+
+    partition: int = 0
+    partitions: int = 1
+    home: int = 0  # the partition that gets its rows, unless they have keys
+
+
+class Opening:
+    """Gets a model ready to open, while another worker may still be changing its state.
+
+    This one serves a model that derives nothing slow from its store.
+    """
+
+    def __init__(self, open: Callable[[], Model[Any]]) -> None:
+        self._open = open
+
+    def follow(self, changes: Changes) -> None:
+        """Hears of changes just before they are written to the store."""
+
+    def catch_up(self) -> bool:
+        """Does some milliseconds of work, and returns whether there was any."""
+        return False
+
+    def save(self, urgently: bool) -> None:
+        """Keeps what it has derived, if that is due. Called when it has caught up and, once the
+        model is open, after commits."""
+
+    def open(self) -> Model[Any]:
+        return self._open()
+
+
+class Preparation(NamedTuple):
+    """A model's work on rows that needs no state, which the map agents do."""
+
+    prepare: Callable[[Any], None]
+    most_rows: int  # that take a small part of a cycle
 
 
 class Figure(NamedTuple):
@@ -67,6 +110,7 @@ class ModelKind[SettingsT: ModelSettings](ABC):
     metrics: ClassVar[Contract]
     figures: ClassVar[dict[str, Figure]]  # by the field of its metrics
     takes_rows_twice: ClassVar[bool] = False  # whether a redriven row that it has had does no harm
+    sends_memos: ClassVar[bool] = False  # and so may have state on any partition
 
     def __init__(self, pipeline: Pipeline, name: str, first: ModelSettings | None = None) -> None:
         """`first` are the settings that its state began with, if that outlasts this run."""
@@ -82,8 +126,8 @@ class ModelKind[SettingsT: ModelSettings](ABC):
         return True
 
     @property
-    def is_keyed(self) -> bool:
-        """Whether the keys of its points spread it over the partitions. Else it lives on one."""
+    def is_spread(self) -> bool:
+        """Over all partitions, by its points' keys or its memos. Else it lives on one."""
         return False
 
     @property
@@ -98,6 +142,12 @@ class ModelKind[SettingsT: ModelSettings](ABC):
     @classmethod  # noqa: B027  (a kind may have nothing to compile)
     def rehearse(cls) -> None:
         """Compiles all that a model of this kind can need. A worker does so before it is ready."""
+
+    def preparation(self) -> Preparation | None:
+        return None
+
+    def opening(self, store: Store, local: Local | None, place: Place) -> Opening:
+        return Opening(lambda: self.open(store))
 
     @abstractmethod
     def open(self, store: Store) -> Model[Any]:

@@ -1,13 +1,15 @@
 """Where models keep their state: bytes by key, in memory or on disk."""
 
-from collections.abc import Iterator, Mapping
+import shutil
+from collections.abc import Callable, Container, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Protocol, cast
+from typing import NamedTuple, Protocol, cast
 
 from rocksdict import BlockBasedOptions, DBCompressionType, Options, Rdict, WriteBatch
 
 Changes = Mapping[bytes, bytes | None]  # None deletes
+LOCAL = b"\0local/"  # starts the keys of a `Local`, in the store on disk that it belongs to
 
 
 class Store(Protocol):
@@ -17,6 +19,53 @@ class Store(Protocol):
         """The entries whose keys start with `prefix`, in key order. For loading, not look-ups."""
 
     def write(self, changes: Changes) -> None: ...
+
+
+class Section:
+    """The part of a store whose keys have one prefix. `count` hears how many bytes it writes."""
+
+    def __init__(
+        self, store: Store, prefix: bytes, count: Callable[[int], None] | None = None
+    ) -> None:
+        self._store, self._prefix, self._count = store, prefix, count
+
+    def get(self, key: bytes) -> bytes | None:
+        return self._store.get(self._prefix + key)
+
+    def scan(self, prefix: bytes) -> Iterator[tuple[bytes, bytes]]:
+        cut = len(self._prefix)
+        return ((key[cut:], value) for key, value in self._store.scan(self._prefix + prefix))
+
+    def write(self, changes: Changes) -> None:
+        self._store.write({self._prefix + key: value for key, value in changes.items()})
+        if self._count:
+            self._count(sum(map(len, changes)) + sum(map(len, filter(None, changes.values()))))
+
+
+def within(changes: Changes, prefix: bytes) -> Changes:
+    """Those of a `Section`."""
+    return {key[len(prefix) :]: value for key, value in changes.items() if key.startswith(prefix)}
+
+
+class Local(NamedTuple):
+    """Where one copy of a store keeps what can be made again from it, such as indexes.
+
+    A write to `store` lasts at least as surely as any later write to that copy.
+    """
+
+    store: Store
+    folder: Path
+
+    def within(self, name: str) -> Local:
+        return Local(Section(self.store, f"{name}/".encode()), self.folder / name)
+
+    def keep_only(self, names: Container[str]) -> None:
+        """Of those that are `within` it."""
+        keys = (key for key, _ in self.store.scan(b""))
+        self.store.write({key: None for key in keys if key.split(b"/")[0].decode() not in names})
+        for folder in self.folder.glob("*"):
+            if folder.name not in names:
+                shutil.rmtree(folder)
 
 
 class MemoryStore:
@@ -42,7 +91,7 @@ class DiskFault(OSError):
 
 
 @contextmanager
-def _naming_disk_faults() -> Iterator[None]:
+def naming_disk_faults() -> Iterator[None]:
     try:
         yield
     except Exception as error:  # rocksdict raises nothing narrower
@@ -66,7 +115,7 @@ class DiskStore:
         options.set_write_buffer_size(32 * 2**20)
         options.set_max_background_jobs(2)
         options.set_keep_log_file_num(2)
-        with _naming_disk_faults():
+        with naming_disk_faults():
             folder.mkdir(parents=True, exist_ok=True)
             self._db = Rdict(str(folder), options)
 
@@ -86,7 +135,7 @@ class DiskStore:
                 batch.delete(key)
             else:
                 batch.put(key, value)
-        with _naming_disk_faults():
+        with naming_disk_faults():
             self._db.write(batch)
 
     def erase_deleted(self) -> None:
@@ -94,5 +143,5 @@ class DiskStore:
         self._db.compact_range(None, None)
 
     def close(self) -> None:
-        with _naming_disk_faults():
+        with naming_disk_faults():
             self._db.close()

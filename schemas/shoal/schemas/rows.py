@@ -80,6 +80,15 @@ class Change(msgspec.Struct, array_like=True, gc=False):
     truncates: bool = False
 
 
+class Prepared(msgspec.Struct, array_like=True, gc=False):
+    """What a map agent has worked out from a record's fields."""
+
+    profile: bytes
+    size: int
+    agreed: list[int]
+    embeddings: dict[str, bytes] | None
+
+
 class Record(msgspec.Struct, array_like=True, gc=False):
     """An upsert, or a delete if `fields` is None. A Kafka tombstone may have only its `key`."""
 
@@ -92,10 +101,12 @@ class Record(msgspec.Struct, array_like=True, gc=False):
         str, ...
     ] = ()  # fields left out as they still hold; NAME* is all that start so
     change: Change | None = None
+    prepared: Prepared | None = None
 
 
 class Records(MappedRows):
     rows: list[Record]
+    prepared_by: int = 0  # a digest of the settings, which may differ from the model's
 
 
 class Member(msgspec.Struct, frozen=True, order=True, gc=False):
@@ -116,6 +127,13 @@ class Decision(msgspec.Struct, forbid_unknown_fields=True):
 class Decisions(MappedRows):
     rows: list[Decision]
     offsets: list[int] = []  # of their messages, where they came in any
+
+
+class Memo(msgspec.Struct, tag=True):
+    """From a model on one shuffle partition, to the same model on this one."""
+
+    partition: int
+    body: bytes
 
 
 Rows = Points | Records | Decisions

@@ -7,7 +7,8 @@ from types import SimpleNamespace
 import pytest
 
 from shoal.engine import EntityResolver
-from shoal.engine.scmr.model import EntityModel
+from shoal.engine.model import Place
+from shoal.engine.scmr.opening import EntityOpening
 from shoal.engine.stores import MemoryStore
 from shoal.schemas.settings.entities import EntitySettings
 from tests.engine.scmr.crowds import crowd, person
@@ -92,7 +93,8 @@ def test_a_pipelines_fields_can_go_come_back_and_be_renamed_or_joined():
     store, replica = stored()
 
     def records_under(fields, paths=None):
-        model = EntityModel(EntitySettings(fields=fields), set(), store, paths={"s": paths or {}})
+        settings, paths = EntitySettings(fields=fields), {"s": paths or {}}
+        model = EntityOpening(settings, set(), store, None, Place(), paths=paths).open()
         model.finish()
         replica.read(model.flush()).check()
         assert {e.id: e.record for e in model.search("", 10**6)} == {

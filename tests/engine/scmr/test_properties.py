@@ -10,6 +10,7 @@ from threadpoolctl import ThreadpoolController
 from shoal.engine.scmr.learn import prior
 from shoal.engine.scmr.model import EntityModel
 from shoal.engine.scmr.store import multimap
+from shoal.engine.scmr.store.name_index import NameIndex
 from shoal.engine.stores import MemoryStore
 from shoal.schemas.rows import Decision, Decisions, Member, Record, Records
 from shoal.schemas.settings.entities import EntitySettings, EntityWindow
@@ -148,7 +149,7 @@ def test_queries_change_nothing(name):
 
 
 def test_the_name_index_agrees_with_a_dict():
-    rng, index, known = random.Random(0), multimap.NameIndex(), {}
+    rng, index, known = random.Random(0), NameIndex(), {}
     keys = [0, multimap.KEY_MASK, *(rng.getrandbits(31) for _ in range(15_000))]
     for slot in range(60_000):
         key = rng.choice(keys[:50] if slot % 10 == 0 else keys)

@@ -13,15 +13,15 @@ from tests.workers.test_pipeline import POINTS
 SHOWS_THE_TABLE = """
 from faust.types import TP
 from shoal.workers.tables.recovery import Recovery
-recover = Recovery.recover
-def showing(self, *arguments):
-    recover(self, *arguments)
+step = Recovery.step
+def showing(self, until):
+    step(self, until + 60)
     app = self._table.app
     table = app.tables["state"]
     assert app.tables.recovery is self
     print("STATE", sorted(key.hex() + ":" + table[i, key].hex() for i, key in table if key[0]))
     print("OFFSET", table.persisted_offset(TP(table.changelog_topic_name, 0)), flush=True)
-Recovery.recover = showing
+Recovery.step = showing
 import shoal.workers.__main__
 """
 # Once woken, it stays in that cycle until the shuffle topic has answered.

@@ -78,10 +78,12 @@ END_TO_END = _seconds("end_to_end", "From a message's timestamp to its model's c
 COMMIT = _seconds("commit", "Time to publish and commit one transaction.")
 COMMIT_FAILURES = _counter("commit_failures", "Transactions fenced or lost, and redone.")
 KAFKA_ERRORS = _counter("kafka_errors", "Connections and requests to Kafka that failed.")
-RECOVERY = _seconds("recovery", "Time to restore state and open its models.")
+RECOVERY = _seconds("recovery", "Time to restore a partition and open its models.")
 RECOVERED = _counter("recovered_partitions", "Shuffle partitions whose state was loaded.")
 REBALANCES = _counter("rebalances", "Assignments received from the group.")
 PARTITIONS = _gauge("owned_partitions", "Shuffle partitions that this worker holds.")
+STANDBYS = _gauge("standby_partitions", "Shuffle partitions that it follows as a standby.")
+STANDBY_LAG = _gauge("standby_lag_offsets", "Changes that those have yet to read.")
 
 
 def _figure_entry(figure: Figure) -> MetricEntry:

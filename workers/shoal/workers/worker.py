@@ -4,7 +4,8 @@
   and answers HTTP.
 - The phase changes only on the event loop, and only as `_PHASES` says.
 - A cycle has a budget of time and of bytes. What does not fit waits for the next.
-- A cycle ends with its commit, and a rebalance waits for the cycle. Nothing waits for a recovery.
+- A cycle ends with its commit, and a rebalance waits for the cycle. A partition is restored in
+  steps, among the cycles of the others.
 - A commit is signed as the member for which the state was recovered.
 """
 
@@ -42,7 +43,6 @@ from shoal.workers.kafka.transactions import CommitFailed, GroupMember, Transact
 from shoal.workers.steps.budget import Budget
 from shoal.workers.steps.encoders import encoders
 from shoal.workers.steps.outgoing import Outgoing
-from shoal.workers.steps.routing import partition_of
 from shoal.workers.tables.ledger import Ledger
 from shoal.workers.tables.recovery import Recovery
 from shoal.workers.tables.retention import Retention
@@ -51,15 +51,15 @@ from shoal.workers.watchdog import Stopping, Watchdog
 log = logging.getLogger("shoal")
 _FAILURES, _FAILING_S = 5, 600
 _CYCLE_S = 0.1
-_STEP_S = 0.15  # the most that either step takes of a cycle, give or take a batch
+_STEP_S = 0.15  # the most that any step takes of a cycle, give or take a batch
 
 
 class Phase(Enum):
     CONNECTING = "waits for the broker, sets up its own topics, and compiles its kernels"
     JOINING = "waits for an assignment"
     ASSIGNED = "has one that it has not begun to recover"
-    RECOVERING = "restores the state of its partitions"
-    WORKING = "maps, models and commits"
+    RECOVERING = "finds where its partitions stand"
+    WORKING = "restores, maps, models and commits"
     STOPPED = "leaves the group"
 
 
@@ -92,11 +92,18 @@ class Worker:
         broker = self._broker = Broker(pipeline, self.watchdog.waiting, self.watchdog.waiting)
         self._topics, self._home, self._probe = topics(broker), Home(pipeline), Probe(broker)
         app = self._app = App(pipeline, self._home.folder)
-        app.recovery = Recovery(app.state_table, broker, self._topics, self._home, self)
         budget = self._budget = Budget(broker.timeout_s)
         self.map_agent = MapAgent(broker, self._topics, budget)
         self.model_agent = ModelAgent(
-            broker, self._topics, app.state_table, budget, self.map_agent.count_refused
+            broker,
+            self._topics,
+            app.state_table,
+            budget,
+            self.map_agent.count_refused,
+            self._home.transactional_id,
+        )
+        self._recovery = app.recovery = Recovery(
+            app.state_table, broker, self._topics, self._home, self, self.model_agent
         )
         self._fill_agents: list[FillAgent] = []
         self._thread = ThreadPoolExecutor(1, "work")
@@ -109,20 +116,18 @@ class Worker:
     @property
     def ready(self) -> bool:
         """Whether it is in the group, with the state of its partitions restored."""
-        return self._phase is WORKING
+        return self._phase is WORKING and not self._recovery.is_restoring
 
-    async def ask[T](self, model: str, key: str, question: Callable[[Any], T]) -> T:
-        """Puts a question to the model that holds `key`."""
-        return await self.ask_partition(model, partition_of(self.pipeline, model, key), question)
-
-    async def ask_partition[T](self, model: str, index: int, question: Callable[[Any], T]) -> T:
+    async def ask[T](self, model: str, index: int, question: Callable[[Any], T]) -> T:
         """Asks between cycles, so the answer is of committed state."""
         async with self._app.in_cycle:
-            if not self.ready:
+            if self._phase is not WORKING:
                 raise NotHere(None)
             if index not in self.model_agent.held:
                 raise NotHere(self._app.owner_url(index))
-            return await self._do(question, self.model_agent.held[index].step.models[model])
+            if model not in (models := self.model_agent.held[index].step.models):
+                raise NotHere(None)  # this worker's settings do not spread it
+            return await self._do(question, models[model])
 
     def publish(self, messages: list[Outgoing]) -> int:
         """For a question to call, on the work thread. Returns the last message's offset."""
@@ -135,12 +140,14 @@ class Worker:
 
     async def run(self, url: str) -> None:
         """Works until `watchdog.stop()`. Other workers reach this one at `url`."""
+        is_committed = False
         try:
             with suppress(Stopping):
                 await self._do(self._connect)
                 self._note("connected")
                 await self._join(url)
                 await self._loop()
+                is_committed = True
         except BaseException:
             self.watchdog.exit_code = 1
             raise
@@ -149,6 +156,9 @@ class Worker:
             self._note("stopped")
             if self._app.started:
                 await self._app.stop()  # leaves the group, so that others take over at once
+            if is_committed:
+                await self._do(self._recovery.save, True)
+            await self._do(self._recovery.close)
             await self._do(self._close_fill_agents)
             await self._do(self.map_agent.close)
             await self._do(self.model_agent.close)
@@ -179,10 +189,17 @@ class Worker:
             plan.first_settings(),
             bool(plan.manifest.fills),
         )
-        self._retention = Retention(self.pipeline, self._topics, transactions, self._home)
+        self._retention = Retention(
+            self.pipeline,
+            self._topics,
+            transactions,
+            self._home,
+            partial(self._recovery.save, True),
+        )
         with self.watchdog.suspended():  # on a busy machine, one kernel can take minutes
             for kind in {type(kind_of(self.pipeline, name)) for name in self.pipeline.models}:
                 kind.rehearse()
+            self.map_agent.get_ready()
 
     def _encoders(self) -> dict[str, Encode]:
         while True:
@@ -213,7 +230,7 @@ class Worker:
             if self._phase is JOINING:
                 await asyncio.sleep(0.02)
             else:
-                await (self._work() if self.ready else self._recover())
+                await (self._work() if self._phase is WORKING else self._recover())
                 self.watchdog.beat()
 
     async def _recover(self) -> None:
@@ -224,8 +241,7 @@ class Worker:
 
     def _take_over(self, partitions: set[Partition]) -> None:
         self._probe.forget()
-        self._app.recovery.recover(partitions, self.model_agent.consumer, self.model_agent)
-        self.model_agent.resume()
+        self._recovery.recover(partitions)
         self._close_fill_agents()
         for topic in {topic for topic, _ in partitions}:
             while not self._topics.partition_count(topic):
@@ -238,13 +254,13 @@ class Worker:
         log.info(
             "Working on %d source partitions and shuffle partitions %s",
             len(self.map_agent.positions),
-            sorted(self.model_agent.held),
+            sorted(index for topic, index in partitions if topic == self._names.shuffle),
         )
 
     async def _work(self) -> None:
         try:
             async with self._app.in_cycle:
-                if self.ready:
+                if self._phase is WORKING:
                     await self._cycle()
         except CommitFailed as failure:
             self._note("failed")  # before any question can see what was not committed
@@ -252,6 +268,8 @@ class Worker:
             await asyncio.sleep(1)  # long enough for a heartbeat to learn of a new generation
 
     async def _cycle(self) -> None:
+        if self._recovery.is_following:  # 0. restore
+            self._is_behind |= await self._do(self._recovery.step, time.monotonic() + _STEP_S)
         started, due = time.monotonic(), self._fetched_at + _CYCLE_S * (not self._is_behind)
         while self.map_agent.has_room:  # 1. map
             batches = await self._do(self.map_agent.fetch, max(0.0, due - time.monotonic()))
@@ -289,7 +307,11 @@ class Worker:
         agents: list[MapAgent | ModelAgent] = [*self._fill_agents, self.map_agent, self.model_agent]
         shuffle = self._names.shuffle
         watched = [*self.map_agent.positions, *((shuffle, i) for i in self.model_agent.held)]
-        if sighting := self._probe.look(watched):
+        standbys = {(self._names.changelog, i): at for i, at in self._recovery.standbys.items()}
+        metrics.STANDBYS.set(len(standbys))
+        if sighting := self._probe.look([*watched, *standbys]):
+            lags = (sighting.ends.get(p, 0) - max(at, 0) for p, at in standbys.items())
+            metrics.STANDBY_LAG.set(sum(max(lag, 0) for lag in lags))
             for agent in agents:
                 agent.see(sighting)
         work = Work()
@@ -303,8 +325,10 @@ class Worker:
         self.model_agent.committed(heads)
         for count in work.when_committed:
             count()
-        for index, repeat in self._retention.run_if_due(self._app.state_table.data.replicas):
-            self.model_agent.held[index].messages.append(repeat)  # before anything newer
+        self._recovery.save()
+        replicas, held = self._app.state_table.data.replicas, self.model_agent.held
+        for index, repeat in self._retention.run_if_due(replicas, held):
+            held[index].messages.append(repeat)  # before anything newer
 
     def _send(self, work: Work) -> dict[Partition, int]:
         offsets = list(work.offsets.values())
@@ -327,6 +351,7 @@ class Worker:
         metrics.COMMIT_FAILURES.inc()
         self._failures.append((self._member, time.monotonic()))
         self.map_agent.release()
+        self._recovery.release()
         self.model_agent.release()
         log.warning("A commit failed, so its work will be done again: %s", failure)
         self._topics.wait_for_own()

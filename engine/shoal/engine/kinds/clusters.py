@@ -36,7 +36,7 @@ class ClusterKind(ModelKind[ClusterSettings]):
         return suffix != "labels" or self.settings.labels is not None
 
     @property
-    def is_keyed(self) -> bool:
+    def is_spread(self) -> bool:
         return bool(self.settings.key)
 
     @property

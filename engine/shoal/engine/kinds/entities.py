@@ -2,13 +2,14 @@
 
 from typing import Any
 
-from shoal.engine.model import Figure, Model, ModelKind
-from shoal.engine.stores import Store
+from shoal.engine.model import Figure, Model, ModelKind, Opening, Place, Preparation
+from shoal.engine.stores import Local, Store
 from shoal.schemas.outputs.contracts import CONTRACTS
 from shoal.schemas.outputs.topics import Topic
 from shoal.schemas.settings.entities import EntitySettings
 
 _REBUILT = "it rebuilds its entities from the stored records"
+_PREPARED_ROWS, _EMBEDDED_ROWS = 5000, 16
 _EFFECTS = {
     "window": "it applies at once",
     "threshold": "it decides its records again",
@@ -25,7 +26,7 @@ class EntityKind(ModelKind[EntitySettings]):
         "events": Topic(CONTRACTS["entity-events"], "expiring"),
         "decisions": Topic(CONTRACTS["decisions"], "for ever", is_input=True),
     }
-    takes_rows_twice = True
+    takes_rows_twice = sends_memos = True
     metrics = CONTRACTS["entity-metrics"]
     figures = {
         "records": Figure("records", "Records held, in memory and on disk."),
@@ -39,6 +40,10 @@ class EntityKind(ModelKind[EntitySettings]):
         "capped_blocks": Figure("capped_blocks_total", "Blocks too large to compare in full."),
         "state_bytes": Figure("entity_memory_bytes", "Memory that the model's arrays take."),
     }
+
+    @property
+    def is_spread(self) -> bool:
+        return bool(self.settings.scope)
 
     def summary(self) -> dict[str, Any]:
         return {"fields": list(self.settings.fields)}
@@ -59,25 +64,40 @@ class EntityKind(ModelKind[EntitySettings]):
 
         rehearse()
 
-    def open(self, store: Store) -> Model[Any]:
-        from shoal.engine.scmr.model import EntityModel
-
-        pipeline = self.pipeline
-        unique = {name for name, source in pipeline.sources.items() if source.unique}
-        paths = {
+    def _paths(self) -> dict[str, dict[str, list[str]]]:
+        return {
             name: {field: rule.paths for field, rule in source.rules.items() if rule.paths}
-            for name, source in pipeline.sources.items()
+            for name, source in self.pipeline.sources.items()
             if self.name in source.models
         }
+
+    def preparation(self) -> Preparation:
+        from shoal.engine.scmr.compare.speller import Speller
+        from shoal.engine.scmr.store.edition import Edition, edition_of
+
+        edition = edition_of(self.settings, (), self._paths(), "", Edition())
+        speller = Speller(self.settings, edition.spelling)
+        return Preparation(speller.prepare, _EMBEDDED_ROWS if edition.embedded else _PREPARED_ROWS)
+
+    def open(self, store: Store) -> Model[Any]:
+        return self.opening(store, None, Place()).open()
+
+    def opening(self, store: Store, local: Local | None, place: Place) -> Opening:
+        from shoal.engine.scmr.opening import EntityOpening
+
+        pipeline, sources = self.pipeline, self.pipeline.sources.items()
         # Under a new name or in a new format, it publishes everything again.
         audience = "" if self.settings.was in (None, self.name) else self.name
         audience += "" if pipeline.output.format == "json" else f" as {pipeline.output.format}"
-        return EntityModel(
+        return EntityOpening(
             self.settings,
-            unique,
+            {name for name, source in sources if source.unique},
             store,
+            local,
+            place,
+            paths=self._paths(),
+            audience=audience,
+            tables=frozenset(name for name, source in sources if source.format == "debezium"),
             remember_deletes_ms=pipeline.erase_after_ms,
             lasts=self.first is not None,
-            paths=paths,
-            audience=audience,
         )

@@ -4,11 +4,13 @@ import math
 
 from shoal.engine.scmr.assign.rulings import Rulings
 from shoal.engine.scmr.compare.features import Whole
+from shoal.engine.scmr.compare.speller import scope_of
 from shoal.engine.scmr.constants import LOYALTY
 from shoal.engine.scmr.field_by_field import compare_fields, log_odds
 from shoal.engine.scmr.probes import likely_entities
+from shoal.engine.scmr.store.catalog import Entry
 from shoal.engine.scmr.store.memory import Memory
-from shoal.schemas.outputs.entities import Explanation
+from shoal.schemas.outputs.entities import Explanation, StoredRecord
 from shoal.schemas.rows import Member
 from shoal.schemas.settings.entities import EntitySettings
 
@@ -23,22 +25,37 @@ def probability(memory: Memory, odds: float) -> float:
 def explain(
     memory: Memory, settings: EntitySettings, rulings: Rulings, a: int, b: int
 ) -> Explanation:
-    s, left, right = memory.s, memory.catalog.get(a), memory.catalog.get(b)
-    odds = log_odds(memory, (a, b), [left, right])
-    similarity = float(s.work["whole"][0, Whole.PRESENT_SIMILARITY])
-    matched = bool(s.records["entity"][a] == s.records["entity"][b])
-    return Explanation(
-        left=Member(left.source, left.id or ""),
-        right=Member(right.source, right.id or ""),
-        matched=matched,
-        reason=_why_together(memory, rulings, a, b, odds)
-        if matched
-        else _why_apart(memory, settings, rulings, a, b, odds),
-        probability=probability(memory, odds),
-        threshold=settings.threshold,
-        similarity=similarity,
-        fields=compare_fields(memory, a, b),
-    )
+    entries = [memory.catalog.get(a), memory.catalog.get(b)]
+    found, odds = _compared(memory, settings, (a, b), entries)
+    found.matched = bool(memory.s.records["entity"][a] == memory.s.records["entity"][b])
+    if found.matched:
+        found.reason = _why_together(memory, rulings, a, b, odds)
+    else:
+        found.reason = _why_apart(memory, settings, rulings, a, b, odds)
+    return found
+
+
+def explain_across(
+    memory: Memory, settings: EntitySettings, slot: int, other: StoredRecord
+) -> Explanation:
+    entries = [memory.catalog.get(slot), Entry(other.source, other.id, None, 0, 0, 0, other.fields)]
+    found, _ = _compared(memory, settings, (slot, slot), entries)
+    if len({scope_of(settings, entry.fields or {}) for entry in entries}) > 1:
+        found.reason = f"They differ in the scope, `{settings.scope}`."
+    else:
+        found.reason = "A must-link holds one in another scope, or it is on its way from one."
+    return found
+
+
+def _compared(
+    memory: Memory, settings: EntitySettings, slots: tuple[int, int], entries: list[Entry]
+) -> tuple[Explanation, float]:
+    """With no verdict yet; and the log-odds."""
+    odds = log_odds(memory, slots, entries)
+    similarity = float(memory.s.work["whole"][0, Whole.PRESENT_SIMILARITY])
+    left, right = (Member(entry.source, entry.id or "") for entry in entries)
+    chance, fields = probability(memory, odds), compare_fields(memory, slots, entries)
+    return Explanation(left, right, False, "", chance, settings.threshold, similarity, fields), odds
 
 
 def _members(memory: Memory, slot: int) -> list[int]:

@@ -77,13 +77,15 @@ def _with(entry: Entry, name: str, value: object) -> Entry:
     return replace(entry, fields=fields, embeddings=embeddings)
 
 
-def compare_fields(memory: Memory, a: int, b: int) -> list[FieldComparison]:
+def compare_fields(
+    memory: Memory, slots: tuple[int, int], entries: list[Entry]
+) -> list[FieldComparison]:
     """Where one record lacks a field, its side shows the value that this one was compared with."""
-    ontology, entries = memory.ontology, [memory.catalog.get(a), memory.catalog.get(b)]
+    ontology = memory.ontology
     records = [entry.fields or {} for entry in entries]
     layouts = [ontology.layout(entry.source, entry.fields or ()) for entry in entries]
     names = [dict(zip(*pair, strict=True)) for pair in zip(layouts, records, strict=True)]
-    odds, met = _counterparts(memory, (a, b), entries, names)
+    odds, met = _counterparts(memory, slots, entries, names)
     found: dict[str, FieldComparison] = {}
     for row in (0, 1):
         for column, (name, value) in zip(layouts[row], records[row].items(), strict=True):
@@ -97,7 +99,7 @@ def compare_fields(memory: Memory, a: int, b: int) -> list[FieldComparison]:
                 setattr(shown, ("right", "left")[row], theirs)
                 tried = list(entries)
                 tried[row] = _with(entries[row], name, None if other.agrees else theirs)
-                gain = odds - log_odds(memory, (a, b), tried)
+                gain = odds - log_odds(memory, slots, tried)
                 shown.similarity = min(round(other.similarity, 4), 1.0)
                 signed = max if other.agrees else min
                 shown.evidence = (signed(gain, 0.0) + signed(other.alone, 0.0)) / 2

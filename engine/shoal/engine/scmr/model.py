@@ -7,30 +7,34 @@ pause in the changes adds to that: the model then does, in steps, what `finish` 
 
 import msgspec
 
+from shoal.engine.scmr.assign.member_rings import BY_LEARNING
 from shoal.engine.scmr.assign.rulings import RULINGS, Rulings
+from shoal.engine.scmr.intake import Intake
 from shoal.engine.scmr.learn.learner import Learner
-from shoal.engine.scmr.mirroring.mirror import Mirror
 from shoal.engine.scmr.queries import Queries
 from shoal.engine.scmr.rebuilding import Rebuild, stored_progress
-from shoal.engine.scmr.store.catalog import Entry, TableRow, is_too_large, size_of, viewed
-from shoal.engine.scmr.store.edition import Paths, edition_of
+from shoal.engine.scmr.store.catalog import CHUNK, Entry
+from shoal.engine.scmr.store.edition import edition_of
 from shoal.engine.scmr.store.ids import Ids
-from shoal.engine.scmr.store.memory import CHUNK, Memory, Write
+from shoal.engine.scmr.store.indexes import Indexes
+from shoal.engine.scmr.store.memory import Memory, Write
 from shoal.engine.scmr.store.publishing import Publisher
-from shoal.engine.stores import Store
-from shoal.schemas.limits import MAX_FIELDS, MAX_ID_CHARS, MAX_RECORD_BYTES
+from shoal.engine.stores import MemoryStore, Store
+from shoal.schemas.limits import MAX_ID_CHARS
+from shoal.schemas.outputs.entities import EntityEvent
 from shoal.schemas.outputs.output import Output
-from shoal.schemas.rows import Change, Decision, Decisions, Member, Reason, Record, Records, Refusal
+from shoal.schemas.rows import Decision, Decisions, Member, Prepared, Record, Records, Refusal
 from shoal.schemas.settings.entities import EntitySettings
 
 _WINDOW_STEPS = 16  # the window moves in steps of this share of its length
-_WAITING_SHARE = 8  # of the time to erase in: how long a change of key waits for its other half
 _IDLE_MS = 2000  # longer than the gaps in a backlog, so that none is learned from twice
 _encode = msgspec.json.Encoder().encode
 
 
 class EntityModel(Queries):
     takes_rows = True
+    # Else it is a part, and the directory counts changes, follows tables and remembers deletes.
+    is_whole = True
 
     def __init__(
         self,
@@ -38,34 +42,38 @@ class EntityModel(Queries):
         unique_sources: set[str],
         store: Store,
         *,
+        indexes: Indexes | None = None,
         remember_deletes_ms: int = 7 * 86_400_000,
         lasts: bool = False,
-        paths: Paths | None = None,
-        audience: str = "",
     ) -> None:
-        """A store that `lasts` beyond this run has ids of its own. See `edition` for the rest."""
+        """A store that `lasts` beyond this run has ids of its own."""
         self._remember_ms, progress = remember_deletes_ms, stored_progress(store)
-        edition = edition_of(settings, unique_sources, paths, audience, progress.edition)
-        memory = Memory(settings, unique_sources, store, edition)
+        indexes = indexes or Indexes(
+            settings, store, edition_of(settings, unique_sources, None, "", progress.edition)
+        )
+        memory = Memory(settings, unique_sources, store, indexes, self.is_whole)
         publisher = Publisher(memory, Ids(store, lasts and memory.is_new))
         rebuild = Rebuild(memory, publisher, progress)
         super().__init__(settings, memory, publisher, Rulings(memory, store), rebuild)
         self._store, self._catalog = store, memory.catalog
         self._learner = Learner(memory, self._rulings, store, rebuild.places_otherwise)
-        self._mirror = Mirror(memory, store, self._write_mirrored)
+        self._intake = Intake(self._catalog, store if self.is_whole else MemoryStore(), self._write)
+        self._mirror = self._intake.mirror
         self._keeps_stamps = "latest" in settings.merge.values()
         self._window = settings.window.records or settings.window.duration or 1
         self._step = max(1, self._window // _WINDOW_STEPS)
-        self._timed = settings.window.duration is not None
         self._writes: dict[int, Write] = {}
         self._changes = int(memory.totals["changes"])
         self._room = self._changes_until_due()
-        self._now_ms = 0
         self._busy_ms: int | None = None  # when rows last came, or else time first passed
         self._opened_ms: int | None = None
         self._changed = False
         self.decided_through = -1  # the offset of the last decision since the model was opened
-        self.deleted = False  # whether a record was deleted since the model was opened
+
+    @property
+    def has_deleted(self) -> bool:
+        """Since the model was opened."""
+        return self._intake.has_deleted
 
     def process(self, rows: Records | Decisions, now_ms: int) -> list[Refusal]:
         self._busy_ms = now_ms
@@ -75,89 +83,32 @@ class EntityModel(Queries):
                 map(self.decide, rows.rows, rows.offsets or [-1] * len(rows.rows), strict=True)
             )
         else:
+            self._check_preparation(rows)
             refusals = [self.take(rows.source, r, rows.partition, rows.redriven) for r in rows.rows]
             self.apply()
         return [refusal for refusal in refusals if refusal]
+
+    def _check_preparation(self, records: Records) -> None:
+        for row in records.rows if records.prepared_by != self._memory.speller.digest else ():
+            row.prepared = None
 
     def take(
         self, source: str, row: Record, partition: int = 0, redriven: bool = False
     ) -> Refusal | None:
         """Takes an upsert or a delete, which may wait for `apply`."""
         self._changed = True
-        id, key = row.id, row.key if row.key != row.id else None
-        if max(len(source), len(id or ""), len(key or "")) > MAX_ID_CHARS:
-            return self._refuse(
-                row, "limit", f"the source, id or key is over {MAX_ID_CHARS} characters"
-            )
-        fields = row.fields and {n: v for n, v in row.fields.items() if v is not None and v != ""}
-        entry = Entry(source, id, key, partition, row.offset, row.timestamp_ms, fields)
-        if fields is not None:
-            if id is None:
-                if key is None:
-                    return Refusal(row.offset, "field", "the record has no id and no key", "id")
-                entry.id, entry.key = key, None
-            entry.size = size_of(source, fields)
-            if is_too_large(fields, entry.size):
-                limits = f"{MAX_RECORD_BYTES} bytes or {MAX_FIELDS} fields"
-                return self._refuse(row, "limit", f"the record has more than {limits}")
-        if row.change or row.unchanged:
-            fault = self._mirror.take(entry, row.change or Change(), row.unchanged, redriven)
-            return fault and self._refuse(row, *fault)
-        if fields is None:
-            self._delete(entry, redriven)
-        elif not (redriven and self._is_outdated(entry)):
-            self._upsert(entry)
-        return None
+        return self._intake.take(source, row, partition, redriven)
 
-    def _write_mirrored(self, entry: Entry) -> None:
-        if entry.fields is None:
-            place = entry.partition, entry.offset, entry.timestamp_ms
-            row = entry.row and TableRow(entry.row.logged)  # a grave holds no values
-            self._delete(Entry(entry.source, entry.id, entry.key, *place, None, row=row), False)
-        else:
-            entry.size = size_of(entry.source, entry.fields)
-            self._upsert(entry)
-
-    def _upsert(self, entry: Entry) -> None:
-        source, fields = entry.source, entry.fields or {}
-        if (read := self._memory.edition.read) and not fields.keys() <= read.keys():
-            entry = viewed(entry, self._memory.edition)  # it was mapped by earlier settings
-            entry.embeddings = None
+    def _meet(self, source: str) -> None:
         if source not in self._memory.ontology.sources:
             self.apply()
             self._memory.ontology.source(source)
             self._learner.start_over()
             self._room = self._changes_until_due()
-        slot, old = self._catalog.find(source, entry.id or "", create=True)
-        self._write(slot, entry, old)
 
-    @staticmethod
-    def _refuse(row: Record, reason: Reason, cause: str) -> Refusal:
-        encoded = _encode(row.fields)
-        return Refusal(row.offset, reason, cause, row=encoded if len(encoded) < 10_000 else None)
-
-    def _is_outdated(self, entry: Entry) -> bool:
-        """Whether the record, or its message key, was written or deleted at a later position."""
-        known = self._catalog.under_key(entry.source, entry.key or entry.id or "")
-        later = [e for _, e in known if e.id is None] + [
-            self._catalog.find(entry.source, entry.id or "")[1]
-        ]
-        return any(other.is_after(entry) for other in later if other)
-
-    def _delete(self, grave: Entry, redriven: bool) -> None:
-        catalog, grave.deleted_ms, self.deleted = self._catalog, self._now_ms, True
-        found: list[tuple[int, Entry | None]] = []
-        if grave.id is not None:
-            found.append(catalog.find(grave.source, grave.id, create=True))
-        elif grave.key is not None:
-            found += catalog.under_key(grave.source, grave.key) or [(catalog.new_slot(), None)]
-        for slot, old in found:
-            if not old:
-                self._write(slot, grave, None)
-            elif not (redriven and old.is_after(grave)):
-                self._write(slot, msgspec.structs.replace(grave, id=old.id, key=old.key), old)
-
-    def _write(self, slot: int, entry: Entry, old: Entry | None) -> None:
+    def _write(self, slot: int, entry: Entry, old: Entry | None, prepared: Prepared | None) -> None:
+        if entry.fields is not None:
+            self._meet(entry.source)
         ruled = slot in self._rulings.of
         if ruled or slot in self._writes:
             self.apply()
@@ -173,7 +124,7 @@ class EntityModel(Queries):
         if self._keeps_stamps and entry.fields and old and old.fields:
             kept = (name for name, value in entry.fields.items() if old.fields.get(name) == value)
             entry.stamps = {name: old.stamp_of(name) for name in kept}
-        self._writes[slot] = slot, entry, old
+        self._writes[slot] = slot, entry, old, prepared
         if ruled or len(self._writes) >= self._room:
             self.apply()
 
@@ -186,10 +137,14 @@ class EntityModel(Queries):
         memory.write(writes)
         if writes[-1][0] in self._rulings.of:
             self._rulings.enforce(writes[-1][0])
+        self._count_changes()
+
+    def _count_changes(self) -> None:
+        memory = self._memory
         changes = self._changes = int(memory.totals["changes"])
         if changes >= self._learner.due:
             self._learn(finishing=False)
-        if not self._timed and changes % self._step == 0 and changes > self._window:
+        if memory.by_count and changes % self._step == 0 and changes > self._window:
             memory.solidify(self._solid_through)
         self._room = self._changes_until_due()
 
@@ -197,19 +152,21 @@ class EntityModel(Queries):
     def _solid_through(self) -> int:
         """The time on the window's clock up to which entities are solid."""
         clock = int(self._memory.totals["clock"])
-        return clock - clock % self._step - self._window - self._step * self._timed
+        return clock - clock % self._step - self._window - self._step * (not self._memory.by_count)
 
     def _changes_until_due(self) -> int:
-        window = CHUNK if self._timed else self._step - self._changes % self._step
+        window = self._step - self._changes % self._step if self._memory.by_count else CHUNK
         return min(CHUNK, self._learner.due - self._changes, window)
 
     def _learn(self, finishing: bool) -> None:
         fit = self._learner.learn(finishing)
-        for event in fit.events:
-            self._publisher.outputs.append(Output("events", f"{event.source}/{event.field}", event))
+        self._publish_mappings(fit.events)
         if fit.was_overruled and self._memory.totals["solid_records"]:
-            self._rebuild.spread_lesson()
+            self._rebuild.place_again(BY_LEARNING)
         self._room, self._changed = self._changes_until_due(), True
+
+    def _publish_mappings(self, events: list[EntityEvent]) -> None:
+        self._publisher.outputs += (Output("events", f"{e.source}/{e.field}", e) for e in events)
 
     def decide(self, decision: Decision, offset: int = -1) -> Refusal | None:
         """Takes an operator's ruling. It holds from now on, also for records yet to arrive."""
@@ -233,7 +190,8 @@ class EntityModel(Queries):
     def _reserve(self, member: Member) -> int:
         slot, entry = self._catalog.find(member.source, member.id, create=True)
         if not entry:
-            grave = Entry(member.source, member.id, None, -1, -1, -1, None, deleted_ms=self._now_ms)
+            grave = Entry(member.source, member.id, None, -1, -1, -1, None)
+            grave.deleted_ms = self._intake.now_ms
             self._catalog.put(slot, grave, None)
         return slot
 
@@ -268,18 +226,22 @@ class EntityModel(Queries):
             self._changed = True
 
     def _pass_time(self, now_ms: int) -> None:
-        self._now_ms, totals = now_ms, self._memory.totals
-        if self._timed and (clock := now_ms - now_ms % self._step) > totals["clock"]:
+        if self._settings.window.duration:
+            self._move_window(now_ms)
+        if self._catalog.has_graves(through_ms := now_ms - self._remember_ms * self.is_whole):
+            self._changed = True
+            self._publisher.collect()  # a link's tombstone needs the grave
+            self._catalog.expire(through_ms, self._rulings.of)
+        self._changed |= self._intake.pass_time(now_ms, self._remember_ms)
+        self._changed |= self._memory.is_migrating
+
+    def _move_window(self, time: int) -> None:
+        totals = self._memory.totals
+        if (clock := time - time % self._step) > totals["clock"]:
             totals["clock"] = clock
             if totals["records"] > totals["solid_records"]:
                 self._changed = True
                 self._memory.solidify(self._solid_through)
-        if self._catalog.has_graves(now_ms - self._remember_ms):
-            self._changed = True
-            self._publisher.collect()  # a link's tombstone needs the grave
-            self._catalog.expire(now_ms - self._remember_ms, self._rulings.of)
-        self._changed |= self._mirror.pass_time(now_ms, self._remember_ms // _WAITING_SHARE)
-        self._changed |= self._memory.is_migrating
 
     def _settle(self) -> None:
         if self._learner.has_news:

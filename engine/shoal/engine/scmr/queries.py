@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from shoal.engine.scmr.assign.rulings import RULINGS, Rulings
-from shoal.engine.scmr.explaining import explain, probability
+from shoal.engine.scmr.explaining import explain, explain_across, probability
 from shoal.engine.scmr.field_by_field import compare_fields, log_odds
 from shoal.engine.scmr.learn.asking import best_questions
 from shoal.engine.scmr.learn.fields import entity_weights
@@ -49,7 +49,7 @@ class Queries:
         if s.entities["size"][work["largest_entity"]] != work["largest"]:
             work["largest_entity"] = s.entities["size"].argmax()
             work["largest"] = s.entities["size"][work["largest_entity"]]
-        names = self._memory.catalog.ids.table, self._memory.catalog.keys.table
+        held = *s, self._memory.catalog.ids.table, self._memory.catalog.keys.table
         return EntityMetrics(
             records=count["records"],
             records_in_memory=count["records"] - count["solid_records"],
@@ -59,9 +59,18 @@ class Queries:
             purity=count["density"] / WHOLE / count["groups"] if count["groups"] else 1.0,
             largest_entity=int(work["largest"]),
             capped_blocks=count["capped_blocks"],
-            state_bytes=sum(array.nbytes for array in (*s, *names)),
-            undecided=min(count["unswept"] + self._rebuild.left, count["records"]),
+            state_bytes=sum(array.nbytes for array in held if array.flags.owndata),
+            undecided=min(count["unswept"] + self._rebuild.left, count["records"]) + self.is_moving,
         )
+
+    @property
+    def is_moving(self) -> bool:
+        """Whether it knows of entities that are on their way between partitions."""
+        return False
+
+    def expects(self, source: str, id: str) -> bool:
+        """Whether it knows that some partition has a record, or soon will."""
+        return False
 
     def _id_of(self, index: int) -> int:
         return int(self._memory.s.entities["generation"][index]) << 32 | index
@@ -93,6 +102,11 @@ class Queries:
         last = self._ids.last_successor(number)
         return self._ids.text(last) if self._lives(last) else None
 
+    def last_known_as(self, id: str) -> str:
+        """The id that this one had become, when it ended here or left for another partition."""
+        number = self._ids.parse(id)
+        return id if number is None else self._ids.text(self._ids.last_successor(number))
+
     def _index_of(self, id: str) -> int:
         return (self._ids.parse(id) or 0) & INDEX
 
@@ -119,15 +133,27 @@ class Queries:
 
         With no text: the densest entities, and then those of one record.
         """
-        limit, offset, sources = max(limit, 0), max(offset, 0), self._memory.ontology.sources
+        limit, offset = max(limit, 0), max(offset, 0)
         if not (text := text.strip()):
-            return self._entities(self._densest(offset + limit)[offset:])
+            return self._entities(self._densest(offset + limit)[0][offset:])
+        named, words = self._read_search(text)
+        others = self._words.entities_with(words, named, max(0, offset - len(named)))
+        return self._entities(list(islice(chain(named[offset:], others), limit)))
+
+    def ranks(self, text: str, limit: int) -> list[int]:
+        """Numbers that put a search's first results in order, among those of other partitions."""
+        if not (text := text.strip()):
+            return self._densest(limit)[1]
+        named, words = self._read_search(text)
+        return [0] * len(named) + self._words.lengths_with(words, named)[:limit]
+
+    def _read_search(self, text: str) -> tuple[list[int], str]:
+        """The entities that it names, and the words to look for."""
+        sources = self._memory.ontology.sources
         ids = [self.successor(text), *(self.entity_id(source, text) for source in sources)]
         ids += [self.entity_id(*text.split("/", 1))] if self._is_a_name(text) else []
         named = [self._index_of(id) for id in dict.fromkeys(ids) if id]
-        words, skip = "" if self._is_a_name(text) else text, max(0, offset - len(named))
-        found = chain(named[offset:], self._words.entities_with(words, named, skip))
-        return self._entities(list(islice(found, limit)))
+        return named, "" if self._is_a_name(text) else text
 
     def prepare_search(self, text: str) -> bool:
         """Does a bounded part of the indexing that a search needs. Returns whether all is done."""
@@ -136,23 +162,27 @@ class Queries:
 
     def _is_a_name(self, text: str) -> bool:
         source, slash, _ = text.partition("/")
-        return bool(slash) and source in self._memory.ontology.sources
+        return bool(slash) and (
+            source in self._memory.ontology.sources or source in self._memory.edition.paths
+        )
 
     def _entities(self, indexes: list[int]) -> list[Entity]:
         ids = list(map(self._id_of, indexes))
         return [entity for entity in self._publisher.entities(ids) if entity]
 
-    def _densest(self, limit: int) -> list[int]:
+    def _densest(self, limit: int) -> tuple[list[int], list[int]]:
+        """Their indexes and ranks."""
         rows = self._memory.s.entities
         size = np.minimum(rows["size"], 2**16).astype(np.int32)
         rank = -np.where(size > 1, rows["density"].astype(np.int32) + 1 << 17 | size, size)
         limit = max(0, min(limit, int(self._memory.totals["entities"])))
         best = np.flatnonzero(rank <= np.partition(rank, limit - 1)[limit - 1])
-        return list(map(int, best[np.argsort(rank[best], kind="stable")[:limit]]))
+        best = best[np.argsort(rank[best], kind="stable")[:limit]]
+        return best.tolist(), rank[best].tolist()
 
     def matches(self, fields: dict[str, Any], limit: int = 5) -> list[Match]:
         """The entities that a record is most like, best first. It is not stored."""
-        memory, agreed = self._memory, self._memory.reader.agreed(fields)
+        memory, agreed = self._memory, self._memory.speller.agreed(fields)
         likely = likely_entities(memory, Entry("", None, None, 0, 0, 0, fields))
         likely.sort(key=lambda found: -found[1])
         total = sum(similarity for _, _, similarity in likely) or 1.0
@@ -160,7 +190,7 @@ class Queries:
         entities = self._publisher.entities([id for id, _, _ in likely])
         for entity, (_, odds, similarity) in zip(entities, likely, strict=True):
             if entity:
-                theirs = memory.reader.agreed(entity.record)
+                theirs = memory.speller.agreed(entity.record)
                 allowed = all(a == b or not a or not b for a, b in zip(agreed, theirs, strict=True))
                 chance = probability(memory, odds)
                 found.append(Match(entity, chance, similarity / total, allowed and odds > 0))
@@ -173,13 +203,20 @@ class Queries:
             return None
         return explain(self._memory, self._settings, self._rulings, a, b)
 
+    def explain_across(self, left: Member, right: StoredRecord) -> Explanation | None:
+        """As `explain`, for a record of another partition."""
+        slot, entry = self._memory.catalog.find(left.source, left.id)
+        if not entry or entry.fields is None:
+            return None
+        return explain_across(self._memory, self._settings, slot, right)
+
     def review(self, limit: int = 5) -> list[Question]:
         """The pairs on which a decision would help most."""
         memory, questions = self._memory, []
         for a, b in best_questions(memory, self._rulings, limit):
-            odds = log_odds(memory, (a, b), [memory.catalog.get(a), memory.catalog.get(b)])
+            odds = log_odds(memory, (a, b), entries := [*map(memory.catalog.get, (a, b))])
             left, right, chance = self._record_at(a), self._record_at(b), probability(memory, odds)
-            fields = compare_fields(memory, a, b)
+            fields = compare_fields(memory, (a, b), entries)
             questions.append(Question(left, right, chance, left.entity == right.entity, fields))
         return questions
 

@@ -67,11 +67,16 @@ class Rebuild:
         progress = self._progress
         return max(sum(map(self._end_of, progress.stages)) - progress.cursor, len(progress.stages))
 
-    def spread_lesson(self) -> None:
-        """A sweep reaches only the window."""
+    @property
+    def is_dividing(self) -> bool:
+        """Whether entities may still hold records that the rules now part."""
+        return "publish" in self._progress.stages
+
+    def place_again(self, cause: int = member_rings.BY_SETTINGS) -> None:
+        """Every record, where a sweep reaches only the window."""
         progress = self._progress
         if not progress.stages:
-            progress.cause = member_rings.BY_LEARNING
+            progress.cause = cause
         if progress.stages.count("place") < 1 + (progress.stages[:1] == ["place"]):
             progress.stages.append("place")
 
@@ -118,7 +123,7 @@ class Rebuild:
             if NOT_EMBEDDED in vectors.values() and len(writes) < _EMBEDDED:
                 kept = {name: vector for name, vector in vectors.items() if vector != NOT_EMBEDDED}
                 catalog.put(slot, entry := msgspec.structs.replace(old, embeddings=kept), old)
-                writes.append((slot, entry, old))
+                writes.append((slot, entry, old, None))
         if writes:
             self._memory.write(writes, REREAD)
         return writes[-1][0] + 1 if len(writes) == _EMBEDDED else span.stop
@@ -133,6 +138,7 @@ class Rebuild:
         entities = self._publisher.entities
         before = entities(ids, Merger(memory, former)) if former else [None] * len(ids)
         for index, old, new in zip(indexes, before, entities(ids), strict=True):
+            s = memory.s
             if old != new:
                 memory.bring_in([index])
                 member_rings.touch(s, index)
@@ -145,9 +151,9 @@ class Rebuild:
 
     def _part_dissenters(self, entity: int) -> None:
         """In each field that must agree, the commonest value keeps the entity."""
-        memory, s = self._memory, self._memory.s
-        for column in range(s.agreed.shape[1]):
-            slots = np.array(memory.members(entity))
+        memory = self._memory
+        for column in range(memory.s.agreed.shape[1]):
+            s, slots = memory.s, np.array(memory.members(entity))
             values, is_pinned = s.agreed[slots, column], s.records["pinned"][slots] > 0
             if len(set(values.tolist()) - {0}) > 1:
                 voters = values[is_pinned] if values[is_pinned].any() else values

@@ -2,8 +2,11 @@
 
 import random
 
+from shoal.engine.scmr.compare.lexicon import shared_lexicon
+from shoal.engine.scmr.compare.profiles import note_holders
 from shoal.engine.scmr.model import EntityModel
-from shoal.engine.scmr.store import multimap
+from shoal.engine.scmr.state import new_state
+from shoal.engine.scmr.store import multimap, runs
 from shoal.engine.stores import MemoryStore
 from shoal.schemas.rows import Decision, Member, Record, Records
 from shoal.schemas.settings.entities import EntitySettings, EntityWindow
@@ -34,3 +37,6 @@ def rehearse() -> None:
         model.search("")
         model.review(1)
         model.metrics()
+    runs.forget(run := runs.empty_run(), 0)  # these are only for saved indexes
+    list(runs.merged(run, table, 1))
+    note_holders(new_state(0, shared_lexicon()))

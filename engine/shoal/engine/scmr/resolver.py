@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, cast
 
 import msgspec
 
+from shoal.engine.model import Place
 from shoal.engine.scmr.model import EntityModel
-from shoal.engine.stores import DiskStore, MemoryStore, Store
+from shoal.engine.scmr.opening import EntityOpening
+from shoal.engine.stores import LOCAL, DiskStore, Local, MemoryStore, Section, Store
 from shoal.schemas.outputs.entities import Entity, EntityMetrics, Explanation, Match, Question
 from shoal.schemas.outputs.output import Output
 from shoal.schemas.rows import Decision, Member, Record
@@ -56,12 +58,20 @@ class EntityResolver:
         self._disk = None if folder is None else DiskStore(Path(folder))
         unique = {unique_sources} if isinstance(unique_sources, str) else set(unique_sources)
         lasting = store or self._disk
-        self._model = EntityModel(checked, unique, lasting or MemoryStore(), lasts=bool(lasting))
+        local = None
+        if self._disk and folder is not None:
+            local = Local(Section(self._disk, LOCAL), Path(folder) / "indexes")
+        self._opening = EntityOpening(
+            checked, unique, lasting or MemoryStore(), local, Place(), lasts=bool(lasting)
+        )
+        self._model = cast(EntityModel, self._opening.open())
 
     def _flush(self) -> list[Output]:
         if self._model.has_changed:
             self._model.rebuild_on()
-        return self._model.flush()
+        outputs = self._model.flush()
+        self._opening.save(urgently=False)
+        return outputs
 
     def upsert(self, source: str, id: str, record: Mapping[str, Any]) -> list[Output]:
         return self.upsert_many([(source, id, record)])
@@ -139,7 +149,8 @@ class EntityResolver:
         """Closes the folder, after erasing deleted values from its files."""
         self._model.flush()
         if self._disk:
-            if self._model.deleted:
+            self._opening.save(urgently=True)
+            if self._model.has_deleted:
                 self._disk.erase_deleted()
             self._disk.close()
 

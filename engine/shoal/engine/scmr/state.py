@@ -1,8 +1,8 @@
 """The arrays that the loops work on.
 
 A record has a slot, and an entity has an index; both are used again once free. `records`,
-`entities` and `totals` are saved and hold no values. The other arrays are rebuilt on opening, from
-the stored records and from what was learned. Arrays grow in place, so no view of one is kept.
+`entities` and `totals` are saved and hold no values. The others follow from the stored records and
+from what was learned. Arrays are replaced or grow in place, so no view of one is kept.
 """
 
 from typing import Any, NamedTuple
@@ -15,6 +15,7 @@ from shoal.engine.scmr.compare.lesson import LESSON, MOST_TERMS, TERM
 from shoal.engine.scmr.compare.network import CONTEXT, LAYERS, MEMBERS, NETWORK
 from shoal.engine.scmr.constants import REGROUPED
 from shoal.engine.scmr.store.multimap import Multimap, new_table
+from shoal.engine.scmr.store.runs import Run, empty_run
 
 Structs = NDArray[Any]
 Struct = Any  # one row of those
@@ -94,7 +95,7 @@ TOTALS = np.dtype(
         (name, "<i8")
         for name in (
             *("changes", "records", "solid_records", "entities", "indexes", "free_index", "slots"),
-            *("merges", "splits", "groups", "density", "capped_blocks", "postings"),
+            *("merges", "splits", "groups", "density", "capped_blocks", "unused"),
             *("drift", "cursor", "unswept", "credit", "clock"),
         )
     ]
@@ -140,7 +141,16 @@ SIDE = _struct(  # one field of a record under comparison
     scale="<f4",
     words=TALLY,
 )
-KEY = _struct(key="<i4", field="<i4", size="<i4", word="<i4", weight="<f4")
+KEY = _struct(
+    key="<i4",
+    field="<i4",
+    size="<i4",
+    word="<i4",
+    weight="<f4",
+    unsaved="<i4",  # of its records, in `blocks`
+    first="<i8",  # and where the others are in `saved_blocks`
+    end="<i8",
+)
 SCORED = _struct(slot="<i4", score="<f4")
 OPTION = _struct(nearest="<i4", rival="<i4", odds="<f4", link="<f4")  # an entity to join
 # Of the pairs between two groups: the best one's verdicts (see `network`), and their sums
@@ -152,6 +162,7 @@ WORK = _struct(
     journal="<i8",
     agenda="<i8",
     wanted="<i8",
+    blocks="<i8",
     largest="<i8",  # the size of an entity
     largest_entity="<i8",
     moves="<i8",  # that the present change may still set off
@@ -208,7 +219,8 @@ class State(NamedTuple):
     arena: Ints
     agreed: NDArray[np.int64]  # hashes of each record's scope and must-agree fields; 0 if missing
     counts: Ints  # of the records that hold each trigram and word
-    blocks: Multimap
+    blocks: Multimap  # those joined since the indexes were saved
+    saved_blocks: Run
     apart: Multimap  # cannot-links
     columns: Structs
     sources: Structs
@@ -233,6 +245,7 @@ def new_state(agreed_fields: int, lexicon: Structs) -> State:
         agreed=np.zeros((1024, agreed_fields), np.int64),
         counts=np.zeros(GRAMS + WORD_BUCKETS, np.int32),
         blocks=new_table(),
+        saved_blocks=empty_run(),
         apart=new_table(),
         columns=np.zeros(MAX_COLUMNS, COLUMN),
         sources=np.zeros(2**15, SOURCE),

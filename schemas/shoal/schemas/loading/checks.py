@@ -34,6 +34,8 @@ def _pipeline_faults(pipeline: Pipeline) -> Problems:
         yield "name", f"{pipeline.name!r} cannot start a topic's name; {_NAME_RULE}"
     if not 1 <= pipeline.partitions <= MAX_PARTITIONS:
         yield "partitions", f"must be from 1 to {MAX_PARTITIONS}"
+    if pipeline.standbys < 0:
+        yield "standbys", "cannot be negative"
     if pipeline.replication is not None and pipeline.replication < 1:
         yield "replication", "must be at least 1"
     address = re.fullmatch(r"(?:[\w.-]+|\[[\da-fA-F:]+\]):(\d{1,5})", pipeline.http)

@@ -45,6 +45,7 @@ class Pipeline(Settings, frozen=True, kw_only=True):
     schema_registry: SchemaRegistry | None = None
     output: OutputSettings = OutputSettings()
     partitions: int = 4
+    standbys: int = 0  # further workers that keep each partition's state ready
     replication: int | None = None  # of Shoal's own topics; by default the broker's
     state_dir: str = "shoal-data"
     erase_within: Deadline = _A_WEEK

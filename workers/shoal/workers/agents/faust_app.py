@@ -54,7 +54,7 @@ class App(faust.App):
             web_enabled=False,
             topic_allow_declare=False,
             topic_disable_leader=True,
-            table_standby_replicas=0,
+            table_standby_replicas=pipeline.standbys,
             stream_wait_empty=False,
         )
         self.pipeline, self._names = pipeline, TopicNames(pipeline)

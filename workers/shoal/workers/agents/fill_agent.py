@@ -39,6 +39,7 @@ class FillAgent(MapAgent):
         self, broker: Broker, topics: Topics, leader: MapAgent, model: str, ledger: Ledger
     ) -> None:
         super().__init__(broker, topics, leader.budget)
+        self.preparations |= leader.preparations
         self._leader, self._model, self.paused = leader, model, leader.paused
         pipeline, home = self._pipeline, home_of(self._pipeline, model)
         self._lead = Lead(replace(pipeline, models={model: pipeline.models[model]}))

@@ -8,6 +8,8 @@ from functools import partial
 
 from confluent_kafka import TopicPartition
 
+from shoal.engine.kinds import kind_of
+from shoal.engine.model import Preparation
 from shoal.schemas.errors import Unavailable
 from shoal.schemas.mapping import Mapper
 from shoal.schemas.outputs.topics import Partition
@@ -47,12 +49,20 @@ class MapAgent:
         for name, source in self._inputs.items():
             self._readers[source.topic].append(name)
         self._timed = timed_models(self._pipeline)
+        self.preparations: dict[str, Preparation] = {}  # by model; see `get_ready`
         self._tallies: dict[str, Tally] = defaultdict(Tally)
         self.refused: dict[str, deque[tuple[int, int, Refusal]]] = {  # time, partition, why
             name: deque(maxlen=20) for name in self._inputs
         }
         self.paused: dict[str, str] = {}  # why, by source
         self._forget()
+
+    def get_ready(self) -> None:
+        """Loads what it needs to prepare rows, which can take a while."""
+        found = {
+            name: kind_of(self._pipeline, name).preparation() for name in self._pipeline.models
+        }
+        self.preparations |= {name: one for name, one in found.items() if one}
 
     def release(self) -> None:
         """Forgets every partition, and all work not yet committed."""
@@ -71,7 +81,7 @@ class MapAgent:
         self._absent: set[str] = set()  # topics
         self._lead, self._backlog = Lead(self._pipeline), Backlog(self._pipeline)
         self._unmapped: deque[Fetched] = deque()  # which the last cycle had no room for
-        self._step = MapStep(self._pipeline)
+        self._step = MapStep(self._pipeline, self.preparations)
         self._letters: list[Outgoing] = []
         self.acted: set[Partition] = set()
         self._counts: list[Callable[[], None]] = []
@@ -130,11 +140,14 @@ class MapAgent:
     def _within_budget(self) -> Iterator[Fetched]:
         while self._unmapped and (room := self.budget.room(_SHARE)):
             batch = self._unmapped[0]
-            copies = sum(len(self._inputs[s].models) for s in self._readers[batch.partition[0]])
-            size, count = copies * batch.size, len(batch.messages)
-            fitting = max(count * room // max(size, 1), 1)
-            self.budget.spent += min(size, room)
+            models = [m for s in self._readers[batch.partition[0]] for m in self._inputs[s].models]
+            most = [self.preparations[m].most_rows for m in models if m in self.preparations]
+            size, count = len(models) * batch.size, len(batch.messages)
+            fitting = min([max(count * room // max(size, 1), 1), *most])
+            self.budget.spent += min(size * min(fitting, count) // max(count, 1), room)
             yield batch.cut(fitting) if fitting < count else self._unmapped.popleft()
+            if fitting < count:
+                return
 
     def take(self, batch: Fetched) -> None:
         """Maps a batch for every source on its topic, or for none."""

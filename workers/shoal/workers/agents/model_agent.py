@@ -14,7 +14,7 @@ from faust.types import TP
 
 from shoal.schemas.outputs.encoding import Encode
 from shoal.schemas.outputs.topics import Partition, TopicNames
-from shoal.schemas.rows import Refusal
+from shoal.schemas.rows import Memo, Refusal
 from shoal.schemas.settings.model import ModelSettings
 from shoal.workers import metrics
 from shoal.workers.kafka.broker import Broker
@@ -27,6 +27,7 @@ from shoal.workers.steps.clock import wall_ms
 from shoal.workers.steps.holds import MAX_BACKLOG_BYTES
 from shoal.workers.steps.inbox import Inbox
 from shoal.workers.steps.model_step import ModelStep
+from shoal.workers.steps.openings import Openings
 from shoal.workers.steps.outgoing import Outgoing
 from shoal.workers.steps.parcels import Mark, Marks, Parcel, addressee, unpack
 from shoal.workers.tables.notes import Note, read_notes
@@ -50,6 +51,7 @@ class Held(msgspec.Struct):
     used_s: dict[str, float]  # by home, halved with each cycle
     noted_to: int  # how far it had read, when it last noted what waits
     messages: list[Outgoing] = []
+    made_bytes: int = 0  # of those, and of the changes that go with them
     reports: dict[str, msgspec.Struct] = {}  # each model's last published metrics
 
     def has_rows(self, home: str) -> bool:
@@ -68,7 +70,10 @@ class ModelAgent:
         table: StateTable,
         budget: Budget,
         count_refused: Callable[[str, int, list[Refusal]], None],
+        owner: str,
     ) -> None:
+        """`owner` is the worker's transactional id."""
+        self._owner = owner
         self._broker, self._table, self._count_refused = broker, table, count_refused
         self._pipeline, self._names = broker.pipeline, TopicNames(broker.pipeline)
         self._topics, self._budget = topics, budget
@@ -79,38 +84,35 @@ class ModelAgent:
         self._counts: list[Callable[[], None]] = []
         self._reported_at = 0.0
 
-    def open(self, index: int) -> None:
-        """Opens the models of a partition that the Table has recovered."""
-        shard, head = Shard(self._table, index), self._table.data.replicas[index].head
-        step = ModelStep(
-            self._pipeline, shard, index, self.first_settings, self._topics.room, self.encoders
+    def openings(self, index: int) -> Openings:
+        local = self._table.data.replicas[index].local
+        return Openings(
+            self._pipeline, Shard(self._table, index), index, self.first_settings, local
         )
+
+    def open(self, openings: Openings) -> None:
+        """Opens the models of a partition that the Table has recovered."""
+        index, step = openings.partition, ModelStep(openings, self._topics.room, self.encoders)
+        shard, head = Shard(self._table, index), self._table.data.replicas[index].head
         homes = step.names_by_home
         waiting = {home: parked(shard, home) for home in homes}
         inbox = Inbox(head.position, head.ahead)
         self.held[index] = Held(
             shard, step, inbox, waiting, dict.fromkeys(homes, 0.0), head.position
         )
-
-    def forget(self, index: int) -> None:
-        del self.held[index]
-
-    def resume(self) -> None:
-        """Reads on from where each held partition stands."""
-        shuffle = self._names.shuffle
-        self.consumer.unassign()
-        self.consumer.assign(
-            [TopicPartition(shuffle, i, h.inbox.read_to) for i, h in self.held.items()]
+        self.consumer.incremental_assign(
+            [TopicPartition(self._names.shuffle, index, head.position)]
         )
         metrics.PARTITIONS.set(len(self.held))
 
+    def forget(self, index: int) -> None:
+        del self.held[index]
+        self.consumer.incremental_unassign([TopicPartition(self._names.shuffle, index)])
+        metrics.PARTITIONS.set(len(self.held))
+
     def release(self) -> None:
-        """Forgets every partition, and all work not yet committed."""
-        self.consumer.unassign()
+        """Forgets all work not yet committed, once its partitions have been."""
         self._counts = []
-        self.held.clear()
-        self._table.reset_state()
-        metrics.PARTITIONS.set(0)
 
     @property
     def is_behind(self) -> bool:
@@ -122,12 +124,15 @@ class ModelAgent:
         return fetch(self._broker, self.consumer, _MOST_A_FETCH, 0)
 
     def take(self, batch: Fetched) -> None:
-        held = self.held[batch.partition[1]]
+        if not (held := self.held.get(batch.partition[1])):
+            return
         if batch.gone:
             raise self._why_gone(batch.partition, held.inbox.read_to)
         for message in batch.messages:
             home = addressee(packed := message.value())
             if not predates_reset(held.shard, home, message.offset()):
+                if home not in held.parked and held.step.open_for_memos(home):
+                    held.parked[home], held.used_s[home] = parked(held.shard, home), 0.0
                 held.inbox.add(home, message.offset(), packed)
         held.inbox.read_to = max(held.inbox.read_to, batch.next_offset)
 
@@ -161,9 +166,9 @@ class ModelAgent:
 
     def _collect(self) -> None:
         for held in self.held.values():
-            before = held.step.made_bytes
             held.messages += held.step.collect()
-            self._budget.spent += held.step.made_bytes - before
+            held.made_bytes += (made := held.step.take_made_bytes())
+            self._budget.spent += made
 
     def _park_for_others(self) -> None:
         for held in self.held.values():
@@ -197,7 +202,7 @@ class ModelAgent:
         for index, held in self.held.items():
             step, inbox, replica = held.step, held.inbox, self._table.data.replicas[index]
             messages, held.messages = held.messages + step.flush(wall_ms()), []
-            work.size, step.made_bytes = work.size + step.made_bytes, 0
+            work.size, held.made_bytes = work.size + held.made_bytes + step.take_made_bytes(), 0
             for name, model in step.models.items() if report else ():
                 if (current := model.metrics()) != held.reports.get(name):
                     held.reports[name] = current
@@ -210,7 +215,7 @@ class ModelAgent:
                 work.messages += messages + entries
                 work.heads.append(head)
                 waiting = dict(inbox.waiting_bytes.most_common(_MOST_NOTED))
-                note = Note(replica.head.commit, step.watermarks(), waiting)
+                note = Note(replica.head.commit, step.watermarks(), waiting, self._owner)
                 work.offsets[self._names.shuffle, index] = TopicPartition(
                     self._names.shuffle, index, place[0], msgspec.json.encode(note).decode()
                 )
@@ -222,7 +227,6 @@ class ModelAgent:
             self._table.data.set_persisted_offset(TP(*partition), offset)
 
     def close(self) -> None:
-        self.release()
         self.consumer.close()
 
     def _why_gone(self, partition: Partition, position: int) -> Exception:
@@ -237,7 +241,7 @@ class ModelAgent:
 
     def _apply(self, held: Held, parcel: Parcel) -> None:
         refusals, rows = held.step.take(parcel, wall_ms()), parcel.content
-        if refusals and not isinstance(rows, Marks):
+        if refusals and not isinstance(rows, Marks | Memo):
             self._counts.append(partial(self._count_refused, rows.source, rows.partition, refusals))
         if parcel.sent_ms > 0:
             name = held.step.names_by_home[parcel.model]

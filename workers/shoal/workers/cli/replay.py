@@ -24,6 +24,7 @@ from shoal.workers.steps.clock import wall_ms
 from shoal.workers.steps.encoders import encoders
 from shoal.workers.steps.map_step import MapStep
 from shoal.workers.steps.model_step import ModelStep
+from shoal.workers.steps.openings import Openings
 from shoal.workers.steps.outgoing import dead_letters
 from shoal.workers.steps.parcels import Mark
 
@@ -52,7 +53,8 @@ def run(args: argparse.Namespace) -> None:
         closing(DiskStore(Path(folder))) as store,
     ):
         written = {} if pipeline.output.format == "avro" else encoders(pipeline)  # as JSON Lines
-        rows = _Replay(pipeline, files, ModelStep(pipeline, store, encoders=written), out).run()
+        step = ModelStep(Openings(pipeline, store), encoders=written)
+        rows = _Replay(pipeline, files, step, out).run()
     log.info("Read %d rows, and wrote %d messages to %s", rows, out.count, args.out)
 
 

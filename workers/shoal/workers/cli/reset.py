@@ -16,7 +16,7 @@ from shoal.workers.home import pipeline_folder
 from shoal.workers.kafka.broker import Broker, giving_up
 from shoal.workers.kafka.topics import Topics
 from shoal.workers.kafka.transactions import Transactions
-from shoal.workers.steps.model_step import state_prefix
+from shoal.workers.steps.openings import state_prefix
 from shoal.workers.steps.outgoing import Outgoing
 from shoal.workers.tables.ledger import Ledger
 from shoal.workers.tables.parking import reset_key

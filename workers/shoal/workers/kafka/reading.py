@@ -26,6 +26,7 @@ class Fetched(msgspec.Struct):
     messages: list[Any] = []
     next_offset: int = -1  # past the messages, and past any gap at the partition's end
     gone: bool = False  # the offset to read from is no longer in the partition
+    is_at_end: bool = False  # of what is committed, at some time in this fetch
 
     @property
     def size(self) -> int:
@@ -64,7 +65,7 @@ def fetch(broker: Broker, consumer: Consumer, most: int, timeout_s: float) -> li
 def _note(broker: Broker, batch: Fetched, event: Any) -> None:
     error, topic = event.error(), batch.partition[0]
     if error.code() == KafkaError._PARTITION_EOF:
-        batch.next_offset = max(batch.next_offset, event.offset())
+        batch.next_offset, batch.is_at_end = max(batch.next_offset, event.offset()), True
     elif error.code() == KafkaError._AUTO_OFFSET_RESET:
         batch.gone = True
     elif "AUTHORIZATION_FAILED" in error.name():

@@ -15,7 +15,7 @@ _GROUP_DEFAULTS = {
     "session.timeout.ms": 10_000,
     "heartbeat.interval.ms": 1000,
     "max.poll.interval.ms": 300_000,
-    # A dead owner's open transaction holds up its successor for this long.
+    # A dead worker's open transaction holds up readers this long, unless a successor ends it.
     "transaction.timeout.ms": 10_000,
 }
 _CHOICES = {

@@ -8,6 +8,7 @@ from functools import cached_property
 from confluent_kafka import (
     OFFSET_BEGINNING,
     OFFSET_END,
+    Consumer,
     KafkaError,
     TopicCollection,
     TopicPartition,
@@ -140,6 +141,17 @@ class Topics:
     def ends(self, topic: str, indexes: list[int]) -> dict[int, int]:
         """The high watermarks. What a committed read sees as the end may be short of them."""
         return self._offsets(topic, indexes, OFFSET_END)
+
+    def with_open_transactions(self, topic: str, indexes: list[int], reader: Consumer) -> list[int]:
+        """`reader` reads committed messages, and so finds the end before any."""
+        ends, asked = (
+            self.ends(topic, indexes),
+            [TopicPartition(topic, i, OFFSET_END) for i in indexes],
+        )
+        found = asked and self._broker.patiently(
+            f"list the offsets of {topic}", lambda: reader.offsets_for_times(asked, CALL_TIMEOUT_S)
+        )
+        return [one.partition for one in found if one.offset < ends[one.partition]]
 
     def spans(self, topic: str) -> dict[Partition, tuple[int, int]]:
         """Each partition's first offset, and the offset after its last."""

@@ -1,10 +1,11 @@
 """The end of the map step: routes mapped rows, and each partition's progress, to their models."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Container, Iterator, Mapping
 
 import numpy as np
 
+from shoal.engine.model import Preparation
 from shoal.schemas.outputs.topics import TopicNames
 from shoal.schemas.rows import Mapped, Points, Rows
 from shoal.schemas.settings.pipeline import Pipeline
@@ -15,8 +16,9 @@ from shoal.workers.steps.routing import home_of, partition_of, partitions_of
 
 
 class MapStep:
-    def __init__(self, pipeline: Pipeline) -> None:
-        self._pipeline = pipeline
+    def __init__(self, pipeline: Pipeline, preparations: Mapping[str, Preparation] = {}) -> None:
+        """Models that have no preparation here work everything out themselves."""
+        self._pipeline, self._preparations = pipeline, preparations
         self._timed = timed_models(pipeline)
         self._parcels: list[tuple[int, Parcel]] = []
         self._marks: dict[str, list[Mark]] = defaultdict(list)
@@ -24,6 +26,8 @@ class MapStep:
     def take(self, mapped: Mapped, source_partitions: int, now_ms: int, sent_ms: int = 0) -> None:
         for model, rows in mapped.rows.items():
             home = home_of(self._pipeline, model)
+            if model in self._preparations:
+                self._preparations[model].prepare(rows)
             for partition, part in self._route(model, rows):
                 self._parcels.append((partition, Parcel(home, part, sent_ms)))
             if isinstance(rows, Points) and rows.times_ms is not None and not rows.redriven:

@@ -1,18 +1,16 @@
 """The model step: gives parcels to the models of one partition, and collects what they say."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Mapping
 from functools import cache
 
 import msgspec
 
 from shoal.engine.kinds import kind_of
-from shoal.engine.stores import Changes, Store
 from shoal.schemas.outputs.encoding import Encode, plain_json
 from shoal.schemas.outputs.topics import TopicNames
-from shoal.schemas.rows import Refusal
-from shoal.schemas.settings.model import ModelSettings
-from shoal.schemas.settings.pipeline import Pipeline
+from shoal.schemas.rows import Memo, Refusal
 from shoal.workers.steps.clock import Clock, timed_models
+from shoal.workers.steps.openings import Openings, state_prefix
 from shoal.workers.steps.outgoing import (
     Outgoing,
     Room,
@@ -21,62 +19,40 @@ from shoal.workers.steps.outgoing import (
     oversized_letter,
     size_of,
 )
-from shoal.workers.steps.parcels import Marks, Parcel
-from shoal.workers.steps.routing import home_of, partitions_of
-
-
-def state_prefix(home: str) -> bytes:
-    return f"{home}/".encode()
-
-
-class _Section:
-    """The part of a store whose keys have one prefix."""
-
-    def __init__(self, store: Store, prefix: bytes, count: Callable[[int], None]) -> None:
-        self._store, self._prefix, self._count = store, prefix, count
-
-    def get(self, key: bytes) -> bytes | None:
-        return self._store.get(self._prefix + key)
-
-    def scan(self, prefix: bytes) -> Iterator[tuple[bytes, bytes]]:
-        cut = len(self._prefix)
-        return ((key[cut:], value) for key, value in self._store.scan(self._prefix + prefix))
-
-    def write(self, changes: Changes) -> None:
-        self._store.write({self._prefix + key: value for key, value in changes.items()})
-        self._count(sum(map(len, changes)) + sum(map(len, filter(None, changes.values()))))
+from shoal.workers.steps.parcels import Marks, Parcel, pack
+from shoal.workers.steps.routing import home_of
 
 
 class ModelStep:
     def __init__(
-        self,
-        pipeline: Pipeline,
-        store: Store,
-        partition: int = 0,
-        first: Mapping[str, ModelSettings] | None = None,
-        room: Room = full_room,
-        encoders: Mapping[str, Encode] = {},
+        self, openings: Openings, room: Room = full_room, encoders: Mapping[str, Encode] = {}
     ) -> None:
-        """`first` has the settings that each model's state began with, if the store lasts."""
-        self._pipeline, self._store, self._partition = pipeline, store, partition
+        pipeline = self._pipeline = openings.pipeline
+        self._openings, self._store, self._partition = openings, openings.store, openings.partition
         self._names, self._room = TopicNames(pipeline), cache(room)
         self._timed, self._encoders = timed_models(pipeline), encoders
-        self.made_bytes = 0  # of all messages and changes so far
+        self._made_bytes = 0
         self.busy: set[str] = set()  # the models that `advance` has left work in
-        self.names_by_home = {
-            home_of(pipeline, name): name
-            for name in pipeline.models
-            if partition in partitions_of(pipeline, name)
-        }
-        self.models = {
-            name: kind_of(pipeline, name, first[name] if first else None).open(
-                _Section(store, state_prefix(home) + b"m", self._count)
-            )
-            for home, name in self.names_by_home.items()
-        }
+        openings.find_models()
+        names = [name for name in pipeline.models if name in openings.by_name]
+        self.names_by_home = {home_of(pipeline, name): name for name in names}
+        self.models = {name: openings.by_name[name].open() for name in names}
         self._clocks = {name: self._load_clock(name) for name in self.models if name in self._timed}
         self._moved_clocks: set[str] = set()
         self._letters: list[Outgoing] = []
+
+    def open_for_memos(self, home: str) -> bool:
+        """Opens a model that other workers' settings have spread. Returns whether it has one."""
+        for name in self._pipeline.models:
+            if home_of(self._pipeline, name) == home and kind_of(self._pipeline, name).sends_memos:
+                self.names_by_home[home], self.models[name] = name, self._openings.add(name).open()
+        return home in self.names_by_home
+
+    def take_made_bytes(self) -> int:
+        """Of all messages and changes since this was last asked."""
+        made = self._made_bytes + self._openings.written_bytes
+        self._made_bytes = self._openings.written_bytes = 0
+        return made
 
     def take(self, parcel: Parcel, now_ms: int) -> list[Refusal]:
         name = self.names_by_home[parcel.model]
@@ -88,6 +64,8 @@ class ModelStep:
                 self.advance(name, now_ms)
             return []
         refusals = model.process(content, now_ms)
+        if isinstance(content, Memo):
+            return []
         for refusal in refusals:
             refusal.model = name
         self._letters += dead_letters(self._pipeline, content.source, content.partition, refusals)
@@ -111,15 +89,20 @@ class ModelStep:
     def collect(self) -> list[Outgoing]:
         """Writes changed state to the store, and returns the messages to publish with it."""
         messages, self._letters = self._letters, []
-        self._count(size_of(messages))
+        self._made_bytes += size_of(messages)
         for name, model in self.models.items():
             prefix = self._names.of_model(name, "")
             for output in model.flush():
+                if isinstance(output, Memo):
+                    (packed,) = pack(Parcel(home_of(self._pipeline, name), output))
+                    messages.append(Outgoing(self._names.shuffle, None, packed, output.partition))
+                    self._made_bytes += len(packed)
+                    continue
                 key = output.key.encode() if isinstance(output.key, str) else output.key
                 encode = self._encoders.get(topic := prefix + output.topic, plain_json)
                 value = None if output.value is None else encode(output.value)
                 message = Outgoing(topic, key, value)
-                self.made_bytes += (size := len(key or b"") + len(value or b""))
+                self._made_bytes += (size := len(key or b"") + len(value or b""))
                 fits = size <= self._room(message.topic)
                 messages.append(message if fits else oversized_letter(self._pipeline, message))
         for name in self._moved_clocks:
@@ -134,9 +117,6 @@ class ModelStep:
         value = {"model": model, "partition": self._partition} | msgspec.to_builtins(metrics)
         encode = self._encoders.get(self._names.metrics, plain_json)
         return Outgoing(self._names.metrics, model.encode(), encode(value))
-
-    def _count(self, made_bytes: int) -> None:
-        self.made_bytes += made_bytes
 
     def _load_clock(self, model: str) -> Clock:
         saved = self._store.get(self._clock_key(model))

@@ -1,4 +1,4 @@
-"""What the map step sends to the model step, and its bytes on the shuffle topic."""
+"""What the map step, or a model, sends to the model step, and its bytes on the shuffle topic."""
 
 from collections.abc import Iterator
 
@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from shoal.schemas.errors import UsageError
 from shoal.schemas.outputs.output import MAX_VALUE_BYTES
-from shoal.schemas.rows import Decisions, Points, Rows, array_from_tuple, array_to_tuple
+from shoal.schemas.rows import Decisions, Memo, Points, Rows, array_from_tuple, array_to_tuple
 
 FORMAT = 1  # of the shuffle topic and the ledger
 _MAX_RECORDS = 1000  # a parcel is never split between commits, so its work must be short
@@ -31,7 +31,7 @@ class Marks(msgspec.Struct, tag=True):
 
 class Parcel(msgspec.Struct):
     model: str  # its home; see `routing`
-    content: Rows | Marks
+    content: Rows | Marks | Memo
     sent_ms: int = 0  # the Kafka timestamp of its first message, to measure end-to-end time
 
 
@@ -54,6 +54,9 @@ _decode_address = msgspec.msgpack.Decoder(_Address).decode
 def pack(parcel: Parcel) -> Iterator[bytes]:
     """The parcel as one or more messages, each small enough for Kafka."""
     content = parcel.content
+    if isinstance(content, Memo):  # its model has seen to that
+        yield bytes([FORMAT]) + _encode(parcel)
+        return
     if isinstance(content, Marks):
         count, pieces = len(content.marks), 1
     elif isinstance(content, Points):

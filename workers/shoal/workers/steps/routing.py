@@ -17,6 +17,6 @@ def partition_of(pipeline: Pipeline, model: str, key: str = "") -> int:
 
 
 def partitions_of(pipeline: Pipeline, model: str) -> list[int]:
-    if kind_of(pipeline, model).is_keyed:
+    if kind_of(pipeline, model).is_spread:
         return list(range(pipeline.partitions))
     return [partition_of(pipeline, model)]

@@ -6,7 +6,7 @@ They wait in the partition's state for a worker that has the model, or for `shoa
 from collections import deque
 
 from shoal.engine.stores import Store
-from shoal.workers.steps.model_step import state_prefix
+from shoal.workers.steps.openings import state_prefix
 
 
 def park(store: Store, model: str, offset: int, packed: bytes) -> None:

@@ -14,8 +14,7 @@ from threading import Thread
 import msgspec
 from confluent_kafka import OFFSET_BEGINNING
 
-from shoal.engine.stores import DiskFault, DiskStore
-from shoal.workers.kafka.reading import Fetched
+from shoal.engine.stores import LOCAL, DiskFault, DiskStore, Local, Section
 from shoal.workers.steps.outgoing import Outgoing
 from shoal.workers.steps.parcels import check_format
 
@@ -41,7 +40,7 @@ class _Local(msgspec.Struct):
 class Replica:
     def __init__(self, folder: Path, changelog_id: str, now_ms: int, max_age_ms: int) -> None:
         """Keeps an earlier copy, unless it is of another topic or may have missed tombstones."""
-        self._disk = _open(folder)
+        self._disk, self._max_age_ms = _open(folder), max_age_ms
         saved = self._disk.get(_LOCAL)
         local = msgspec.json.decode(saved, type=_Local) if saved else None
         if local and (local.changelog_id != changelog_id or now_ms - local.synced_ms > max_age_ms):
@@ -53,6 +52,7 @@ class Replica:
         self._pending: dict[bytes, bytes | None] = {}
         self._eraser: Thread | None = None
         self.head = Head()
+        self.local = Local(Section(self._disk, LOCAL), folder / "indexes")
 
     @property
     def changelog_offset(self) -> int:
@@ -75,16 +75,20 @@ class Replica:
     def put(self, key: bytes, value: bytes | None) -> None:
         self._pending[key] = value
 
-    def restore(self, batch: Fetched) -> None:
-        changes = {message.key(): message.value() for message in batch.messages}
-        self._apply(changes, batch.next_offset)
+    def is_stale(self, now_ms: int) -> bool:
+        return now_ms - self._local.synced_ms > self._max_age_ms
+
+    def in_step(self, now_ms: int) -> None:
+        """It has all of its changelog. After a long gap, that may lack tombstones."""
+        if not self.is_stale(now_ms):
+            self._local.synced_ms = now_ms
 
     def restored(self, now_ms: int) -> None:
         saved = self._disk.get(_HEAD)
         self.head = msgspec.json.decode(saved, type=Head) if saved else Head()
         check_format(self.head.format, "The changelog", _FORMAT)
         self._local.synced_ms = now_ms
-        self._apply({}, self._local.next_offset)
+        self.apply({}, self._local.next_offset)
 
     def changelog(
         self, topic: str, index: int, position: int, ahead: dict[str, int]
@@ -97,7 +101,7 @@ class Replica:
     def committed(self, head_offset: int, now_ms: int) -> None:
         changes, self._pending = self._pending, {}
         self._local.synced_ms = now_ms
-        self._apply(changes, head_offset + 1)
+        self.apply(changes, head_offset + 1)
 
     def erase_deleted(self) -> None:
         """Runs in the background, since it rewrites the whole store."""
@@ -110,7 +114,7 @@ class Replica:
             self._eraser.join()
         self._disk.close()
 
-    def _apply(self, changes: dict[bytes, bytes | None], next_offset: int) -> None:
+    def apply(self, changes: dict[bytes, bytes | None], next_offset: int) -> None:
         self._local.next_offset = next_offset
         changes[_LOCAL] = msgspec.json.encode(self._local)
         self._disk.write(changes)

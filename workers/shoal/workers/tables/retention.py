@@ -2,7 +2,7 @@
 
 import shutil
 import time
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Callable, Collection, Container, Iterator, Mapping
 
 from confluent_kafka import TopicPartition
 
@@ -25,8 +25,14 @@ _REPEAT = SHOAL + "repeat", b"true"  # a header
 
 class Retention:
     def __init__(
-        self, pipeline: Pipeline, topics: Topics, transactions: Transactions, home: Home
+        self,
+        pipeline: Pipeline,
+        topics: Topics,
+        transactions: Transactions,
+        home: Home,
+        save_indexes: Callable[[], None],
     ) -> None:
+        self._save_indexes = save_indexes
         self._pipeline, self._names, self._home = pipeline, TopicNames(pipeline), home
         self._topics, self._transactions = topics, transactions
         self._period_s = erase_period_ms(pipeline) / 1000
@@ -36,16 +42,18 @@ class Retention:
         self._stamp = home.folder / "erased"
         self._erase_at = self._stamp.stat().st_mtime + self._period_s if self._stamp.exists() else 0
 
-    def run_if_due(self, replicas: Mapping[int, Replica]) -> list[tuple[int, Outgoing]]:
+    def run_if_due(
+        self, replicas: Mapping[int, Replica], owned: Collection[int]
+    ) -> list[tuple[int, Outgoing]]:
         """Call between transactions. Returns outputs for the next, by shuffle partition."""
         now, repeats = time.time(), []
         if now >= self._purge_at:
             self._purge_at = now + min(_PURGE_EVERY_S, self._period_s)
-            self._purge({index: replica.head.position for index, replica in replicas.items()})
+            self._purge({index: replicas[index].head.position for index in owned})
         if now >= self._erase_at:
             self._erase_at = now + self._period_s
-            self._erase(replicas)
-            repeats = list(self._repeats(replicas, now - self._period_s))
+            self._erase(replicas, owned)
+            repeats = list(self._repeats(owned, now - self._period_s))
             self._stamp.touch()
         return repeats
 
@@ -55,10 +63,11 @@ class Retention:
             self._topics.purge([TopicPartition(self._names.shuffle, *item) for item in moved])
         self._purged = positions
 
-    def _erase(self, replicas: Mapping[int, Replica]) -> None:
+    def _erase(self, replicas: Mapping[int, Replica], owned: Collection[int]) -> None:
         names = self._names
-        partitions = [(topic, i) for i in replicas for topic in (names.shuffle, names.changelog)]
+        partitions = [(topic, i) for i in owned for topic in (names.shuffle, names.changelog)]
         self._topics.roll(self._transactions, partitions)
+        self._save_indexes()  # which drops the hashes of deleted values, and their old entries
         for index in range(self._pipeline.partitions):
             if index in replicas:
                 replicas[index].erase_deleted()

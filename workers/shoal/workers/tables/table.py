@@ -1,4 +1,4 @@
-"""The Table, and its Store: a replica of each changelog partition that this worker holds.
+"""The Table, and its Store: a replica of each partition that this worker holds or follows.
 
 - A key is a shuffle partition's number and some bytes. A value is bytes.
 - A change is seen at once, and reaches the changelog and the disk only with its commit.
@@ -56,9 +56,9 @@ class ReplicaStore(Store[Key, bytes]):
     def apply_changelog_batch(
         self, batch: Iterable[Any], to_key: Callable[[Any], Key], to_value: Callable[[Any], bytes]
     ) -> None:
-        """As for the agents, each event is a whole fetch."""
-        for fetched in batch:
-            self.replicas[fetched.partition[1]].restore(fetched)
+        """Each event is a whole fetch: a partition, its changes and their end."""
+        for index, changes, next_offset in batch:
+            self.replicas[index].apply(changes, next_offset)
 
     def close(self, index: int) -> None:
         """Forgets its uncommitted changes. Its files stay, for the next recovery."""

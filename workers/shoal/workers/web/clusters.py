@@ -34,11 +34,8 @@ class ClusterRoutes:
         group, most = self._group, limit(request, 100)
         name, _ = group.model(request, ClusterSettings)
 
-        def fullest(model: ClusterModel) -> bytes:
-            return msgspec.json.encode(model.keys(most))
-
         async def of_partition(index: int) -> list[KeySummary]:
-            here = group.worker.ask_partition(name, index, fullest)
+            here = group.asked(name, index, lambda model: model.keys(most))
             path = request.rel_url.update_query(partition=index)
             found = await group.here_or_there(request, path, here)
             return msgspec.json.decode(found, type=list[KeySummary])

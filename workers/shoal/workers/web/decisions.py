@@ -1,4 +1,4 @@
-"""The routes that ask for decisions, and take them."""
+"""The route that takes decisions."""
 
 import time
 from codecs import BOM_UTF8
@@ -17,27 +17,18 @@ from shoal.workers.kafka.transactions import CommitFailed
 from shoal.workers.steps.outgoing import decision_messages
 from shoal.workers.web.access import refuse_other_sites
 from shoal.workers.web.group import NOT_YET, WorkerGroup
-from shoal.workers.web.replies import MAX_LIMIT, Problem, whole_number
+from shoal.workers.web.replies import MAX_LIMIT, Problem
 
 if TYPE_CHECKING:
     from shoal.engine.scmr.model import EntityModel
 
-_MOST_QUESTIONS = 100
 _WAIT_S = 5.0  # for decisions to come round to their model; less than a request's patience
 
 
 class DecisionRoutes:
     def __init__(self, group: WorkerGroup) -> None:
         self._group = group
-        self.routes = [
-            web.get("/api/models/{model}/review", self.review),
-            web.post("/api/models/{model}/decisions", self.decide),
-        ]
-
-    async def review(self, request: web.Request) -> web.Response:
-        self._group.model(request, EntitySettings)
-        most = whole_number(request, "limit", range(1, _MOST_QUESTIONS + 1), 5)
-        return await self._group.answer(request, "", lambda model: model.review(most))
+        self.routes = [web.post("/api/models/{model}/decisions", self.decide)]
 
     async def decide(self, request: web.Request) -> web.Response:
         """They go by the decisions topic, like any others, and so outlast a reset."""
@@ -99,7 +90,9 @@ def _check_sources(
     """A misspelt source would make a ruling that waits for ever."""
     sources = [source for source, settings in pipeline.sources.items() if name in settings.models]
     for side in (side for decision in decisions for side in (decision.left, decision.right)):
-        if side.source not in sources and not model.record(side.source, side.id):
+        if side.source not in sources and not (
+            model.record(side.source, side.id) or model.expects(side.source, side.id)
+        ):
             raise Problem(
                 400, f"There is no source {side.source!r}; {suggest(side.source, sources)}"
             )

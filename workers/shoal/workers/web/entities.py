@@ -1,86 +1,135 @@
-"""The routes of a model of entities."""
+"""The routes of a model of entities. Each puts together the answers of its partitions."""
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from itertools import chain, zip_longest
+from typing import Any
 
-import msgspec
 from aiohttp import web
 
-from shoal.schemas.outputs.entities import Entity
+from shoal.schemas.outputs.entities import StoredRecord
 from shoal.schemas.rows import Member, Records
 from shoal.schemas.settings.entities import EntitySettings
+from shoal.workers.web import partitions as asking
 from shoal.workers.web.bodies import mapped_body
-from shoal.workers.web.group import NOT_YET, WorkerGroup
-from shoal.workers.web.replies import Problem, limit, whole_number
-
-if TYPE_CHECKING:
-    from shoal.engine.scmr.model import EntityModel
+from shoal.workers.web.group import PATIENCE_S, WorkerGroup
+from shoal.workers.web.partitions import MOST_QUESTIONS, Found, Partitions
+from shoal.workers.web.replies import Problem, limit, reply, whole_number
 
 
 class EntityRoutes:
     def __init__(self, group: WorkerGroup) -> None:
-        self._group = group
+        self._group, self._partitions = group, Partitions(group)
         self.routes = [
             web.get("/api/models/{model}/entities", self.search),
             web.get("/api/models/{model}/entities/{id}", self.entity),
             web.get("/api/models/{model}/records/{source}/{id:(?s:.+)}", self.entity_of),
             web.get("/api/models/{model}/explain", self.explain),
             web.post("/api/models/{model}/matches", self.matches),
+            web.get("/api/models/{model}/review", self.review),
+            *self._partitions.routes,
         ]
 
     async def search(self, request: web.Request) -> web.Response:
         text, most = request.query.get("q", ""), limit(request, 20)
         offset = whole_number(request, "offset", range(10**9), 0)
+        indexes, ask = self._partitions.indexes(request), self._partitions.ask
+        if len(indexes) == 1:
+            return reply(await ask(request, indexes[0], asking.Page(text, most, offset), list))
+        if text.startswith("e") and text[1:2].isdigit():  # it may be an id from before a move
+            found = await self._follow_id(request, text.strip(), 0)
+            text = found.value["id"] if found.value else text
+        ranks = await self._partitions.ask_all(
+            request, asking.Ranks(text, offset + most), list[int]
+        )
+        ranked = zip(indexes, ranks, strict=True)
+        order = sorted((rank, at, index) for index, own in ranked for at, rank in enumerate(own))
+        wanted = [(index, at) for _, at, index in order[offset : offset + most]]
 
-        def page(model: EntityModel) -> object:
-            return model.search(text, most, offset) if model.prepare_search(text) else NOT_YET
+        async def share_of(index: int) -> dict[tuple[int, int], Any]:
+            places = [place for place in wanted if place[0] == index]
+            page = await ask(request, index, asking.Page(text, len(places), places[0][1]), list)
+            return dict(zip(places, page, strict=False))
 
-        return await self._answer(request, page)
+        shares = await asyncio.gather(*map(share_of, {index for index, _ in wanted}))
+        entities = {place: entity for share in shares for place, entity in share.items()}
+        return reply([entities[place] for place in wanted if place in entities])
 
     async def entity(self, request: web.Request) -> web.Response:
         id, most = request.match_info["id"], limit(request, 20)
-        return await self._answer(
-            request,
-            lambda model: _with_records(model, model.entity(model.successor(id) or ""), most),
-            "There is no such entity, and none that it merged into",
-        )
+        missing = "There is no such entity, and none that it merged into"
+        return reply(await _once_found(lambda: self._follow_id(request, id, most), missing))
+
+    async def _follow_id(self, request: web.Request, id: str, most: int) -> Found:
+        """The partition on which it merged away knows into what, but not where that is now."""
+        tried = set()
+        while True:
+            tried.add(id)
+            answers = await self._partitions.ask_all(request, asking.ById(id, most), Found)
+            later = {answer.id for answer in answers} - tried
+            if (found := _together(answers)).value or not later:
+                return found
+            id = later.pop()
 
     async def entity_of(self, request: web.Request) -> web.Response:
-        source, id = request.match_info["source"], request.match_info["id"]
-        most = limit(request, 20)
-        return await self._answer(
-            request,
-            lambda model: _with_records(model, model.entity_of(source, id), most),
-            "There is no such record",
+        record = Member(request.match_info["source"], request.match_info["id"])
+        question = asking.ByRecord(record, limit(request, 20))
+        return reply(
+            await _once_found(lambda: self._find(request, question), "There is no such record")
         )
 
     async def explain(self, request: web.Request) -> web.Response:
         left, right = _member(request, "left"), _member(request, "right")
-        return await self._answer(
-            request, lambda model: model.explain(left, right), "One of the records is not known"
-        )
+
+        async def explained() -> Found:
+            if (found := await self._find(request, asking.Explain(left, right))).value:
+                return found
+            if not (found := await self._find(request, asking.ByRecord(right, None))).value:
+                return found
+            return await self._find(
+                request, asking.Explain(left, right, StoredRecord(**found.value))
+            )
+
+        return reply(await _once_found(explained, "One of the records is not known"))
 
     async def matches(self, request: web.Request) -> web.Response:
         name, settings = self._group.model(request, EntitySettings)
         records = await mapped_body(request, self._group.pipeline, name, settings)
-        most = limit(request, 5)
         assert isinstance(records, Records)
-        fields = records.rows[0].fields or {}
-        return await self._answer(request, lambda model: model.matches(fields, most))
+        question = asking.Matches(records.rows[0].fields or {}, limit(request, 5))
+        found = chain.from_iterable(await self._partitions.ask_all(request, question, list))
+        return reply(sorted(found, key=lambda match: -match["probability"])[: question.most])
 
-    async def _answer(
-        self, request: web.Request, question: Callable[[EntityModel], object], missing: str = ""
-    ) -> web.Response:
-        self._group.model(request, EntitySettings)
-        return await self._group.answer(request, "", question, missing)
+    async def review(self, request: web.Request) -> web.Response:
+        """The partitions take turns."""
+        most = whole_number(request, "limit", range(1, MOST_QUESTIONS + 1), 5)
+        lists = await self._partitions.ask_all(request, asking.Review(most), list)
+        turns = (sorted(filter(None, turn), key=_sureness) for turn in zip_longest(*lists))
+        return reply(list(chain.from_iterable(turns))[:most])
+
+    async def _find(self, request: web.Request, question: asking.Question) -> Found:
+        return _together(await self._partitions.ask_all(request, question, Found))
 
 
-def _with_records(model: EntityModel, entity: Entity | None, most: int) -> object:
-    if entity is None:
-        return None
-    members = [entity.center, *(member for member in entity.members if member != entity.center)]
-    records = [model.record(member.source, member.id) for member in members[:most]]
-    return msgspec.structs.asdict(entity) | {"records": records}
+def _sureness(question: dict[str, float]) -> float:
+    return abs(question["probability"] - 0.5)
+
+
+def _together(answers: list[Found]) -> Found:
+    value = next((answer.value for answer in answers if answer.value), None)
+    return Found(value, any(answer.is_elsewhere for answer in answers))
+
+
+async def _once_found(find: Callable[[], Awaitable[Found]], missing: str) -> object:
+    """What is between two partitions is waited for."""
+    deadline = time.monotonic() + PATIENCE_S
+    while not (found := await find()).value:
+        if not found.is_elsewhere:
+            raise Problem(404, missing)
+        if time.monotonic() > deadline:
+            raise Problem(503, "It may be on its way to another partition")
+    return found.value
 
 
 def _member(request: web.Request, name: str) -> Member:

@@ -13,11 +13,12 @@ import msgspec
 from aiohttp import web
 from yarl import URL
 
+from shoal.workers.steps.routing import partition_of
 from shoal.workers.web.replies import Problem, reply
 from shoal.workers.worker import NotHere, Worker
 
 _FORWARDED = "Shoal-Forwarded"  # holds the pipeline's name
-_PATIENCE_S = 10.0
+PATIENCE_S = 10.0
 NOT_YET = object()  # the answer of a question that did some of its work, and is to be asked again
 
 
@@ -46,33 +47,42 @@ class WorkerGroup:
     ) -> web.Response:
         """Replies with the answer of the model that holds `key`; with 404 if that is None."""
 
-        def encoded(model: Any) -> bytes | None:  # on the work thread: an answer may share state
-            if (found := question(model)) is None:
+        def found(model: Any) -> object:
+            if (answer := question(model)) is None:
                 raise Problem(404, missing)
-            return None if found is NOT_YET else msgspec.json.encode(found)
+            return answer
 
-        async def asked() -> bytes:
-            while not (found := await self.worker.ask(request.match_info["model"], key, encoded)):
-                pass
-            return found
+        name = request.match_info["model"]
+        here = self.asked(name, partition_of(self.pipeline, name, key), found)
+        body = await request.read() if request.method == "POST" else None
+        return reply(msgspec.Raw(await self.here_or_there(request, request.rel_url, here, body)))
 
-        return reply(msgspec.Raw(await self.here_or_there(request, request.rel_url, asked())))
+    async def asked(self, model: str, index: int, question: Callable[[Any], object]) -> bytes:
+        """The answer of a partition on this worker, as JSON."""
 
-    async def here_or_there(self, request: web.Request, path: URL, here: Awaitable[bytes]) -> bytes:
+        def encoded(model: Any) -> bytes | None:  # on the work thread: an answer may share state
+            return None if (found := question(model)) is NOT_YET else msgspec.json.encode(found)
+
+        while not (found := await self.worker.ask(model, index, encoded)):
+            pass
+        return found
+
+    async def here_or_there(
+        self, request: web.Request, path: URL, here: Awaitable[bytes], body: bytes | None = None
+    ) -> bytes:
         """What `here` gives or, if the state is elsewhere, its owner's reply to `path`."""
         forwarded = self.is_forwarded(request)
         try:
-            return await asyncio.wait_for(here, _PATIENCE_S)
+            return await asyncio.wait_for(here, PATIENCE_S)
         except TimeoutError:
             raise Problem(503, "The worker is busy, or is waiting for Kafka") from None
         except NotHere as moved:
             if not moved.url or forwarded:
                 raise Problem(503, "No worker that can be reached holds this state now") from None
-            body = await request.read() if request.method == "POST" else None
             return await self.fetch(moved.url, path, body)
 
     async def fetch(
-        self, url: str, path: URL, body: bytes | None = None, timeout_s: float = _PATIENCE_S + 1
+        self, url: str, path: URL, body: bytes | None = None, timeout_s: float = PATIENCE_S + 1
     ) -> bytes:
         try:
             async with self._session.request(

@@ -39,7 +39,7 @@ from shoal.engine.scmr.constants import (
     SOLID_CANDIDATES,
 )
 from shoal.engine.scmr.state import MAX_OPTIONS, Ints, State, Structs
-from shoal.engine.scmr.store import multimap
+from shoal.engine.scmr.store import multimap, runs
 from shoal.engine.scmr.store.multimap import mix
 
 
@@ -83,14 +83,22 @@ def _rank_words(s: State, start: int, fewest: int) -> int:
 
 @lean_loop
 def _measure(s: State, first: int, end: int) -> None:
-    for key in s.work[0].keys[first:end]:  # a loop of its own, so that the cache misses overlap
-        key.size = s.blocks[multimap.home(s.blocks, key.key)] != 0
-    for key in s.work[0].keys[first:end]:
-        if key.size:
+    keys, saved = s.work[0].keys[first:end], s.saved_blocks
+    for key in keys:  # loops of their own, so that the cache misses overlap
+        key.unsaved = s.blocks[multimap.home(s.blocks, key.key)] != 0
+        key.first = runs.neighbours_start(saved, key.key)
+    for key in keys:
+        key.end = saved[key.first]
+    for key in keys:
+        if key.unsaved:
             at, size = multimap.seek(s.blocks, key.key), 0
             while multimap.slot_at(s.blocks, at + size, key.key) >= 0:
                 size += 1
-            key.size = size
+            key.unsaved = size
+        key.first, key.end = runs.span(saved, key.key)
+        key.size = key.unsaved
+        for at in range(key.first, key.end):
+            key.size += runs.slot_at(saved, at) >= 0
 
 
 @lean_loop
@@ -141,15 +149,15 @@ def join_blocks(s: State, slot: int, joined: Ints) -> None:
             multimap.add(s.blocks, joined[i], slot)
         else:
             joined[i] = -1
-    s.totals[0].postings += size
+    s.work[0].blocks += size
 
 
 @lean_loop
 def leave_blocks(s: State, slot: int, joined: Ints) -> None:
+    runs.forget(s.saved_blocks, slot)
     for key in joined:
         if key >= 0:
-            multimap.remove(s.blocks, key, slot)
-            s.totals[0].postings -= 1
+            s.work[0].blocks -= multimap.remove(s.blocks, key, slot)
 
 
 @lean_loop
@@ -167,13 +175,16 @@ def _vote(s: State, count: int, own: int, source: int) -> int:
     """Ranks the records in the blocks of `keys` by the weight of those that they are in."""
     tally, used, size, most, chance = s.work[0].votes, s.work[0].voted, 0, 0.0, 0.0
     for key in s.work[0].keys[:count]:
-        first = multimap.seek(s.blocks, key.key) if key.size else 0
+        first = multimap.seek(s.blocks, key.key) if key.unsaved else 0
         weight = key.weight * (FULL_BLOCK_VOTE if key.size >= BLOCK_SIZE else 1.0)
         if key.size >= BLOCK_SIZE and own >= 0:  # to share one full block means nothing
             chance = max(chance, 1.01 * weight)
-        for at in range(first, first + key.size):
-            slot = s.blocks[at] & multimap.KEY_MASK
-            if slot == own + 1:
+        for at in range(-key.unsaved, key.end - key.first):
+            if at < 0:
+                slot = s.blocks[first + key.unsaved + at] & multimap.KEY_MASK
+            else:
+                slot = runs.slot_at(s.saved_blocks, key.first + at) + 1
+            if slot == own + 1 or not slot:
                 continue
             cell = slot * 40503 >> 4 & len(tally) - 1
             while tally[cell].slot and tally[cell].slot != slot:

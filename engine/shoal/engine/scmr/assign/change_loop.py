@@ -52,9 +52,10 @@ from shoal.engine.scmr.store import multimap
 
 # A change is `type, slot, argument`, and then the record's hashes for `agreed`. The argument is
 # the start of a new profile, another slot, or how many records a sweep may place. To `REREAD` a
-# record is to take a new profile of it, and to place nothing.
-UPSERT, REPLACE, DELETE, REREAD, JOIN, PART, FOLLOW, GO_ALONG = range(8)
-REVIEW, RECONSIDER, SWEEP, SWEEP_ON = range(8, 12)
+# record is to take a new profile of it, and to place nothing. Nor is anything placed when an
+# entity's records `LEAVE` for another partition, or when they `SETTLE` there.
+UPSERT, REPLACE, DELETE, REREAD, LEAVE, JOIN, PART, FOLLOW, GO_ALONG = range(9)
+REVIEW, RECONSIDER, SWEEP, SWEEP_ON, SETTLE, SETTLED = range(9, 15)
 JOURNAL_ROWS = 512  # the most that one step writes, besides a row for each member that it moves
 _SCANNED = 64  # slots for each record that may be placed again
 
@@ -69,7 +70,7 @@ def _tell_mates(s: State, entity: int, slot: int) -> None:
 
 
 @lean_loop
-def _remove(s: State, slot: int) -> None:
+def _remove(s: State, slot: int, others_stay: bool) -> None:
     entity = entity_of(s, slot)
     touch(s, entity)
     move(s, slot, -1, MOVED)
@@ -77,6 +78,7 @@ def _remove(s: State, slot: int) -> None:
     if not s.entities[entity].size:
         note(s, ENDED, id_of(s, entity), -1)
         end(s, entity)
+    if not (s.entities[entity].size and others_stay):
         return
     if s.entities[entity].size == 1:
         plan(s, PLACE, s.entities[entity].first, -1)
@@ -86,22 +88,31 @@ def _remove(s: State, slot: int) -> None:
 
 
 @lean_loop
+def _count_out(s: State, slot: int, joined: Ints) -> None:
+    """Leaves no hash of its values."""
+    count_tokens(s, slot, -1)
+    leave_blocks(s, slot, joined)
+    s.profiles[slot].low = s.profiles[slot].high = 0
+    for i in range(s.agreed.shape[1]):
+        s.agreed[slot, i] = 0
+
+
+@lean_loop
 def _write(s: State, change: NDArray[np.int64], joined: Ints) -> None:
     type, slot, totals = change[0], change[1], s.totals[0]
     if entity_of(s, slot) >= 0:
-        count_tokens(s, slot, -1)
-        leave_blocks(s, slot, joined)
+        _count_out(s, slot, joined)
         totals.records -= 1
-        if type in (REPLACE, DELETE):
-            _remove(s, slot)
+        if type in (REPLACE, DELETE, LEAVE):
+            _remove(s, slot, type != LEAVE)
     s.profiles[slot].start = change[2]
-    totals.changes += type != REREAD
+    totals.changes += type < REREAD
     are_few = totals.changes < FEW_RECORDS
     totals.credit = _SCANNED * (EARLY_REVIEWS // totals.slots if are_few else REVIEWS)
     if are_few and not totals.unswept:
         totals.unswept = totals.slots
         totals.drift = totals.drift + MARGIN_STEPS * EVERY_RECORD & DRIFT_MASK
-    if type == DELETE:
+    if type in (DELETE, LEAVE):
         return
     totals.records += 1
     s.records[slot].source = s.arena[change[2] + SOURCE]
@@ -214,13 +225,13 @@ def apply(s: State, changes: NDArray[np.int64], joined: Ints, done: int, by_coun
             work.cause = BY_DELETE if change[0] == DELETE else BY_UPSERT
             work.cause = work.cause if change[0] <= DELETE else BY_DECISION
             work.trigger = change[1]
-        if change[0] <= REREAD:
+        if change[0] <= LEAVE:
             if entity_of(s, change[1]) >= 0:
                 want(s, change[1])
             if work.wanted:
                 return done
             totals.slots = max(totals.slots, change[1] + 1)
-            totals.clock = totals.changes + (change[0] != REREAD) if by_count else totals.clock
+            totals.clock = totals.changes + (change[0] < REREAD) if by_count else totals.clock
             _write(s, change, joined[done])
         elif change[0] == REVIEW:
             plan(s, PLACE, change[1], -1)
@@ -232,6 +243,13 @@ def apply(s: State, changes: NDArray[np.int64], joined: Ints, done: int, by_coun
                 totals.cursor = totals.slots - 1
         elif change[0] == SWEEP_ON:
             totals.credit = change[2] * _SCANNED
+        elif change[0] == SETTLE and change[2] < 0:
+            split_off(s, change[1], -1)
+        elif change[0] == SETTLE:
+            touch(s, entity_of(s, change[2]))
+            move(s, change[1], entity_of(s, change[2]), MOVED)
+        elif change[0] == SETTLED:
+            plan(s, DESCRIBE, entity_of(s, change[1]), -1)
         else:
             _obey(s, change[0], change[1], change[2])
         done += 1
@@ -254,4 +272,12 @@ def restore(
         for key in joined[i]:
             if key >= 0:
                 multimap.add(s.blocks, key, slot)
-                totals.postings += 1
+                s.work[0].blocks += 1
+
+
+@lean_kernel
+def withdraw(s: State, slots: Ints, starts: NDArray[np.int64], joined: Ints) -> None:
+    """Undoes `restore`."""
+    for i in range(len(slots)):
+        s.profiles[slots[i]].start = starts[i]
+        _count_out(s, slots[i], joined[i])

@@ -17,6 +17,7 @@ BORN, MERGED, SPLIT, ENDED, SOLIDIFIED, CHANGED, MOVED, CARRIED, RATED, CAUSE = 
 BY_UPSERT, BY_DELETE, BY_DECISION, BY_LEARNING, BY_SETTINGS = range(5)  # causes
 SURE = 50.0  # log-odds
 NO_RIVAL, BARRED = -1, -2
+ADOPTED = 2**30  # added to the generation of an entity that has its id from another partition
 _LONGEST_WALK = 256
 
 
@@ -108,7 +109,7 @@ def end(s: State, entity: int) -> None:
     """Frees the index of an entity that has no members left."""
     row, totals = s.entities[entity], s.totals[0]
     set_density(s, entity, 0)
-    row.generation += 1
+    row.generation = row.generation % ADOPTED + 1
     row.first, totals.free_index, totals.entities = (
         totals.free_index,
         entity + 1,

@@ -11,10 +11,12 @@ from shoal.engine.scmr.compare.similarity import focus, similarity
 from shoal.engine.scmr.constants import REPRESENTATIVES
 from shoal.engine.scmr.state import NEIGHBOURS, State, Struct
 
+MARKS = 255  # of sources; further ones share them
+
 
 @lean_inline
 def _mark(source: int) -> int:
-    return source % 255 + 1
+    return source % MARKS + 1
 
 
 @lean_loop

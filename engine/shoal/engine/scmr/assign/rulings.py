@@ -4,6 +4,8 @@ They may name records that have not arrived, or are deleted: those keep a slot w
 No cannot-link ever lies between two records that must-links join, as such a decision is refused.
 """
 
+import msgspec
+
 from shoal.engine.scmr.assign.change_loop import FOLLOW, JOIN, PART, REVIEW
 from shoal.engine.scmr.assign.dividing import divide
 from shoal.engine.scmr.assign.member_rings import ruling_key
@@ -13,8 +15,17 @@ from shoal.engine.scmr.store.memory import Memory
 from shoal.engine.stores import Store
 
 RULINGS = {"must-link": True, "cannot-link": False, "forget": None}
-_PREFIX = b"d"
+_PREFIX, _EXAMPLES = b"d", b"x"
 _MUST, _CANNOT = b"must", b"cannot"
+
+
+class Examples(msgspec.Struct, tag=True):
+    """The evidence on the pairs that are ruled on in one part of a spread model, for the others."""
+
+    fields: list[str]  # by place
+    terms: bytes  # a row of float16 for each pair
+    are_one: list[int]
+    weights: list[float]
 
 
 class Rulings:
@@ -25,6 +36,14 @@ class Rulings:
         self._apart = self.count = 0
         for key, value in store.scan(_PREFIX):
             self._set(int.from_bytes(key[1:5]), int.from_bytes(key[5:]), value == _MUST)
+        self.elsewhere = {
+            int.from_bytes(key[1:]): msgspec.msgpack.decode(value, type=Examples)
+            for key, value in store.scan(_EXAMPLES)
+        }
+
+    def keep_examples(self, partition: int, examples: Examples) -> None:
+        self.elsewhere = dict(sorted((self.elsewhere | {partition: examples}).items()))
+        self.unsaved[_EXAMPLES + partition.to_bytes(4)] = msgspec.msgpack.encode(examples)
 
     def between(self, a: int, b: int) -> bool | None:
         return self.of.get(a, {}).get(b)

@@ -1,11 +1,20 @@
 """The `embedding` kind: a sentence's meaning as a unit vector. Needs the `embeddings` extra."""
 
+from functools import cache
+from typing import Any
+
 import numpy as np
 
 from shoal.engine.scmr.compare.folding import HINT, Reading, to_ascii
 from shoal.schemas.errors import UsageError
 
 _BANDS = (5,) * 4 + (8,) * 8  # signs in each. Short ones miss less, but their blocks fill sooner
+
+
+@cache
+def _loaded(kind: Any, model: str) -> Any:
+    """One for the map agent and all partitions."""
+    return kind(model, device="cpu")
 
 
 class Embedder:
@@ -16,7 +25,7 @@ class Embedder:
             raise UsageError(
                 "a field of kind `embedding` needs the extra: pip install '.[embeddings]'"
             ) from None
-        self._model = SentenceTransformer(model, device="cpu")
+        self._model = _loaded(SentenceTransformer, model)
 
     def embed(self, text: str) -> bytes:
         """One text at a time, as the other texts of a batch would change the last digits."""

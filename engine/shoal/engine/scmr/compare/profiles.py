@@ -102,21 +102,27 @@ def holders_of(lexicon: Structs, counts: Ints, text: Text, buffer: Ints) -> int:
 
 @lean_kernel
 def write_profiles(
-    s: State, text: Text, heads: NDArray[np.int64], columns: Ints, numbers: Ints, buffer: Ints
-) -> None:
-    """Appends a profile for each head: `values, source, scope, start`, of which it sets the last.
+    lexicon: Structs,
+    arena: Ints,
+    end: int,
+    text: Text,
+    heads: NDArray[np.int64],
+    numbers: Ints,
+    buffer: Ints,
+) -> int:
+    """Writes a profile for each head: `values, scope, start`, of which it sets the last.
 
     `numbers` holds, for each value that has any: its place, their count and their float32 bits.
+    Until `name_columns`, a field's column is its place in its record. Returns the new `end`.
     """
-    arena, symbols, words = s.arena, buffer[:_SYMBOL_CELLS], buffer[_SYMBOL_CELLS:]
-    end = max(s.work[0].arena, 1)
+    symbols, words = buffer[:_SYMBOL_CELLS], buffer[_SYMBOL_CELLS:]
     at = value = number = 0
     for head in heads:
         start, end = end, end + HEAD
         fields = characters = 0
-        for _ in range(head[0]):
+        for place in range(head[0]):
             limit = min(MAX_FIELD_CHARACTERS, (MAX_CHARACTERS - characters) // 4)
-            length, count = split(s.lexicon, text, at, limit, symbols, words)
+            length, count = split(lexicon, text, at, limit, symbols, words)
             spelling, bag = _hash_value(symbols, length, words, count)
             is_a_word = False
             for i in range(count):
@@ -134,7 +140,7 @@ def write_profiles(
             if numbers[number] == value:
                 size, number = numbers[number + 1], number + 2
             if length and fields < MAX_COMPARED_FIELDS:
-                arena[end + COLUMN], arena[end + GRAM_COUNT] = columns[value], length
+                arena[end + COLUMN], arena[end + GRAM_COUNT] = place, length
                 arena[end + WORD_COUNT], arena[end + NUMBER_COUNT] = count, size
                 arena[end + SPELLING], arena[end + BAG] = spelling, bag
                 symbols[length] = before = 0
@@ -148,9 +154,21 @@ def write_profiles(
                 end, fields, characters = next_field(arena, end), fields + 1, characters + length
             at, value, number = at + 1, value + 1, number + size
         arena[start + LENGTH], arena[start + FIELD_COUNT] = end - start, fields
-        arena[start + SOURCE], arena[start + SCOPE] = head[1], head[2]
-        head[3] = start
-    s.work[0].arena = end
+        arena[start + SOURCE], arena[start + SCOPE] = 0, head[1]
+        head[2] = start
+    return end
+
+
+@lean_kernel
+def name_columns(arena: Ints, starts: NDArray[np.int64], columns: Ints) -> None:
+    """`columns` holds, for each profile: its source, how many values it had, and their columns."""
+    at = 0
+    for start in starts:
+        arena[start + SOURCE], field = columns[at], start + HEAD
+        for _ in range(arena[start + FIELD_COUNT]):
+            arena[field + COLUMN] = columns[at + 2 + arena[field + COLUMN]]
+            field = next_field(arena, field)
+        at += 2 + columns[at + 1]
 
 
 @lean_loop
@@ -169,6 +187,13 @@ def count_tokens(s: State, slot: int, step: int) -> None:
                 low, high = (low | bit, high) if arena[at] >> 26 & 1 else (low, high | bit)
         field = next_field(arena, field)
     s.profiles[slot].low, s.profiles[slot].high = low, high
+
+
+@lean_kernel
+def note_holders(s: State) -> None:
+    """For counts that were not made by `count_tokens`."""
+    for gram in range(GRAMS):
+        s.work[0].gram_holders[gram] = log_holders(s.counts, gram)
 
 
 @lean_inline

@@ -28,7 +28,7 @@ def _read(value: object) -> Value:
 
 
 def propose(pairs: Structs, memory: Memory) -> Iterator[tuple[int, int]]:
-    """Pairs of fields to make one, best first. No source has a column in both."""
+    """Pairs of fields to make one, best first. Each is weighed after the last has been taken."""
     ontology, table, records = memory.ontology, memory.s.columns, memory.s.records
     holders: dict[int, set[int]] = defaultdict(set)
     for (source, _), field in zip(ontology.columns[1:], table["field"][1:].tolist(), strict=False):
@@ -61,7 +61,6 @@ def propose(pairs: Structs, memory: Memory) -> Iterator[tuple[int, int]]:
             matches.append((values(a), values(b)))
     for key in agreeing_fields(matches, holders):
         a, b = table["field"][list(key)].tolist()
-        declared = all(ontology.declared(ontology.columns[field][1]) for field in (a, b))
-        if holders[a].isdisjoint(holders[b]) and not declared:
+        if ontology.may_align(a, b):
             holders[a] = holders[b] = holders[a] | holders[b]
             yield a, b

@@ -78,7 +78,7 @@ def best_questions(memory: Memory, rulings: Rulings, limit: int) -> list[tuple[i
     ends = np.column_stack((sample.pairs["left"], sample.pairs["right"])).astype(np.int64)
     pairs = teaching.pairs_of(s, sample)
     ruled = teaching.ruled_pairs(memory, rulings)
-    belief = teaching.believe(teaching.answers_to(memory, ruled), pairs)
+    belief = teaching.believe(teaching.all_answers(memory, rulings, ruled), pairs)
     entities, is_open = s.records["entity"][ends], _are_open(s, rulings, ends)
     stakes = _stakes(memory, ends, pairs.odds, len(window) / len(slots))
     worth = Worth(belief, pairs.terms, pairs.odds - s.lesson["threshold"], stakes)

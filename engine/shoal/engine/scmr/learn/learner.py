@@ -3,7 +3,9 @@
 The sample is drawn afresh from the live records each time, so nothing learned keeps a value.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
+from zlib import crc32
 
 import msgspec
 import numpy as np
@@ -11,16 +13,17 @@ import numpy as np
 from shoal.engine.scmr import constants, state
 from shoal.engine.scmr.assign import member_rings
 from shoal.engine.scmr.assign.change_loop import SWEEP, SWEEP_ON
-from shoal.engine.scmr.assign.rulings import Rulings
+from shoal.engine.scmr.assign.rulings import Examples, Rulings
 from shoal.engine.scmr.compare.features import ACROSS, WITHIN, Whole
 from shoal.engine.scmr.learn import fields
 from shoal.engine.scmr.learn.alignment import propose
 from shoal.engine.scmr.learn.prior import shipped
 from shoal.engine.scmr.learn.sample import Sample, Slots, draw, gather, strangers
 from shoal.engine.scmr.learn.survey import Surveyor
-from shoal.engine.scmr.learn.teaching import install, teach
+from shoal.engine.scmr.learn.teaching import examples_of, install, ruled_pairs, teach
 from shoal.engine.scmr.state import Floats
 from shoal.engine.scmr.store.memory import Memory
+from shoal.engine.scmr.store.ontology import Column
 from shoal.engine.stores import Store
 from shoal.engine.threads import one_thread
 from shoal.schemas.outputs.entities import EntityEvent
@@ -39,6 +42,7 @@ class _Learned(msgspec.Struct):
     outdated: bool = False  # whether another prior made the placements
     lesson: bytes = b""  # its weights, likewise
     decisions: int = 0  # since the last fit
+    shared: int = 0  # a digest of the ruled pairs that other partitions have been shown
 
 
 class Fit(NamedTuple):
@@ -73,8 +77,10 @@ def _floor(sample: Sample, odds: Floats, across: int) -> float:
 class Learner:
     def __init__(self, memory: Memory, rulings: Rulings, store: Store, afresh: bool) -> None:
         """It fits `afresh` where what was learned belongs to other settings."""
-        self._memory, self._s, self._prior, self._unsaved = memory, memory.s, shipped(), False
+        self._memory, self._prior, self._unsaved = memory, shipped(), False
         self._rulings = rulings
+        self.propose_elsewhere: Callable[[Column, Column], None] | None = None  # what to align
+        self.share_examples: Callable[[Examples], None] | None = None
         stored = store.get(_KEY)
         self._learned = msgspec.msgpack.decode(stored, type=_Learned) if stored else _Learned()
         self._s.sources["sparse"][self._learned.sparse] = True
@@ -93,6 +99,10 @@ class Learner:
             slots = draw(memory, memory.window_slots())
             fields.study(memory, slots)
             self._fit(self._gather(slots))
+
+    @property
+    def _s(self) -> state.State:
+        return self._memory.s
 
     @property
     def _context_bytes(self) -> np.ndarray:
@@ -143,13 +153,14 @@ class Learner:
         self._unsaved = memory.ontology.unsaved = True
         window = memory.window_slots()
         if not len(window):
+            self._share()
             return Fit([])
         slots, columns = draw(memory, window), len(memory.ontology.columns)
         if age >= 2 * learned.inferred[0] or columns > learned.inferred[1]:
             learned.inferred = age, columns
             fields.study(memory, slots)
         sample = self._gather(slots)
-        events = self._align(sample, window)
+        events = self._align(sample)
         if events:
             fields.study(memory, slots)
         if events or fields.mute_noise(memory, sample):
@@ -158,9 +169,17 @@ class Learner:
         after = self._fit(sample)
         overruled = np.abs(after - before)[((before > 0) != (after > 0)) & has_decisions]
         overturned = self._note_drift(sample, before, after, overruled.max(initial=0))
+        self._share()
         learned.due += _wait(changes, age, overturned)
         memory.command((SWEEP, 0, 2**40 if finishing else constants.AT_ONCE))
         return Fit(events, len(overruled) > 0)
+
+    def _share(self) -> None:
+        if self.share_examples:
+            ruled = ruled_pairs(self._memory, self._rulings)
+            if (digest := crc32(ruled.tobytes())) != self._learned.shared:
+                self._learned.shared = digest
+                self.share_examples(examples_of(self._memory, ruled))
 
     def _gather(self, slots: Slots) -> Sample:
         return gather(self._memory, slots, constants.SAMPLED_CANDIDATES, strangers(slots))
@@ -207,18 +226,24 @@ class Learner:
         self._learned.sparse = np.flatnonzero(sparse & ~unique).tolist()
         return bool((sparse != before).any())
 
-    def _align(self, sample: Sample, window: Slots) -> list[EntityEvent]:
-        memory, ontology, events = self._memory, self._memory.ontology, []
-        sources = list(ontology.sources)
-        for a, b in propose(sample.pairs, memory):
-            for column in ontology.align(a, b):
-                source, name = ontology.columns[column]
-                to = ontology.field_name(column)
-                events.append(EntityEvent("mapped", source=sources[source], field=name, to=to))
+    def _align(self, sample: Sample) -> list[EntityEvent]:
+        ontology, events = self._memory.ontology, []
+        for pair in propose(sample.pairs, self._memory):
+            if self.propose_elsewhere:
+                self.propose_elsewhere(*map(ontology.first_column, pair))
+            else:
+                events += ontology.align(*ontology.by_precedence(*pair))
+        self.follow_alignment(events)
+        return events
+
+    def follow_alignment(self, events: list[EntityEvent]) -> None:
+        memory, ontology = self._memory, self._memory.ontology
         if events:  # merged records name their fields anew
-            records = self._s.records[window]
+            records = self._s.records[memory.window_slots()]
             mapped = [ontology.sources[event.source or ""] for event in events]
             for entity in np.unique(records["entity"][np.isin(records["source"], mapped)]).tolist():
                 member_rings.touch(self._s, entity - 1)
                 memory.read_journal()
-        return events
+
+    def study_again(self) -> None:
+        self._learned.inferred = 0, 0

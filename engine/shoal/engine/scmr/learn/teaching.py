@@ -10,14 +10,16 @@ from typing import NamedTuple
 import numpy as np
 
 from shoal.engine.scmr import constants
-from shoal.engine.scmr.assign.rulings import Rulings
+from shoal.engine.scmr.assign.rulings import Examples, Rulings
 from shoal.engine.scmr.compare import lesson
 from shoal.engine.scmr.compare.features import LEVELS
+from shoal.engine.scmr.learn.fields import by_place
 from shoal.engine.scmr.learn.sample import Sample, Slots, gather, scattered
 from shoal.engine.scmr.learn.survey import Table, sigmoid
 from shoal.engine.scmr.state import Floats, State
 from shoal.engine.scmr.store.memory import Memory
 
+_SHARED_BYTES = 800_000  # of examples, so that they fit one message
 _TERMS = 250  # the most varied are kept, which bounds the work for wide records
 _STEPS, _TRUSTING_STEPS = 20, 4
 _LONGEST_STEP, _SETTLED = 3.0, 0.05  # log-odds
@@ -54,8 +56,8 @@ def install(s: State, weights: Floats) -> None:
 
 def teach(memory: Memory, rulings: Rulings, sample: Sample) -> None:
     weights, ruled = np.zeros(lesson.MOST_WEIGHTS, np.float32), ruled_pairs(memory, rulings)
-    if len(ruled):
-        belief = believe(answers_to(memory, ruled), pairs_of(memory.s, sample))
+    if len(ruled) or any(examples.are_one for examples in rulings.elsewhere.values()):
+        belief = believe(all_answers(memory, rulings, ruled), pairs_of(memory.s, sample))
         weights[belief.kept] = belief.scales * belief.mean
         weights[: lesson.ODDS] -= belief.centre @ weights[belief.kept]
     install(memory.s, weights)
@@ -69,7 +71,7 @@ def ruled_pairs(memory: Memory, rulings: Rulings) -> Slots:
     return ruled[scattered(np.arange(len(ruled)))[: constants.TAUGHT_PAIRS]]
 
 
-def answers_to(memory: Memory, ruled: Slots) -> Answers:
+def _answers_to(memory: Memory, ruled: Slots) -> Answers:
     """A pair from large entities is placed by their other members, and is ruled on where those
     mislead. So it says less about pairs."""
     s, sample = memory.s, gather(memory, ruled[:, 0].copy(), 0, ruled[:, 1:2].copy())
@@ -77,6 +79,41 @@ def answers_to(memory: Memory, ruled: Slots) -> Answers:
     records = np.where(ruled[:, 2], sizes[:, 0], sizes.sum(axis=1))
     weights = np.minimum(constants.PLAIN_ANSWER / records, 1)
     return Answers(pairs_of(s, sample), ruled[:, 2], weights)
+
+
+def _placed_fields(memory: Memory) -> list[str]:
+    return ["", *(memory.ontology.field_name(field) for field in by_place(memory)["field"][1:])]
+
+
+def examples_of(memory: Memory, ruled: Slots) -> Examples:
+    (terms, _), are_one, weights = _answers_to(memory, ruled)
+    most = _SHARED_BYTES // (2 * terms.shape[1])
+    packed = terms[:most].astype(np.float16).tobytes()
+    return Examples(
+        _placed_fields(memory), packed, are_one[:most].tolist(), weights[:most].tolist()
+    )
+
+
+def all_answers(memory: Memory, rulings: Rulings, ruled: Slots) -> Answers:
+    """With those of other partitions, where fields have other places."""
+    (terms, _), are_one, weights = _answers_to(memory, ruled)
+    places, parts = _placed_fields(memory), [(terms, are_one, weights)]
+    for given in (examples for examples in rulings.elsewhere.values() if examples.are_one):
+        theirs = np.frombuffer(given.terms, np.float16).reshape(len(given.are_one), -1)
+        ours = np.zeros((len(theirs), terms.shape[1]), np.float32)
+        ours[:, : lesson.FIELD_TERMS] = theirs[:, : lesson.FIELD_TERMS]
+        for place, name in enumerate(given.fields):
+            if name in places:
+                ours[:, _terms_of(places.index(name))] = theirs[:, _terms_of(place)]
+        parts.append((ours, np.array(given.are_one), np.array(given.weights)))
+    terms, are_one, weights = map(np.concatenate, zip(*parts, strict=True))
+    kept = np.sort(scattered(np.arange(len(terms)))[: constants.TAUGHT_PAIRS])
+    return Answers(Pairs(terms[kept], terms[kept, lesson.ODDS]), are_one[kept], weights[kept])
+
+
+def _terms_of(place: int) -> slice:
+    first = lesson.FIELD_TERMS + place * lesson.TERMS_A_FIELD
+    return slice(first, first + lesson.TERMS_A_FIELD)
 
 
 def pairs_of(s: State, sample: Sample) -> Pairs:

@@ -12,8 +12,7 @@ from msgspec.structs import replace
 
 from shoal.engine.scmr.mirroring.shelf import Place, Shelf
 from shoal.engine.scmr.mirroring.truncating import Truncates, was_before
-from shoal.engine.scmr.store.catalog import Entry, TableRow, is_too_large, size_of
-from shoal.engine.scmr.store.memory import Memory
+from shoal.engine.scmr.store.catalog import Catalog, Entry, TableRow, is_too_large, size_of
 from shoal.engine.stores import Store
 from shoal.schemas.rows import Change, Reason
 from shoal.schemas.values.text import as_text
@@ -25,10 +24,10 @@ Fault = tuple[Reason, str]
 
 
 class Mirror:
-    def __init__(self, memory: Memory, store: Store, write: Callable[[Entry], None]) -> None:
+    def __init__(self, catalog: Catalog, store: Store, write: Callable[[Entry], None]) -> None:
         """`write` takes an upsert or a delete of one record."""
-        self._catalog, self._write = memory.catalog, write
-        self._shelf, self._truncates = Shelf(store), Truncates(memory, store)
+        self._catalog, self._write = catalog, write
+        self._shelf, self._truncates = Shelf(store), Truncates(catalog, store)
         self._lately_deleted: dict[tuple[str, str], Entry] = {}  # by source and change of key
         self._now_ms = 0
 
@@ -232,7 +231,8 @@ def _completed(entry: Entry, earlier: Entry | None) -> Entry:
                     for own, value in earlier.fields.items()
                     if own == name or (start and own.startswith(start) and own not in fields)
                 }
-            lacks += [name] if None in parts.get(name, ()) or name in before.lacks else []
+            is_unseen = name in before.lacks or not (earlier.row or earlier.fields)
+            lacks += [name] if is_unseen or None in parts.get(name, ()) else []
         row.is_selected |= before.is_selected
         row.parts, row.lacks = parts or None, tuple(lacks)
         row.awaits = before.awaits

@@ -7,10 +7,8 @@ may be here already: their places in the database's log tell them apart.
 from collections.abc import Iterator
 
 import msgspec
-import numpy as np
 
-from shoal.engine.scmr.store.catalog import Entry
-from shoal.engine.scmr.store.memory import Memory
+from shoal.engine.scmr.store.catalog import Catalog, Entry
 from shoal.engine.stores import Store
 from shoal.schemas.rows import Logged
 
@@ -42,8 +40,8 @@ def _follows(truncate: Entry, entry: Entry, is_next: bool) -> bool:
 
 
 class Truncates:
-    def __init__(self, memory: Memory, store: Store) -> None:
-        self._memory, self._saved = memory, store.get(_KEY) or msgspec.json.encode(_Progress())
+    def __init__(self, catalog: Catalog, store: Store) -> None:
+        self._catalog, self._saved = catalog, store.get(_KEY) or msgspec.json.encode(_Progress())
         self._progress = msgspec.json.decode(self._saved, type=_Progress)
 
     @property
@@ -67,11 +65,10 @@ class Truncates:
 
     def step(self) -> Iterator[Entry]:
         """The next records to delete."""
-        progress, catalog = self._progress, self._memory.catalog
+        progress, catalog = self._progress, self._catalog
         first = progress.cursor or 0
         progress.cursor = first + _STEP if first + _STEP < catalog.slots else None
-        slots = first + np.flatnonzero(self._memory.s.records["entity"][first : first + _STEP])
-        return filter(self.undoes, map(catalog.get, slots.tolist()))
+        return (e for e in catalog.entries(first, _STEP) if e.fields is not None and self.undoes(e))
 
     def save(self) -> dict[bytes, bytes]:
         saved, self._saved = self._saved, msgspec.json.encode(self._progress)

@@ -66,6 +66,7 @@ def edition_of(
             field: sorted(
                 {*former.former_names.get(source, {}).get(field, ())}
                 | {name for name, old in former.paths.get(source, {}).items() if old == wanted}
+                - {field}
             )
             for field, wanted in fields.items()
         }

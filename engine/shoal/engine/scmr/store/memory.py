@@ -1,152 +1,137 @@
 """The state with its records: applies changes, moves records in and out of memory, and saves.
 
 The window decides which entities are solid. The arena is only a cache of the store: it holds the
-window's profiles, and whichever others were wanted since the window last moved.
+profiles that were written or wanted since the model opened, until their entities solidify.
 """
 
 import math
 from array import array
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import islice
 
 import numpy as np
 from numpy.typing import NDArray
 
+from shoal.engine.jit import lean_kernel
 from shoal.engine.scmr.assign import change_loop, member_rings
-from shoal.engine.scmr.compare.lexicon import shared_lexicon
 from shoal.engine.scmr.compare.profiles import compact
-from shoal.engine.scmr.compare.reader import Reader
-from shoal.engine.scmr.constants import MAX_KEYS
-from shoal.engine.scmr.state import PAGE_ROWS, Ints, Structs, grow, new_state
+from shoal.engine.scmr.compare.reader import read_profiles
+from shoal.engine.scmr.state import PAGE_ROWS, Ints, State, Structs, grow
 from shoal.engine.scmr.store import multimap
-from shoal.engine.scmr.store.catalog import Catalog, Entry
-from shoal.engine.scmr.store.edition import Edition
+from shoal.engine.scmr.store.catalog import Entry
+from shoal.engine.scmr.store.indexes import NO_BLOCKS, ONTOLOGY, PAGES, TOTALS, Indexes
 from shoal.engine.scmr.store.ontology import Ontology
 from shoal.engine.stores import Store
+from shoal.schemas.rows import Prepared
 from shoal.schemas.settings.entities import EntitySettings
 
-CHUNK = 256  # changes that go to the loops together
-_NO_BLOCKS = np.full(MAX_KEYS, -1, np.int32).tobytes()
 _ARENA_SLACK = 1.1  # it is most of the memory, and moving it all takes a microsecond a record
 _MIGRATED = 2000  # records that one save writes again with their new blocks
-_PAGES, _TOTALS, _ONTOLOGY = b"p", b"totals", b"ontology"
 
-Write = tuple[int, Entry, Entry | None]  # a slot, its new entry and its old one
+Write = tuple[int, Entry, Entry | None, Prepared | None]  # a slot, its new entry and its old one
+
+
+@lean_kernel
+def _list_window(s: State, out: NDArray[np.int64]) -> int:
+    count = 0
+    for slot in range(s.totals[0].slots):
+        entity = s.records[slot].entity
+        if entity and not s.entities[entity - 1].solid and count < len(out):
+            out[count] = slot
+            count += 1
+    return count
 
 
 class Memory:
     def __init__(
-        self, settings: EntitySettings, unique: Iterable[str], store: Store, edition: Edition
+        self,
+        settings: EntitySettings,
+        unique: Iterable[str],
+        store: Store,
+        indexes: Indexes,
+        has_own_clock: bool = True,
     ) -> None:
-        self.s = s = new_state(bool(settings.scope) + len(settings.must_agree), shared_lexicon())
+        while indexes.catch_up():
+            pass
+        self._indexes, self.catalog, self.speller = indexes, indexes.catalog, indexes.speller
+        s, self.edition, self._is_scoped = indexes.s, self.catalog.edition, bool(settings.scope)
         self.totals, self.work = s.totals[0], s.work[0]
-        self.edition, self.catalog = edition, Catalog(store, edition)
         s.lesson["threshold"] = math.log(settings.threshold / (1 - settings.threshold))
-        self.ontology = Ontology(s, settings, unique, store.get(_ONTOLOGY))
-        self.reader = Reader(s, settings, self.ontology)
+        self.ontology = Ontology(s, settings, unique, store.get(ONTOLOGY))
         self.journal: list[int] = []  # three numbers a row
         self.indexed_in = np.zeros(0, np.int32)  # by slot: see `word_index`. A change clears it
         self._before: dict[int, Entry] = {}  # what the loops know records by while changes apply
-        self._held = array("q")  # slots that have had a profile since it was last tidied
-        self._by_count = settings.window.records is not None
-        self.is_new = store.get(_TOTALS) is None
-        self._saved_totals = store.get(_TOTALS) or s.totals.tobytes()
+        self.by_count = has_own_clock and settings.window.records is not None
+        self.is_new = store.get(TOTALS) is None
+        self._saved_totals = store.get(TOTALS) or bytes(s.totals.nbytes)
         self._compact_at = len(s.arena)
-        self._new_blocks: dict[int, bytes] = {}  # of stored records of an older spelling
-        self._load(store)
-
-    def _load(self, store: Store) -> None:
-        s = self.s
         s.totals[:] = np.frombuffer(self._saved_totals, s.totals.dtype)
-        self.make_room()
-        for key, value in store.scan(_PAGES):
-            table, first = self._page(int.from_bytes(key[1:]))
-            grow(table, first + PAGE_ROWS)
-            rows = table.view(np.uint8).reshape(len(table), -1)[first : first + PAGE_ROWS]
-            # A record of format 1 ends before its neighbourhood.
-            rows[:, : len(value) // PAGE_ROWS] = np.frombuffer(value, np.uint8).reshape(
-                PAGE_ROWS, -1
-            )
         self.work["largest"] = s.entities["size"].max()
-        if self._by_count:  # the window may have been one of time
-            self.totals["clock"] = self.totals["changes"]
-            s.entities["touched"] = np.minimum(s.entities["touched"], self.totals["clock"])
-        multimap.reserve(s.blocks, int(self.totals["postings"]), CHUNK * MAX_KEYS)
-        stored, self.totals["postings"] = self.catalog.load(), 0
-        while chunk := list(islice(stored, CHUNK)):
-            self.make_room()
-            slots, entries = np.array([slot for slot, _ in chunk], np.int32), [e for _, e in chunk]
-            end = int(self.work["arena"])
-            joined, anew = (
-                self._blocks(entries),
-                np.array([e.spelling != self.edition.spelling for e in entries]),
-            )
-            multimap.reserve(s.blocks, int(self.totals["postings"]), joined.size)
-            change_loop.restore(s, slots, self.reader.profile(entries), joined, anew)
-            self._new_blocks.update(
-                zip(slots[anew].tolist(), map(bytes, joined[anew]), strict=True)
-            )
-            if s.agreed.shape[1]:
-                s.agreed[slots] = [self.reader.agreed(entry.fields or {}) for entry in entries]
-            solid = self._solid(slots)
-            s.profiles["start"][slots[solid]] = 0
-            self._held.extend(slots[~solid].tolist())
-            compact(s, slots[~solid].astype(np.int64), end)
         self.make_room()
+        # The window's slots, and those that have had a profile since it was last tidied
+        self._held = array("q", self.window_slots().tobytes())
+        if self.by_count:
+            self.set_clock(int(self.totals["changes"]))
 
-    def _page(self, page: int) -> tuple[Structs, int]:
-        return self.s.entities if page % 2 else self.s.records, page // 2 * PAGE_ROWS
+    @property
+    def s(self) -> State:
+        return self._indexes.s
+
+    def set_clock(self, clock: int) -> None:
+        if clock < self.totals["clock"]:  # the window was one of time, or on another clock
+            touched = self.s.entities["touched"]
+            self.s.unsaved[np.flatnonzero(touched > clock) // PAGE_ROWS * 2 + 1] = True
+            np.minimum(touched, clock, out=touched)
+        self.totals["clock"] = clock
 
     def _solid(self, slots: Structs) -> NDArray[np.bool_]:
         solid: NDArray[np.bool_] = self.s.entities["solid"][self.s.records["entity"][slots] - 1] > 0
         return solid
 
-    @staticmethod
-    def _blocks(entries: Iterable[Entry | None]) -> Ints:
-        joined = b"".join([(entry and entry.blocks) or _NO_BLOCKS for entry in entries])
-        return np.frombuffer(bytearray(joined), np.int32).reshape(-1, MAX_KEYS)
+    def holders(self, value: object) -> int:
+        return self.speller.holders(self.s.counts, value)
+
+    def _profile(
+        self, entries: Sequence[Entry], spelled: Sequence[bytes | None] = ()
+    ) -> NDArray[np.int64]:
+        return read_profiles(self.s, self.speller, self.ontology, entries, spelled)
 
     def make_room(self) -> None:
-        s, slots = self.s, max(self.catalog.slots, int(self.totals["slots"]))
-        grow(s.records, slots)
-        grow(s.profiles, slots)
-        grow(s.agreed, slots)
-        grow(s.entities, int(self.totals["indexes"]) + 2 * change_loop.JOURNAL_ROWS)
-        grow(s.unsaved, 2 * max(len(s.records), len(s.entities)) // PAGE_ROWS)
-        grow(s.journal, int(self.work["largest"]) + 8 * change_loop.JOURNAL_ROWS)
+        self._indexes.make_room(
+            max(self.catalog.slots, int(self.totals["slots"])),
+            int(self.totals["indexes"]) + 2 * change_loop.JOURNAL_ROWS,
+        )
+        grow(self.s.journal, int(self.work["largest"]) + 8 * change_loop.JOURNAL_ROWS)
 
     def write(self, writes: Sequence[Write], type: int = change_loop.UPSERT) -> None:
         """Applies up to `CHUNK` upserts and deletes, each of another slot."""
-        s, reader = self.s, self.reader
-        table = np.zeros((len(writes), 3 + s.agreed.shape[1]), np.int64)
-        table[:, 0] = type
-        table[:, 1] = slots = [slot for slot, _, _ in writes]
-        self._held.extend(slots)
-        table[:, 2] = reader.profile([entry for _, entry, _ in writes])
-        self._before = {slot: old for slot, _, old in writes if old}
-        for row, (_, entry, old) in enumerate(writes):
-            if entry.fields is None:
-                table[row, 0], table[row, 2] = change_loop.DELETE, 0
-            elif s.agreed.shape[1]:
-                table[row, 3:] = reader.agreed(entry.fields)
-                if old and old.fields is not None:
-                    moved = reader.scope(old.fields) != reader.scope(entry.fields)
-                    table[row, 0] = change_loop.REPLACE if moved else type
-        joined = self._blocks([old for _, _, old in writes])
-        for row, slot in enumerate(slots if self._new_blocks else ()):
-            if blocks := self._new_blocks.pop(slot, None):
-                joined[row] = np.frombuffer(blocks, np.int32)
-        multimap.reserve(s.blocks, int(self.totals["postings"]), joined.size)
         self.make_room()
+        s, (slots, entries, olds, prepared) = self.s, zip(*writes, strict=True)
+        table = np.zeros((len(writes), 3 + s.agreed.shape[1]), np.int64)
+        table[:, 0], table[:, 1] = type, slots
+        table[:, 2] = self._profile(entries, [one and one.profile for one in prepared])
+        self._held.extend(slots)
+        self._before = {slot: old for slot, old in zip(slots, olds, strict=True) if old}
+        if gone := [row for row, entry in enumerate(entries) if entry.fields is None]:
+            table[gone, 0], table[gone, 2] = max(type, change_loop.DELETE), 0
+        if s.agreed.shape[1]:
+            table[:, 3:] = [
+                one.agreed if one else self.speller.agreed(entry.fields or {})
+                for entry, one in zip(entries, prepared, strict=True)
+            ]
+        if self._is_scoped:
+            scopes = s.agreed[table[:, 1], 0]
+            has_moved = (table[:, 0] == change_loop.UPSERT) & (scopes > 0) & (scopes != table[:, 3])
+            table[has_moved, 0] = change_loop.REPLACE
+        joined = self._indexes.blocks_of(zip(slots, olds, strict=True))
+        multimap.reserve(s.blocks, int(self.work["blocks"]), joined.size)
         self.indexed_in[table[table[:, 1] < len(self.indexed_in), 1]] = 0
-        if self.totals["solid_records"]:
-            live = [slot for slot, old in self._before.items() if old.fields is not None]
-            self._hold([slot for slot in live if not s.profiles["start"][slot]])
+        live = [slot for slot, old in self._before.items() if old.fields is not None]
+        self._hold([slot for slot in live if not s.profiles["start"][slot]])
         self._apply(table, joined)
         self._before = {}
-        blocks, width = joined.tobytes(), len(_NO_BLOCKS)
-        for row, (_, entry, _) in enumerate(writes):
+        blocks, width = joined.tobytes(), len(NO_BLOCKS)
+        for row, entry in enumerate(entries):
             if entry.fields is not None:
                 entry.blocks = blocks[row * width : (row + 1) * width]
                 entry.spelling, entry.embedder = self.edition.spelling, self.edition.embedder
@@ -154,13 +139,11 @@ class Memory:
     def command(self, *rows: tuple[int, int, int]) -> None:
         """Applies changes other than upserts and deletes."""
         if rows:
-            self._apply(np.array(rows, np.int64), self._blocks([None]))
+            self._apply(np.array(rows, np.int64), self._indexes.blocks_of([(-1, None)]))
 
     def _apply(self, table: NDArray[np.int64], joined: Ints) -> None:
         done = 0
-        while (done := change_loop.apply(self.s, table, joined, done, self._by_count)) <= len(
-            table
-        ):
+        while (done := change_loop.apply(self.s, table, joined, done, self.by_count)) <= len(table):
             if not self._fetch():
                 self.read_journal()
                 self.make_room()
@@ -184,7 +167,7 @@ class Memory:
         if not slots:
             return
         entries = [self._before.get(slot) or self.catalog.get(slot) for slot in slots]
-        self.s.profiles["start"][slots] = self.reader.profile(entries)
+        self.s.profiles["start"][slots] = self._profile(entries)
         self._held.extend(slots)
 
     def fetching[T](self, read: Callable[[], T]) -> T:
@@ -198,25 +181,25 @@ class Memory:
     def borrowing(self, entries: Sequence[Entry]) -> Iterator[list[int]]:
         """Where the profiles of records start that are only asked about."""
         end = int(self.work["arena"])
-        starts = self.reader.profile(entries).tolist()
+        starts = self._profile(entries).tolist()
         own_end = int(self.work["arena"])
         yield starts
         if self.work["arena"] == own_end:
             self.work["arena"] = end
 
     def _held_slots(self) -> NDArray[np.int64]:
-        """The records with a profile in the arena, in order."""
+        """The records in the window or in the arena, in order."""
         slots = np.sort(np.frombuffer(self._held, np.int64), kind="stable")
-        slots = slots[(np.diff(slots, prepend=-1) > 0) & (self.s.profiles["start"][slots] > 0)]
+        slots = slots[np.diff(slots, prepend=-1) > 0]
+        is_in_window = (self.s.records["entity"][slots] > 0) & ~self._solid(slots)
+        slots = slots[is_in_window | (self.s.profiles["start"][slots] > 0)]
         self._held = array("q", slots.tobytes())
         return slots
 
     def window_slots(self) -> NDArray[np.int64]:
         """The records of the entities that are not solid, in order."""
-        entity = self.s.records["entity"][: self.totals["slots"]]
-        if not self.totals["solid_records"]:
-            return np.flatnonzero(entity)
-        return np.flatnonzero(np.append(False, self.s.entities["solid"] == 0)[entity])
+        slots = np.empty(self.totals["records"] - self.totals["solid_records"], np.int64)
+        return slots[: _list_window(self.s, slots)]
 
     def members(self, entity: int) -> list[int]:
         following, slot, slots = self.s.records["next"], int(self.s.entities["first"][entity]), []
@@ -251,26 +234,26 @@ class Memory:
         if self.work["arena"] <= self._compact_at:
             return
         slots = self._held_slots()
+        slots = slots[self.s.profiles["start"][slots] > 0]
         compact(self.s, slots[np.argsort(self.s.profiles["start"][slots])], 1)
         self._compact_at = max(2**20, int(self.work["arena"] * _ARENA_SLACK))
 
     @property
     def is_migrating(self) -> bool:
-        return bool(self._new_blocks)
+        return bool(self._indexes.new_blocks)
 
     def save(self) -> dict[bytes, bytes | None]:
-        for _ in range(min(_MIGRATED, len(self._new_blocks))):
-            slot, blocks = self._new_blocks.popitem()
+        for _ in range(min(_MIGRATED, len(self._indexes.new_blocks))):
+            slot, blocks = self._indexes.new_blocks.popitem()
             entry = self.catalog.unsaved[slot] = self.catalog.get(slot)
             entry.blocks, entry.spelling = blocks, self.edition.spelling
         saved = self.catalog.save()
         if (totals := self.s.totals.tobytes()) != self._saved_totals:
-            saved[_TOTALS] = self._saved_totals = totals
+            saved[TOTALS] = self._saved_totals = totals
         pages = np.flatnonzero(self.s.unsaved)
         self.s.unsaved[pages] = False
         for page in pages.tolist():
-            table, first = self._page(page)
-            saved[_PAGES + page.to_bytes(4)] = table[first : first + PAGE_ROWS].tobytes()
+            saved[PAGES + page.to_bytes(4)] = self._indexes.page(page).tobytes()
         if self.ontology.unsaved:
-            saved[_ONTOLOGY] = self.ontology.save()
+            saved[ONTOLOGY] = self.ontology.save()
         return saved

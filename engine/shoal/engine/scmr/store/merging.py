@@ -137,14 +137,14 @@ class Merger:
             for own, value in (entry.fields or {}).items():
                 if rule := rules.get((name := names.get(own, own)).casefold()):
                     is_personal = name in self._memory.ontology.personal_fields
-                    plain = _plain((is_personal and self._memory.reader.folded(value)) or value)
+                    plain = _plain((is_personal and self._memory.speller.folded(value)) or value)
                     found.setdefault(name, (rule, []))[1].append(_Offer(value, entry, own, plain))
         return found
 
     def _real(self, name: str, offers: list[_Offer], size: int) -> list[_Offer]:
         if len(offers) == 1:
             return offers
-        holders = self._memory.reader.holders
+        holders = self._memory.holders
         rarest = min((offer.value for offer in offers), key=lambda v: (is_made_up(v), holders(v)))
         return [
             o for o in offers if o.value == rarest or not self._yields(name, o.value, rarest, size)
@@ -159,6 +159,6 @@ class Merger:
             return False
         if is_made_up(held):
             return True
-        holders, records = self._memory.reader.holders, self._memory.totals["records"]
+        holders, records = self._memory.holders, self._memory.totals["records"]
         is_common = (count := holders(held)) >= size + max(STOCK_HOLDERS, STOCK_SHARE * records)
         return is_common and count >= STOCK_EXCESS * holders(offered)

@@ -5,8 +5,6 @@ lies before its key's home or has a gap between the two. So the slots of a key a
 order, whatever the history of the table, and it can grow in place.
 """
 
-import zlib
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -17,7 +15,6 @@ KEY_MASK = 2**31 - 1
 _MIXER = np.uint64(0x2545F4914F6CDD1D)
 _TAIL = 8192  # room past the last home
 _FULLEST = 0.8
-_LONGEST_RUN = 4  # of one name's slots; a longer one would slow its neighbours
 
 
 @lean_inline
@@ -101,53 +98,3 @@ def remove(table: Multimap, key: int, slot: int) -> bool:
         at += 1
     table[at] = 0
     return True
-
-
-@lean_kernel
-def _nth(table: Multimap, key: int, position: int) -> int:
-    return slot_at(table, seek(table, key) + position, key)
-
-
-@lean_kernel
-def _add_to_short_run(table: Multimap, key: int, slot: int) -> bool:
-    is_short = _nth(table, key, _LONGEST_RUN - 1) < 0
-    if is_short:
-        add(table, key, slot)
-    return is_short
-
-
-class NameIndex:
-    """The slots that may go by a name. Hashes collide, so the caller checks each."""
-
-    def __init__(self) -> None:
-        self.table = new_table()
-        self._count = self._room = 0
-        self._crowded: dict[int, set[int]] = {}
-
-    @staticmethod
-    def key(source: str, name: str) -> int:
-        return zlib.crc32(f"{source}/{name}".encode()) * 0x9E3779B1 >> 8 & KEY_MASK
-
-    def slots(self, key: int) -> list[int]:
-        found: list[int] = []
-        while (slot := _nth(self.table, key, len(found))) >= 0:
-            found.append(slot)
-        return sorted([*found, *self._crowded[key]]) if key in self._crowded else found
-
-    def add(self, key: int, slot: int) -> None:
-        if self._count >= self._room:
-            reserve(self.table, self._count, 1024)
-            self._room = self._count + 1024
-        if _add_to_short_run(self.table, key, slot):
-            self._count += 1
-        else:
-            self._crowded.setdefault(key, set()).add(slot)
-
-    def remove(self, key: int, slot: int) -> None:
-        if remove(self.table, key, slot):
-            self._count -= 1
-            self._room -= 1
-        else:
-            self._crowded[key].remove(slot)
-            if not self._crowded[key]:
-                del self._crowded[key]

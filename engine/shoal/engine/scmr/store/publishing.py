@@ -123,12 +123,12 @@ class Publisher:
                 moved.setdefault(first, second)
                 if type == CARRIED:
                     event.moved += 1
-                    event.records += [self._member(first)] * (event.moved <= _MOVED_MEMBERS)
+                    event.records += [memory.catalog.name(first)] * (event.moved <= _MOVED_MEMBERS)
             elif type == RATED:
                 rated[first] = -1
             elif type == CAUSE:
                 event.reason = _REASONS[first]
-                event.cause = self._member(second) if second >= 0 else None
+                event.cause = memory.catalog.name(second) if second >= 0 else None
             else:
                 id = text(first)
                 event = EntityEvent(_EVENTS[type], id, (text(second),) if second >= 0 else ())
@@ -151,7 +151,3 @@ class Publisher:
                 record = get(slot)
                 link = Link(record.source, record.id or "", text(now), chance) if now >= 0 else None
                 self.outputs.append(Output("links", f"{record.source}/{record.id}", link))
-
-    def _member(self, slot: int) -> Member:
-        entry = self._memory.catalog.get(slot)
-        return Member(entry.source, entry.id or "")

@@ -33,7 +33,7 @@ class _Segment(NamedTuple):
 
 class WordIndex:
     def __init__(self, memory: Memory) -> None:
-        self._memory, self._synonyms = memory, memory.reader.synonyms
+        self._memory, self._synonyms = memory, memory.speller.synonyms
         # A record's hashes count only in the segment that `memory.indexed_in` names.
         self._segments: dict[int, _Segment] = {}
         self._made = 0
@@ -63,26 +63,40 @@ class WordIndex:
 
     def entities_with(self, text: str, without: list[int], skip: int) -> Iterator[int]:
         """The indexes of the entities that hold every word, those of shorter records first."""
+        words = self._read(text)
+        entities, _, holders = self._ranked(words, without)
+        for at in range(skip, len(entities)):
+            pairs = zip(words, holders, strict=True)
+            if all(word in self._words_of(int(held[at])) for word, held in pairs):  # hashes collide
+                yield int(entities[at])
+
+    def lengths_with(self, text: str, without: list[int]) -> list[int]:
+        """By which those are in order."""
+        lengths: list[int] = self._ranked(self._read(text), without)[1].tolist()
+        return lengths
+
+    def _read(self, text: str) -> list[bytes]:
         folded = to_ascii(text)
-        words = sorted(words_in(self._synonyms.apply(folded) if self._synonyms else folded))
+        return sorted(words_in(self._synonyms.apply(folded) if self._synonyms else folded))
+
+    def _ranked(self, words: list[bytes], without: list[int]) -> tuple[Slots, Slots, list[Slots]]:
+        """Entities, their lengths, and for each word their records with it."""
         if not words:
-            return
+            return np.zeros(0, np.intp), np.zeros(0, np.intp), []
         while not self.catch_up():
             pass
         entities, slots, lengths = self._holders(words[0])
         holders = [slots]
         for word in words[1:]:
             if not len(entities):
-                return
+                break
             others, slots, sizes = self._holders(word)
             entities, ours, theirs = np.intersect1d(entities, others, True, return_indices=True)
             holders = [*(held[ours] for held in holders), slots[theirs]]
             lengths = lengths[ours] + sizes[theirs]
         order = np.argsort(lengths, kind="stable")
-        for at in order[~np.isin(entities[order], without)][skip:]:
-            pairs = zip(words, holders, strict=True)
-            if all(word in self._words_of(int(held[at])) for word, held in pairs):  # hashes collide
-                yield int(entities[at])
+        order = order[~np.isin(entities[order], without)]
+        return entities[order], lengths[order], [held[order] for held in holders]
 
     def _holders(self, word: bytes) -> tuple[Slots, Slots, Slots]:
         """The entities with a word; and of each, its shortest such record and that one's length."""

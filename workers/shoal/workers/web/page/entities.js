@@ -2,7 +2,7 @@
 
 import { get, newest, onScreen, repeat } from "./api.js";
 import { fill, html, labelled, note, row } from "./elements.js";
-import { count, counted, percent, shown, signed } from "./format.js";
+import { count, counted, percent, shown, signed, sum } from "./format.js";
 
 const TYPING_PAUSE_MS = 150;
 const nameOf = ({ source, id }) => `${source}/${id}`;
@@ -66,11 +66,14 @@ export function entitiesCard(card, name, model) {
   }
   repeat(3000, async () => !(reading && results.querySelector("button")) && onScreen(card) && search());
 
-  return ([metrics]) => ({
-    records: count(metrics.records),
-    entities: count(metrics.entities),
-    largest: count(metrics.largest_entity),
-    purity: percent(metrics.purity),
+  return (metrics) => ({
+    records: count(sum(metrics, "records")),
+    entities: count(sum(metrics, "entities")),
+    largest: count(Math.max(...metrics.map((part) => part.largest_entity))),
+    purity: percent(
+      metrics.reduce((total, part) => total + part.purity * part.entities, 0) /
+        sum(metrics, "entities") || 1,
+    ),
   });
 }
 

@@ -1,0 +1,140 @@
+"""Puts a question to every partition of an entity model, wherever it is."""
+
+import asyncio
+from typing import TYPE_CHECKING, Annotated, Any
+
+import msgspec
+from aiohttp import web
+from yarl import URL
+
+from shoal.schemas.outputs.entities import Entity, StoredRecord
+from shoal.schemas.rows import Member
+from shoal.schemas.settings.entities import EntitySettings
+from shoal.workers.steps.routing import partitions_of
+from shoal.workers.web.group import NOT_YET, WorkerGroup
+from shoal.workers.web.replies import MAX_LIMIT, Problem, reply
+
+if TYPE_CHECKING:
+    from shoal.engine.scmr.model import EntityModel
+
+MOST_QUESTIONS = 100
+Limit = Annotated[int, msgspec.Meta(ge=0, le=MAX_LIMIT)]
+
+
+class Found(msgspec.Struct):
+    value: Any = None
+    is_elsewhere: bool = False  # it is known to be on another partition, or on its way
+    id: str = ""  # that the one asked for had become
+
+
+def _with_records(model: EntityModel, entity: Entity | None, most: int) -> object:
+    if entity is None:
+        return None
+    members = [entity.center, *(member for member in entity.members if member != entity.center)]
+    records = [model.record(member.source, member.id) for member in members[:most]]
+    return msgspec.structs.asdict(entity) | {"records": records}
+
+
+class ById(msgspec.Struct, tag=True):
+    id: str
+    most: Limit
+
+    def ask(self, model: EntityModel) -> Found:
+        entity = _with_records(model, model.entity(model.successor(self.id) or ""), self.most)
+        return Found(entity, model.is_moving, model.last_known_as(self.id))
+
+
+class ByRecord(msgspec.Struct, tag=True):
+    record: Member
+    most: Limit | None  # of its entity's records; None for the record alone
+
+    def ask(self, model: EntityModel) -> Found:
+        name = self.record.source, self.record.id
+        if self.most is None:
+            return Found(model.record(*name), model.expects(*name))
+        return Found(_with_records(model, model.entity_of(*name), self.most), model.expects(*name))
+
+
+class Explain(msgspec.Struct, tag=True):
+    left: Member
+    right: Member
+    known: StoredRecord | None = None  # the right one, if it is not beside the left
+
+    def ask(self, model: EntityModel) -> Found:
+        found = model.explain(self.left, self.right)
+        if self.known and not found:
+            found = model.explain_across(self.left, self.known)
+        return Found(found, bool(self.known) and model.expects(self.left.source, self.left.id))
+
+
+class Ranks(msgspec.Struct, tag=True):
+    text: str
+    most: Annotated[int, msgspec.Meta(ge=0)]
+
+    def ask(self, model: EntityModel) -> object:
+        return model.ranks(self.text, self.most) if model.prepare_search(self.text) else NOT_YET
+
+
+class Page(msgspec.Struct, tag=True):
+    text: str
+    most: Limit
+    offset: Annotated[int, msgspec.Meta(ge=0, lt=10**9)]
+
+    def ask(self, model: EntityModel) -> object:
+        is_ready = model.prepare_search(self.text)
+        return model.search(self.text, self.most, self.offset) if is_ready else NOT_YET
+
+
+class Matches(msgspec.Struct, tag=True):
+    fields: dict[str, Any]
+    most: Limit
+
+    def ask(self, model: EntityModel) -> object:
+        return model.matches(self.fields, self.most)
+
+
+class Review(msgspec.Struct, tag=True):
+    most: Annotated[int, msgspec.Meta(ge=1, le=MOST_QUESTIONS)]
+
+    def ask(self, model: EntityModel) -> object:
+        return model.review(self.most)
+
+
+Question = ById | ByRecord | Explain | Ranks | Page | Matches | Review
+
+
+class Partitions:
+    def __init__(self, group: WorkerGroup) -> None:
+        self._group = group
+        self.routes = [web.post(r"/api/models/{model}/partitions/{index:\d{1,9}}", self.answer)]
+
+    def indexes(self, request: web.Request) -> list[int]:
+        return partitions_of(self._group.pipeline, self._group.model(request, EntitySettings)[0])
+
+    async def ask_all[T](self, request: web.Request, question: Question, type: type[T]) -> list[T]:
+        asked = (self.ask(request, index, question, type) for index in self.indexes(request))
+        return await asyncio.gather(*asked)
+
+    async def ask[T](
+        self, request: web.Request, index: int, question: Question, type: type[T]
+    ) -> T:
+        return msgspec.json.decode(await self._ask(request, index, question), type=type)
+
+    async def _ask(self, request: web.Request, index: int, question: Question) -> bytes:
+        name = request.match_info["model"]
+        path, here = (
+            URL(f"/api/models/{name}/partitions/{index}"),
+            self._group.asked(name, index, question.ask),
+        )
+        return await self._group.here_or_there(request, path, here, msgspec.json.encode(question))
+
+    async def answer(self, request: web.Request) -> web.Response:
+        """For other workers."""
+        self._group.model(request, EntitySettings)
+        try:
+            question = msgspec.json.decode(await request.read(), type=Question)
+        except msgspec.DecodeError, UnicodeError, RecursionError:
+            raise Problem(400, "This route is for the pipeline's own workers") from None
+        return reply(
+            msgspec.Raw(await self._ask(request, int(request.match_info["index"]), question))
+        )

@@ -1,4 +1,4 @@
-"""A steady load of points, records, deletes and bad messages, and what must be true after it."""
+"""A steady load of points, changing records and bad messages, and what must be true after it."""
 
 import json
 import random
@@ -8,6 +8,7 @@ from collections import Counter, defaultdict
 from contextlib import contextmanager
 
 from shoal.workers.cli.demo import feeds
+from tests.engine.scmr.crowds import person
 
 COUNTED_TWICE = "two labels name one point, so it was counted twice"
 BUCKET = 100
@@ -20,6 +21,7 @@ SOURCES = {
         "to": "songs",
     },
     "radio": {"format": "csv", "columns": ["id", "title", "artist", "length"], "to": "songs"},
+    "crm": {"id": "id", "to": "people"},
 }
 MODELS = {
     "counted": {
@@ -31,6 +33,7 @@ MODELS = {
     },
     "timed": {"type": "clusters", "fields": ["x", "y"], "window": {"duration": "5s", "buckets": 5}},
     "songs": {"type": "entities", "fields": {"title": "text", "artist": "text"}},
+    "people": {"type": "entities", "scope": "city", "window": {"records": 500}},
 }
 
 
@@ -39,15 +42,20 @@ class Load:
         self._rig, self._rng = rig, random.Random(seed)
         self._listings = (one for one in feeds.catalogue(seed) if one.source in SOURCES)
         self._points, self._bad, self._live = 0, [], []
+        self._people, self._moves, self._musts = {}, 0, []
         self._sending, self._done = threading.Lock(), threading.Event()
         self._partitions = 3
         rig.create("points", self._partitions, **{"max.message.bytes": "5000000"})
         rig.create("store", 2)
         rig.create("radio", 5)
-        rig.pipeline(SOURCES, MODELS)
+        rig.create("crm", 3)
+        rig.pipeline(SOURCES, MODELS, standbys=1)
 
     def __str__(self):
-        return f"{self._points} points, {len(self._live)} records, {len(self._bad)} bad messages"
+        return (
+            f"{self._points} points, {len(self._live) + len(self._people)} records, "
+            f"{self._moves} changes of scope and {len(self._bad)} bad messages"
+        )
 
     def __enter__(self):
         self._thread = threading.Thread(target=self._feed)
@@ -88,13 +96,19 @@ class Load:
         rig.wait(lambda: rig.points_seen("timed") + self._late() >= self._points, every_s=1)
         rig.wait(self._settled, every_s=1)
         self._verify_points()
-        self._verify_entities({f"{one.source}/{one.id}" for one in self._live} | {"store/end"})
+        songs = {f"{one.source}/{one.id}" for one in self._live} | {"store/end"}
+        self._verify_entities("songs", songs)
+        self._verify_entities("people", {f"crm/{id}" for id in self._people})
+        self._verify_scopes()
         letters = Counter((m.key(), m.value()) for m in rig.read("dead-letters"))
         assert sorted(key.decode() for key, _ in letters.elements() if key) == sorted(self._bad)
 
     def _settled(self):
         def counts():
-            return [len(self._rig.read(t)) for t in ("songs.entities", "counted.labels")]
+            return [
+                len(self._rig.read(t))
+                for t in ("songs.entities", "people.entities", "counted.labels")
+            ]
 
         before = counts()
         time.sleep(3)  # long enough for an idle entity model to place its records again
@@ -122,8 +136,18 @@ class Load:
             events = [message.value() for message in rig.read(f"{model}.events")]
             assert len(set(events)) == len(events) > 0, "an event is repeated"
 
-    def _verify_entities(self, live):
-        entities, links = self._rig.table("songs.entities"), self._rig.table("songs.links")
+    def _verify_scopes(self):
+        links, bound = self._rig.table("people.links"), {id for ids in self._musts for id in ids}
+        for ids in self._musts:
+            found = {links[f"crm/{id}"]["entity"] for id in ids if id in self._people}
+            assert len(found) < 2, "a must-link does not hold"
+        for entity in self._rig.table("people.entities").values():
+            if bound.isdisjoint(ids := [member["id"] for member in entity["members"]]):
+                cities = {self._people[id]["city"] for id in ids}
+                assert cities == {entity["record"]["city"]}, "a record is in an earlier scope"
+
+    def _verify_entities(self, model, live):
+        entities, links = self._rig.table(f"{model}.entities"), self._rig.table(f"{model}.links")
         members = [
             (f"{m['source']}/{m['id']}", key) for key, e in entities.items() for m in e["members"]
         ]
@@ -133,7 +157,7 @@ class Load:
         assert {record: link["entity"] for record, link in links.items()} == dict(members)
         assert len(entities) < len(live), "nothing matched"
         begun, ended = Counter(), Counter()
-        for event in self._rig.values("songs.events"):
+        for event in self._rig.values(f"{model}.events"):
             if event["type"] in ("born", "split"):
                 begun.update([event["entity"]] if event["type"] == "born" else event["others"])
             elif event["type"] in ("ended", "merged"):
@@ -152,7 +176,29 @@ class Load:
                     gone = self._live.pop(self._rng.randrange(len(self._live)))
                     self._rig.send(gone.source, [None], [gone.id], flush=False)
                     self._send_bad(b'{"x": ')
+                self._change_a_person()
                 self._rig.producer.poll(0)
+
+    def _change_a_person(self):
+        """Most changes are to the latest few, so that they overtake each other."""
+        rng, people = self._rng, self._people
+        ids, chance = list(people)[-rng.choice((5, 5, 10**6)) :], rng.random()
+        if len(ids) < 2 or chance < 0.5:
+            id, twin = f"{self._points}", people[rng.choice(ids)] if ids and chance < 0.2 else None
+            people[id] = (twin or person(rng) | {"city": rng.choice(CITIES)}) | {"id": id}
+        elif chance < 0.51:
+            self._musts.append(pair := rng.sample(ids, 2))
+            left, right = ({"source": "crm", "id": id} for id in pair)
+            decision = json.dumps({"type": "must-link", "left": left, "right": right})
+            self._rig.producer.produce(f"{self._rig.name}.people.decisions", decision, partition=0)
+            return
+        elif chance < 0.65:
+            del people[id := rng.choice(ids)]
+        else:
+            id, self._moves = rng.choice(ids), self._moves + 1
+            others = [city for city in CITIES if city != people[id]["city"]]
+            people[id] = people[id] | {"city": rng.choice(others)}
+        self._rig.send("crm", [people.get(id)], [f"key {id}"], flush=False)
 
     def _send_points(self, count):
         numbers = range(self._points, self._points + count)

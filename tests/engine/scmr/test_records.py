@@ -103,7 +103,9 @@ def test_a_deleted_record_leaves_no_value_behind():
 
 def test_closing_erases_deleted_values_from_the_folder(tmp_path):
     def on_disk():
-        return any(b"Zanzibar" in path.read_bytes() for path in tmp_path.iterdir())
+        return any(
+            b"Zanzibar" in path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()
+        )
 
     with EntityResolver(folder=tmp_path) as resolver:
         resolver.upsert_many([("s", "1", {"pet": "Zanzibar"}), ("s", "2", STOOL)])

@@ -15,12 +15,13 @@ from faust.types import TP
 from shoal.workers.tables.recovery import Recovery
 step = Recovery.step
 def showing(self, until):
-    step(self, until + 60)
+    is_busy = step(self, until + 60)
     app = self._table.app
     table = app.tables["state"]
     assert app.tables.recovery is self
     print("STATE", sorted(key.hex() + ":" + table[i, key].hex() for i, key in table if key[0]))
     print("OFFSET", table.persisted_offset(TP(table.changelog_topic_name, 0)), flush=True)
+    return is_busy
 Recovery.step = showing
 import shoal.workers.__main__
 """

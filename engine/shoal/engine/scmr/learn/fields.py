@@ -60,14 +60,13 @@ def _set_entropy_weights(
 def study(memory: Memory, slots: NDArray[np.int64]) -> None:
     """Infers the commonest fields' kinds and entropy weights, and gives them their places."""
     table, ontology = memory.s.columns, memory.ontology
-    field_of = table["field"][: len(ontology.columns)].tolist()
     values: dict[int, list[object]] = defaultdict(list)
     for slot in slots[:_RECORDS].tolist():
         entry = memory.catalog.get(slot)
         record = entry.fields or {}
         columns = ontology.layout(entry.source, record)
-        for column, value in zip(columns, record.values(), strict=True):
-            values[field_of[column]].append(value)
+        for field, value in zip(table["field"][columns].tolist(), record.values(), strict=True):
+            values[field].append(value)
     values.pop(0, None)
     commonest = sorted(values, key=lambda field: (-len(values[field]), field))
     del commonest[state.MAX_COMPARED_FIELDS :]

@@ -39,7 +39,7 @@ class Indexes:
         self.catalog = Catalog(store, edition, local and SavedIndex(local, speller.digest))
         self.new_blocks: dict[int, bytes] = {}  # of stored records of an older spelling
         self._spill = Spill(local and local.folder)
-        self._ontology = Ontology(self.s, settings, (), store.get(ONTOLOGY))
+        self.ontology = Ontology(self.s, settings, (), store.get(ONTOLOGY))
         if totals := store.get(TOTALS):  # new blocks go by how rare words are
             self.s.totals[:] = np.frombuffer(totals, self.s.totals.dtype)
         self._unread_pages = store.scan(PAGES) if self._load_index() else None
@@ -128,7 +128,7 @@ class Indexes:
 
     def _read(self, entries: Sequence[tuple[int, Entry]]) -> tuple[Ints, NDArray[np.int64], Ints]:
         self.s.work["arena"], slots = 0, np.array([slot for slot, _ in entries], np.int32)
-        starts = read_profiles(self.s, self.speller, self._ontology, [e for _, e in entries])
+        starts = read_profiles(self.s, self.speller, self.ontology, [e for _, e in entries])
         return slots, starts, self.blocks_of(entries)
 
     def _count_out(self, entries: Sequence[tuple[int, Entry]]) -> None:

@@ -58,6 +58,8 @@ class Memory:
         self.totals, self.work = s.totals[0], s.work[0]
         s.lesson["threshold"] = math.log(settings.threshold / (1 - settings.threshold))
         self.ontology = Ontology(s, settings, unique, store.get(ONTOLOGY))
+        for column in range(1, len(indexes.ontology.columns)):  # new settings may have renamed some
+            self.ontology.field_of(indexes.ontology.first_column(column))
         self.journal: list[int] = []  # three numbers a row
         self.indexed_in = np.zeros(0, np.int32)  # by slot: see `word_index`. A change clears it
         self._before: dict[int, Entry] = {}  # what the loops know records by while changes apply

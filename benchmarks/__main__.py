@@ -15,6 +15,7 @@ BENCHMARKS = (
     "kafka",
     "kafka_features",
     "kafka_operations",
+    "kafka_spreading",
     "kafka_bursts",
     "clusters",
     "clusters_questions",

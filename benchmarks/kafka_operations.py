@@ -1,11 +1,10 @@
-"""What operators size by: idle cost, stopping, takeover and recovery, with default settings."""
+"""What operators size by: idle cost, stopping and takeover, with default settings."""
 
 import argparse
 import csv
 import gzip
 import json
 import random
-import shutil
 import signal
 import time
 from collections import Counter
@@ -17,8 +16,6 @@ import psutil
 from benchmarks.kafka import COUNTED, SHOPS, TIMED, songs, start
 from benchmarks.kafka_rig import cpu_seconds, rides, rigs, time_backlog
 from benchmarks.report import table
-
-RECOVERED = 1_000_000
 
 
 def memory_mb(worker):
@@ -84,24 +81,6 @@ def takeover(rig):
     )
 
 
-def recovery(rig):
-    messages = songs()
-    worker = start(rig, {"type": "entities"}, islice(messages, RECOVERED), SHOPS, unique=True)
-    yield f"Peak memory over a backlog of {RECOVERED:,} records", peak_mb(worker)
-    for where in ("the local store", "the changelog alone"):
-        worker.end()
-        if where != "the local store":
-            shutil.rmtree(rig.folder / "state")
-        started = time.monotonic()
-        worker = rig.start()
-        rig.wait(lambda worker=worker: worker.ready)
-        yield (
-            f"From start until ready, {RECOVERED:,} records from {where}",
-            f"{time.monotonic() - started:.1f} s",
-        )
-        assert rig.wait(lambda worker=worker: worker.metric("shoal_records")) == RECOVERED
-
-
 def public_sets(rig, data):
     with (data / "entities/musicbrainz20k/musicbrainz-20-A01.csv.dapo").open(
         encoding="utf-8"
@@ -154,7 +133,6 @@ def main():
         for measure in (
             idle,
             takeover,
-            recovery,
             *([lambda rig: public_sets(rig, data)] if data else []),
         ):
             with new_rig() as rig:

@@ -8,7 +8,13 @@ from tests.container import ContainerKafka, docker_answers
 from tests.rig import QUICK_BROKER, Rig
 from tests.schemas.registry import LocalRegistry
 
-_COSTLY = {"shop", "secured", "rented", "installed"}  # tests that share one run in one process
+_COSTLY = {
+    "shop",
+    "lands",
+    "secured",
+    "rented",
+    "installed",
+}  # tests that share one run in one process
 _LONGEST = {"test_faults.py", "test_lifecycle.py", "test_outages.py"}
 
 

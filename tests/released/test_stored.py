@@ -118,3 +118,24 @@ def without_grids(windows):
 
 def links(rig):
     return {name: link["entity"] for name, link in rig.table("songs.links").items()}
+
+
+def test_a_released_model_spreads_with_its_ids_and_rulings(local_kafka, tmp_path):
+    before = homes(unpack("pipeline", tmp_path)["entities"])
+    with asking.running(local_kafka, tmp_path) as rig:
+        models = story.MODELS | {"songs": story.MODELS["songs"] | {"scope": "artist"}}
+        rig.pipeline(story.SOURCES, models, partitions=2, erase_within=story.FOREVER)
+        worker = rig.start()
+
+        def is_spread():
+            parts = worker.ready and worker.status["models"]["songs"]["metrics"].values()
+            done = [part["records"] for part in parts or () if not part["undecided"]]
+            return len(done) == 2 and min(done) > 100 and sum(done) == len(story.LIVE)
+
+        rig.wait(is_spread)
+        assert homes(asking.entities(worker)) == links(rig) == before
+        for source, id, fields in LATER:
+            rig.send(source, [fields], [id])
+        rig.wait(lambda: {"store/new", "radio/15", "radio/500"} <= links(rig).keys())
+        rig.wait(lambda: all(links(rig)[left] == links(rig)[right] for left, right in TOGETHER))
+        assert_went_on(before, links(rig))

@@ -178,6 +178,19 @@ def test_a_deleted_record_leaves_every_copy_and_a_stale_store_cannot_bring_it_ba
     assert sorted(len(entity["members"]) for entity in rig.table("m.entities").values()) == [1, 1]
 
 
+def test_a_deleted_record_leaves_other_partitions_and_standbys(rig, holders):
+    secret = b"Qx7vZk93WpLm"
+    rig.create("in")
+    rig.send("in", [{"name": secret.decode(), "land": n} for n in range(4)], list("0123"))
+    rig.pipeline(ONE, {"m": {"type": "entities", "scope": "land"}}, erase_within="16s", standbys=1)
+    workers = rig.start(), rig.start()
+    rig.wait(lambda: all(w.ready and w.metric("shoal_standby_partitions") == 2 for w in workers))
+    rig.wait(lambda: len({path.parent for path in holders(secret) if type(path) is not str}) == 8)
+    rig.send("in", [None] * 3 + [{"name": "Oak Stool", "land": 0}], list("0123"))
+    rig.wait(lambda: not holders(secret), every_s=1)
+    assert list(rig.table("m.links")) == ["in/3"]
+
+
 def test_rows_for_a_model_that_their_owner_lacks_wait_for_it(rig):
     rig.create("in", 4)
     keyed = POINTS | {"key": "k"}

@@ -143,6 +143,10 @@ class ModelKind[SettingsT: ModelSettings](ABC):
     def rehearse(cls) -> None:
         """Compiles all that a model of this kind can need. A worker does so before it is ready."""
 
+    def publishes(self, model: Model[Any], key: str) -> bool:
+        """Whether a key of its compacted topics of values is this partition's to write."""
+        return True
+
     def preparation(self) -> Preparation | None:
         return None
 

@@ -1,10 +1,11 @@
 """Where models keep their state: bytes by key, in memory or on disk."""
 
 import shutil
-from collections.abc import Callable, Container, Iterator, Mapping
+from collections.abc import Callable, Container, Generator, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple, Protocol, cast
+from weakref import WeakSet
 
 from rocksdict import BlockBasedOptions, DBCompressionType, Options, Rdict, WriteBatch
 
@@ -16,7 +17,8 @@ class Store(Protocol):
     def get(self, key: bytes) -> bytes | None: ...
 
     def scan(self, prefix: bytes) -> Iterator[tuple[bytes, bytes]]:
-        """The entries whose keys start with `prefix`, in key order. For loading, not look-ups."""
+        """The entries whose keys start with `prefix`, in key order, as they are when the first is
+        taken. For loading, not look-ups."""
 
     def write(self, changes: Changes) -> None: ...
 
@@ -118,11 +120,16 @@ class DiskStore:
         with naming_disk_faults():
             folder.mkdir(parents=True, exist_ok=True)
             self._db = Rdict(str(folder), options)
+        self._scans = WeakSet[Generator[tuple[bytes, bytes]]]()
 
     def get(self, key: bytes) -> bytes | None:
         return cast("bytes | None", self._db.get(key))
 
     def scan(self, prefix: bytes) -> Iterator[tuple[bytes, bytes]]:
+        self._scans.add(scan := self._scan(prefix))
+        return scan
+
+    def _scan(self, prefix: bytes) -> Generator[tuple[bytes, bytes]]:
         for key, value in cast("Iterator[tuple[bytes, bytes]]", self._db.items(from_key=prefix)):
             if not key.startswith(prefix):
                 return
@@ -143,5 +150,7 @@ class DiskStore:
         self._db.compact_range(None, None)
 
     def close(self) -> None:
+        for scan in list(self._scans):  # or it would keep the folder locked
+            scan.close()
         with naming_disk_faults():
             self._db.close()

@@ -9,7 +9,7 @@ from shoal.engine import EntityResolver
 from shoal.engine.model import Place
 from shoal.engine.scmr.opening import EntityOpening
 from shoal.engine.scmr.store import catalog
-from shoal.engine.stores import Local, MemoryStore
+from shoal.engine.stores import DiskStore, Local, MemoryStore
 from shoal.schemas.rows import Record, Records
 from shoal.schemas.settings.entities import EntitySettings, EntityWindow
 from tests.engine.scmr.crowds import crowd, person
@@ -128,3 +128,10 @@ def test_no_file_keeps_a_record_that_was_deleted_after_a_saving(tmp_path):
         resolver.delete("s", "1")
     assert not any(secret.encode() in p.read_bytes() for p in tmp_path.rglob("*") if p.is_file())
     assert not any(next(tmp_path.glob("indexes/part/counts-*")).read_bytes())
+
+
+def test_a_store_that_is_closed_during_a_scan_opens_again(tmp_path):
+    (store := DiskStore(tmp_path)).write({b"a": b"1", b"b": b"2"})
+    assert next(scan := store.scan(b"")) == (b"a", b"1")
+    store.close()
+    assert DiskStore(tmp_path).get(b"b") == b"2" and not list(scan)

@@ -169,6 +169,7 @@ class Worker:
 
     def on_assigned(self, partitions: set[Partition], generation: int) -> None:
         metrics.REBALANCES.inc()
+        log.info("Assigned partitions by the group")
         member = GroupMember(self.pipeline.name, generation, self._app.member_id)
         self._assignment = member, partitions
         self._note("assigned")
@@ -251,11 +252,22 @@ class Worker:
         self.map_agent.own(partitions)
         if self._fills:
             self._fill_agents = fill_agents(self._broker, self._topics, self.map_agent)
-        log.info(
-            "Working on %d source partitions and shuffle partitions %s",
-            len(self.map_agent.positions),
-            sorted(index for topic, index in partitions if topic == self._names.shuffle),
-        )
+        self._say_if_restored()
+
+    def _restore(self) -> None:
+        was_restoring = self._recovery.is_restoring
+        self._is_behind |= self._recovery.step(time.monotonic() + _STEP_S)
+        if was_restoring:
+            self._say_if_restored()
+
+    def _say_if_restored(self) -> None:
+        if not self._recovery.is_restoring:
+            log.info(
+                "Working on %d source partitions and shuffle partitions %s, with standbys %s",
+                len(self.map_agent.positions),
+                sorted(self.model_agent.held),
+                sorted(self._recovery.standbys),
+            )
 
     async def _work(self) -> None:
         try:
@@ -269,7 +281,7 @@ class Worker:
 
     async def _cycle(self) -> None:
         if self._recovery.is_following:  # 0. restore
-            self._is_behind |= await self._do(self._recovery.step, time.monotonic() + _STEP_S)
+            await self._do(self._restore)
         started, due = time.monotonic(), self._fetched_at + _CYCLE_S * (not self._is_behind)
         while self.map_agent.has_room:  # 1. map
             batches = await self._do(self.map_agent.fetch, max(0.0, due - time.monotonic()))
@@ -327,7 +339,8 @@ class Worker:
             count()
         self._recovery.save()
         replicas, held = self._app.state_table.data.replicas, self.model_agent.held
-        for index, repeat in self._retention.run_if_due(replicas, held):
+        steps = {index: one.step for index, one in held.items()}
+        for index, repeat in self._retention.run_if_due(replicas, steps):
             held[index].messages.append(repeat)  # before anything newer
 
     def _send(self, work: Work) -> dict[Partition, int]:

@@ -38,7 +38,7 @@ class EntityKind(ModelKind[EntitySettings]):
         "purity": Figure("purity_ratio", "The mean density of entities with several records."),
         "largest_entity": Figure("largest_entity_records", "Records in the largest entity."),
         "capped_blocks": Figure("capped_blocks_total", "Blocks too large to compare in full."),
-        "state_bytes": Figure("entity_memory_bytes", "Memory that the model's arrays take."),
+        "state_bytes": Figure("entity_memory_bytes", "Memory of its arrays, but for those in files."),
     }
 
     @property
@@ -70,6 +70,9 @@ class EntityKind(ModelKind[EntitySettings]):
             for name, source in self.pipeline.sources.items()
             if self.name in source.models
         }
+
+    def publishes(self, model: Any, key: str) -> bool:
+        return model.entity(key) is not None
 
     def preparation(self) -> Preparation:
         from shoal.engine.scmr.compare.speller import Speller

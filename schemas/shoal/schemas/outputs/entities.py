@@ -64,7 +64,8 @@ class EntityMetrics(msgspec.Struct):
 
     `purity` is the mean density of the entities with several records. `capped_blocks` counts the
     times that a block was too large to compare in full. `state_bytes` is the size of the arrays
-    in memory. `undecided` counts the records that wait to be decided again, or for a rebuild.
+    that are in no file. `undecided` counts the records that wait to be decided again, or for a
+    rebuild. A spread model has these for each partition.
     """
 
     records: int

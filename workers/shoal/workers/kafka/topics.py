@@ -151,7 +151,7 @@ class Topics:
         found = asked and self._broker.patiently(
             f"list the offsets of {topic}", lambda: reader.offsets_for_times(asked, CALL_TIMEOUT_S)
         )
-        return [one.partition for one in found if one.offset < ends[one.partition]]
+        return [one.partition for one in found if 0 <= one.offset < ends[one.partition]]
 
     def spans(self, topic: str) -> dict[Partition, tuple[int, int]]:
         """Each partition's first offset, and the offset after its last."""

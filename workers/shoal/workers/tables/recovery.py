@@ -10,6 +10,7 @@ partition that the worker is to own:
 4. Refuse to go on if the state is then behind the note. Else open the models.
 """
 
+import gc
 import logging
 import time
 from functools import cached_property
@@ -167,6 +168,7 @@ class Recovery:
             del self._owned[index]
             self._view.forget(index)
         self._table.data.close(index)
+        gc.collect()  # its models refer to themselves, and hold much
 
     def step(self, until: float) -> bool:
         """Follows the changelog, and opens what has been restored. Returns whether it is busy."""
@@ -191,7 +193,8 @@ class Recovery:
 
     def _complain_if_stuck(self) -> None:
         for index, goal in self._goals.items():
-            if index in self._caught_up and time.monotonic() > goal.since + CALL_TIMEOUT_S:
+            is_blocked = index in self._at_the_end and not self._has_reached_goal(index)
+            if is_blocked and time.monotonic() > goal.since + CALL_TIMEOUT_S:
                 self._broker.complain(
                     f"Waiting for the end of {self._names.changelog}, which an open transaction "
                     "may hide"

@@ -2,11 +2,13 @@
 
 import shutil
 import time
-from collections.abc import Callable, Collection, Container, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
+from typing import Any
 
 from confluent_kafka import TopicPartition
 
-from shoal.engine.kinds import model_topics
+from shoal.engine.kinds import kind_of, model_topics
+from shoal.engine.model import Model
 from shoal.schemas.messages import headers_of
 from shoal.schemas.outputs.dead_letters import SHOAL
 from shoal.schemas.outputs.topics import TopicNames
@@ -15,12 +17,14 @@ from shoal.workers.home import Home
 from shoal.workers.kafka.topic_settings import erase_period_ms
 from shoal.workers.kafka.topics import Topics
 from shoal.workers.kafka.transactions import Transactions
+from shoal.workers.steps.model_step import ModelStep
 from shoal.workers.steps.outgoing import Outgoing
 from shoal.workers.steps.routing import partition_of
 from shoal.workers.tables.replica import Replica
 
 _PURGE_EVERY_S = 10.0
 _REPEAT = SHOAL + "repeat", b"true"  # a header
+Steps = Mapping[int, ModelStep]  # of the partitions that this worker owns
 
 
 class Retention:
@@ -43,7 +47,7 @@ class Retention:
         self._erase_at = self._stamp.stat().st_mtime + self._period_s if self._stamp.exists() else 0
 
     def run_if_due(
-        self, replicas: Mapping[int, Replica], owned: Collection[int]
+        self, replicas: Mapping[int, Replica], owned: Steps
     ) -> list[tuple[int, Outgoing]]:
         """Call between transactions. Returns outputs for the next, by shuffle partition."""
         now, repeats = time.time(), []
@@ -74,14 +78,21 @@ class Retention:
             elif self._home.store(index).exists():
                 shutil.rmtree(self._home.store(index))
 
-    def _repeats(self, held: Container[int], idle_since: float) -> Iterator[tuple[int, Outgoing]]:
+    def _repeats(self, steps: Steps, idle_since: float) -> Iterator[tuple[int, Outgoing]]:
         """An output topic may hold nothing but outputs, so its last one closes an idle segment."""
         for model in self._pipeline.models:
-            index = partition_of(self._pipeline, model)
-            for name, topic in model_topics(self._pipeline, model).items() if index in held else ():
+            opened = {at: step.models[model] for at, step in steps.items() if model in step.models}
+            for name, topic in model_topics(self._pipeline, model).items() if opened else ():
                 if topic.keeping == "compacted" and topic.holds_values:
                     for at, last in self._topics.last_messages(name).items():
-                        if last.timestamp()[1] < 1000 * idle_since and _REPEAT not in headers_of(
-                            last
-                        ):
-                            yield index, Outgoing(name, last.key(), last.value(), at, [_REPEAT])
+                        is_due = last.timestamp()[1] < 1000 * idle_since
+                        if is_due and _REPEAT not in headers_of(last):
+                            repeat = Outgoing(name, last.key(), last.value(), at, [_REPEAT])
+                            yield from ((i, repeat) for i in self._senders(model, opened, repeat))
+
+    def _senders(self, name: str, opened: Mapping[int, Model[Any]], repeat: Outgoing) -> list[int]:
+        """At most one. Any other partition's repeat could overwrite a newer value."""
+        if repeat.value is None:
+            return [*opened.keys() & {partition_of(self._pipeline, name)}]
+        kind, key = kind_of(self._pipeline, name), (repeat.key or b"").decode()
+        return [index for index, model in opened.items() if kind.publishes(model, key)][:1]

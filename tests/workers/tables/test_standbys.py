@@ -41,7 +41,8 @@ def send(rig, rows):
 
 
 def indexed(worker):
-    return sum(int(line.split()[1]) for line in worker.log.splitlines() if "INDEXED" in line)
+    lines = worker.log.partition("Assigned")[2].splitlines()  # before that, it rehearses
+    return sum(int(line.split()[1]) for line in lines if "INDEXED" in line)
 
 
 def test_a_standby_takes_over_and_a_restart_goes_on_without_indexing_again(rig):

@@ -38,7 +38,9 @@ class EntityKind(ModelKind[EntitySettings]):
         "purity": Figure("purity_ratio", "The mean density of entities with several records."),
         "largest_entity": Figure("largest_entity_records", "Records in the largest entity."),
         "capped_blocks": Figure("capped_blocks_total", "Blocks too large to compare in full."),
-        "state_bytes": Figure("entity_memory_bytes", "Memory of its arrays, but for those in files."),
+        "state_bytes": Figure(
+            "entity_memory_bytes", "Memory of its arrays, but for those in files."
+        ),
     }
 
     @property

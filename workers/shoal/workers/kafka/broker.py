@@ -4,6 +4,7 @@ import logging
 import math
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, ThrottleEvent
@@ -11,6 +12,7 @@ from confluent_kafka.admin import AdminClient
 
 from shoal.schemas.errors import UsageError
 from shoal.schemas.outputs.output import MAX_VALUE_BYTES
+from shoal.schemas.outputs.topics import TopicNames
 from shoal.schemas.settings.pipeline import Pipeline
 from shoal.workers import metrics
 from shoal.workers.kafka.settings import librdkafka_settings, timing_ms
@@ -18,7 +20,7 @@ from shoal.workers.steps.outgoing import MAX_PUBLISHED_BYTES
 
 log = logging.getLogger("shoal")
 CALL_TIMEOUT_S = 3.0
-_COMPLAIN_EVERY_S = 10.0
+_COMPLAIN_EVERY_S, _INTRODUCTION_S = 10.0, 0.3
 _PASSING = {
     KafkaError._TIMED_OUT,
     KafkaError._TIMED_OUT_QUEUE,
@@ -60,6 +62,12 @@ def giving_up(after_s: float = 30.0) -> Callable[[], None]:
             raise UsageError(f"Gave up on Kafka after {after_s:.0f} s. The log above says why.")
 
     return on_wait
+
+
+def introduce(client: Consumer | Producer, topic: str) -> None:
+    """A new client that is asked for anything before it knows the brokers waits half a second."""
+    with suppress(KafkaException):  # its next call reports that
+        client.list_topics(topic, _INTRODUCTION_S)
 
 
 class Broker:
@@ -109,6 +117,7 @@ class Broker:
         producing: dict[str, Any] = {
             "transactional.id": transactional_id,
             "transaction.timeout.ms": round(self.timeout_s * 1000),
+            "allow.auto.create.topics": False,
             "throttle_cb": self._on_throttle,
             "partitioner": "murmur2_random",  # as Java's
             "compression.type": self._compression,
@@ -121,7 +130,9 @@ class Broker:
             # dropped. A producer that fails is replaced instead, which also finds moved brokers.
             "metadata.recovery.strategy": "none",
         }
-        return Producer(self._settings | producing)
+        producer = Producer(self._settings | producing)
+        introduce(producer, TopicNames(self.pipeline).ledger)
+        return producer
 
     def patiently[T](self, purpose: str, call: Callable[[], T]) -> T:
         """Repeats a call until it ends with something other than a passing fault."""

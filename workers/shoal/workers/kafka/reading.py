@@ -12,7 +12,7 @@ from confluent_kafka import Consumer, KafkaError, Message, TopicPartition
 
 from shoal.schemas.errors import UsageError
 from shoal.schemas.outputs.topics import Partition
-from shoal.workers.kafka.broker import CALL_TIMEOUT_S, Broker
+from shoal.workers.kafka.broker import CALL_TIMEOUT_S, Broker, introduce
 
 _ZEROTH = itemgetter(0)
 _SAMPLED_KEYS = 32
@@ -102,6 +102,7 @@ def read_between(
     if not left:
         return
     with closing(broker.consumer()) as consumer:
+        introduce(consumer, min(left)[0])
         consumer.assign([TopicPartition(*partition, starts[partition]) for partition in left])
         while left:
             broker.on_work()

@@ -22,7 +22,7 @@ from faust.types import TP
 from shoal.schemas.outputs.topics import Partition, TopicNames
 from shoal.workers import metrics
 from shoal.workers.home import Home
-from shoal.workers.kafka.broker import CALL_TIMEOUT_S, Broker
+from shoal.workers.kafka.broker import CALL_TIMEOUT_S, Broker, introduce
 from shoal.workers.kafka.reading import Fetched, fetch, lost
 from shoal.workers.kafka.topic_settings import erase_period_ms
 from shoal.workers.kafka.topics import NO_ID, Topics
@@ -138,7 +138,8 @@ class Recovery:
 
     @cached_property
     def _consumer(self) -> Consumer:
-        return self._broker.consumer()
+        introduce(consumer := self._broker.consumer(), self._names.changelog)
+        return consumer
 
     def _follow(self, index: int) -> None:
         changelog, pipeline = self._names.changelog, self._broker.pipeline

@@ -14,8 +14,9 @@ from shoal.engine.scmr.learn import fields
 from shoal.engine.scmr.learn.sample import NAMED, Sample, Slots, draw, gather, strangers
 from shoal.engine.scmr.learn.survey import Surveyor
 from shoal.engine.scmr.state import State, Structs
-from shoal.engine.scmr.store.catalog import CHUNK, Entry
+from shoal.engine.scmr.store.catalog import CHUNK
 from shoal.engine.scmr.store.edition import Edition
+from shoal.engine.scmr.store.entries import Entry
 from shoal.engine.scmr.store.indexes import Indexes
 from shoal.engine.scmr.store.memory import Memory
 from shoal.engine.stores import MemoryStore

@@ -8,7 +8,7 @@ from shoal.engine.scmr.compare.speller import scope_of
 from shoal.engine.scmr.constants import LOYALTY
 from shoal.engine.scmr.field_by_field import compare_fields, log_odds
 from shoal.engine.scmr.probes import likely_entities
-from shoal.engine.scmr.store.catalog import Entry
+from shoal.engine.scmr.store.entries import Entry
 from shoal.engine.scmr.store.memory import Memory
 from shoal.schemas.outputs.entities import Explanation, StoredRecord
 from shoal.schemas.rows import Member

@@ -15,7 +15,7 @@ from shoal.engine.scmr.compare.folding import words_in
 from shoal.engine.scmr.compare.network import FIELD_ODDS_SCALE
 from shoal.engine.scmr.compare.profiles import COLUMN, FIELD_COUNT
 from shoal.engine.scmr.probes import compare
-from shoal.engine.scmr.store.catalog import Entry
+from shoal.engine.scmr.store.entries import Entry
 from shoal.engine.scmr.store.memory import Memory
 from shoal.engine.scmr.store.ontology import FIELD_KINDS
 from shoal.schemas.outputs.entities import FieldComparison

@@ -5,7 +5,8 @@ from collections.abc import Callable
 import msgspec
 
 from shoal.engine.scmr.mirroring.mirror import Mirror
-from shoal.engine.scmr.store.catalog import Catalog, Entry, TableRow, is_too_large, size_of, viewed
+from shoal.engine.scmr.store.catalog import Catalog
+from shoal.engine.scmr.store.entries import Entry, TableRow, is_too_large, size_of, viewed
 from shoal.engine.stores import Store
 from shoal.schemas.limits import MAX_FIELDS, MAX_ID_CHARS, MAX_RECORD_BYTES
 from shoal.schemas.rows import Change, Prepared, Reason, Record, Refusal

@@ -13,8 +13,9 @@ from shoal.engine.scmr.intake import Intake
 from shoal.engine.scmr.learn.learner import Learner
 from shoal.engine.scmr.queries import Queries
 from shoal.engine.scmr.rebuilding import Rebuild, stored_progress
-from shoal.engine.scmr.store.catalog import CHUNK, Entry
+from shoal.engine.scmr.store.catalog import CHUNK
 from shoal.engine.scmr.store.edition import edition_of
+from shoal.engine.scmr.store.entries import Entry
 from shoal.engine.scmr.store.ids import Ids
 from shoal.engine.scmr.store.indexes import Indexes
 from shoal.engine.scmr.store.memory import Memory, Write

@@ -12,7 +12,7 @@ from shoal.engine.scmr.compare.profiles import SOURCE
 from shoal.engine.scmr.compare.similarity import focus, similarity
 from shoal.engine.scmr.constants import REPRESENTATIVES
 from shoal.engine.scmr.state import MAX_OPTIONS, Floats, State
-from shoal.engine.scmr.store.catalog import Entry
+from shoal.engine.scmr.store.entries import Entry
 from shoal.engine.scmr.store.memory import Memory
 
 

@@ -13,7 +13,7 @@ from shoal.engine.scmr.learn.fields import entity_weights
 from shoal.engine.scmr.probes import likely_entities
 from shoal.engine.scmr.rebuilding import Rebuild
 from shoal.engine.scmr.state import WHOLE
-from shoal.engine.scmr.store.catalog import Entry
+from shoal.engine.scmr.store.entries import Entry
 from shoal.engine.scmr.store.ids import INDEX
 from shoal.engine.scmr.store.memory import Memory
 from shoal.engine.scmr.store.publishing import Publisher

@@ -15,8 +15,8 @@ import numpy as np
 
 from shoal.engine.scmr.assign import member_rings
 from shoal.engine.scmr.assign.change_loop import PART, RECONSIDER, REREAD
-from shoal.engine.scmr.store.catalog import NOT_EMBEDDED
 from shoal.engine.scmr.store.edition import Edition
+from shoal.engine.scmr.store.entries import NOT_EMBEDDED
 from shoal.engine.scmr.store.memory import Memory, Write
 from shoal.engine.scmr.store.merging import Merger
 from shoal.engine.scmr.store.publishing import Publisher

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from shoal.engine.scmr.compare.profiles import name_columns
 from shoal.engine.scmr.compare.speller import Speller
 from shoal.engine.scmr.state import State, grow
-from shoal.engine.scmr.store.catalog import Entry
+from shoal.engine.scmr.store.entries import Entry
 from shoal.engine.scmr.store.ontology import MAX_SOURCES, Ontology
 
 

@@ -18,7 +18,7 @@ from shoal.engine.scmr.compare.folding import Reading, to_ascii
 from shoal.engine.scmr.compare.lexicon import shared_lexicon
 from shoal.engine.scmr.compare.profiles import arena_cells, holders_of, write_profiles
 from shoal.engine.scmr.state import MAX_FIELD_CHARACTERS, Ints, grow
-from shoal.engine.scmr.store.catalog import NOT_EMBEDDED, Entry, size_of
+from shoal.engine.scmr.store.entries import NOT_EMBEDDED, Entry, size_of
 from shoal.engine.scmr.store.multimap import KEY_MASK
 from shoal.schemas.rows import Decisions, Prepared, Records
 from shoal.schemas.settings.entities import EntitySettings

@@ -12,7 +12,8 @@ from msgspec.structs import replace
 
 from shoal.engine.scmr.mirroring.shelf import Place, Shelf
 from shoal.engine.scmr.mirroring.truncating import Truncates, was_before
-from shoal.engine.scmr.store.catalog import Catalog, Entry, TableRow, is_too_large, size_of
+from shoal.engine.scmr.store.catalog import Catalog
+from shoal.engine.scmr.store.entries import Entry, TableRow, is_too_large, size_of
 from shoal.engine.stores import Store
 from shoal.schemas.rows import Change, Reason
 from shoal.schemas.values.text import as_text

@@ -6,7 +6,7 @@ from typing import Literal
 
 import msgspec
 
-from shoal.engine.scmr.store.catalog import Entry
+from shoal.engine.scmr.store.entries import Entry
 from shoal.engine.stores import Store
 
 _PREFIX = b"w"

@@ -8,7 +8,8 @@ from collections.abc import Iterator
 
 import msgspec
 
-from shoal.engine.scmr.store.catalog import Catalog, Entry
+from shoal.engine.scmr.store.catalog import Catalog
+from shoal.engine.scmr.store.entries import Entry
 from shoal.engine.stores import Store
 from shoal.schemas.rows import Logged
 

@@ -13,7 +13,8 @@ from shoal.engine.scmr.intake import Intake
 from shoal.engine.scmr.spreading import memos
 from shoal.engine.scmr.spreading.memos import BUCKETS, Moving, Post, Sent, Way
 from shoal.engine.scmr.spreading.scope_map import ScopeMap
-from shoal.engine.scmr.store.catalog import Catalog, Entry, Whereabouts
+from shoal.engine.scmr.store.catalog import Catalog
+from shoal.engine.scmr.store.entries import Entry, Whereabouts
 from shoal.engine.stores import Section, Store
 from shoal.schemas.rows import Member, Prepared
 from shoal.schemas.settings.entities import EntitySettings

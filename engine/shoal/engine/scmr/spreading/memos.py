@@ -8,7 +8,7 @@ import msgspec
 
 from shoal.engine.model import Place
 from shoal.engine.scmr.assign.rulings import Examples
-from shoal.engine.scmr.store.catalog import Entry
+from shoal.engine.scmr.store.entries import Entry
 from shoal.engine.scmr.store.ontology import Column
 from shoal.schemas.rows import Decision, Member, Memo, Prepared
 

@@ -18,7 +18,8 @@ from shoal.engine.scmr.spreading.memos import (
     Moving,
     size_in_memo,
 )
-from shoal.engine.scmr.store.catalog import CHUNK, Entry, viewed
+from shoal.engine.scmr.store.catalog import CHUNK
+from shoal.engine.scmr.store.entries import Entry, viewed
 from shoal.engine.scmr.store.ids import INDEX
 from shoal.engine.scmr.store.memory import Memory, Write
 from shoal.engine.scmr.store.publishing import Publisher

@@ -13,8 +13,9 @@ from shoal.engine.scmr.compare.speller import Speller
 from shoal.engine.scmr.constants import MAX_KEYS
 from shoal.engine.scmr.state import PAGE_ROWS, PROFILE, Ints, Structs, grow, new_state
 from shoal.engine.scmr.store import multimap, runs
-from shoal.engine.scmr.store.catalog import Catalog, Entry
+from shoal.engine.scmr.store.catalog import Catalog
 from shoal.engine.scmr.store.edition import Edition
+from shoal.engine.scmr.store.entries import Entry
 from shoal.engine.scmr.store.ontology import Ontology
 from shoal.engine.scmr.store.saved_index import SavedIndex
 from shoal.engine.scmr.store.spilling import Spill

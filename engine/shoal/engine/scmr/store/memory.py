@@ -18,7 +18,7 @@ from shoal.engine.scmr.compare.profiles import compact
 from shoal.engine.scmr.compare.reader import read_profiles
 from shoal.engine.scmr.state import PAGE_ROWS, Ints, State, Structs, grow
 from shoal.engine.scmr.store import multimap
-from shoal.engine.scmr.store.catalog import Entry
+from shoal.engine.scmr.store.entries import Entry
 from shoal.engine.scmr.store.indexes import NO_BLOCKS, ONTOLOGY, PAGES, TOTALS, Indexes
 from shoal.engine.scmr.store.ontology import Ontology
 from shoal.engine.stores import Store

@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 import msgspec
 
 from shoal.engine.scmr.constants import STOCK_EXCESS, STOCK_HOLDERS, STOCK_SHARE
-from shoal.engine.scmr.store.catalog import Entry, viewed
 from shoal.engine.scmr.store.edition import Edition
+from shoal.engine.scmr.store.entries import Entry, viewed
 from shoal.engine.scmr.store.memory import Memory
 from shoal.schemas.limits import MAX_RECORD_BYTES
 from shoal.schemas.settings.entities import MergeRule

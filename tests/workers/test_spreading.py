@@ -2,6 +2,7 @@
 
 import os
 import random
+from itertools import pairwise
 
 import pytest
 
@@ -137,10 +138,20 @@ def test_a_must_link_joins_two_scopes_until_it_is_forgotten():
     assert len(spread.letters) == 1  # the cannot-link, and from one partition only
     for other in ("1a", "2a", "3a"):
         spread.decide("forget", "s/0a", f"s/{other}")
-    spread.settle()
-    spread.send("s", *[(id, row | {"note": "seen"}) for id, row in people(4)])
     assert spread.settle().groups == before
     assert spread.unlinked == []
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_chain_of_must_links_that_is_forgotten_leaves_the_entities_as_they_were(seed):
+    spread = filled(count=24, seed=seed)
+    before, chain = spread.groups, list(pairwise(f"s/{n}a" for n in range(6)))
+    for type in ("must-link", "forget"):
+        for pair in spread.rng.sample(chain, len(chain)):
+            spread.decide(type, *pair)
+            for _ in range(spread.rng.choice((0, 2, 6))):
+                spread.commit()
+    assert spread.settle(idly=False).groups == before
 
 
 def test_decisions_in_one_scope_teach_the_others():
@@ -193,9 +204,10 @@ def test_an_entity_too_large_for_one_memo_moves_whole():
 
 def test_the_window_is_the_whole_models():
     spread = filled(SCOPED | {"window": {"records": 400}}, 600)
+    assert 350 < spread.total("records_in_memory") < 500
     spread.send("s", *((f"one land {id}", row | {"land": "0"}) for id, row in people(400, 1)))
     in_memory = spread.settle().counts("records_in_memory")
-    assert sorted(in_memory)[:3] == [0, 0, 0] and 0 < max(in_memory) < 900
+    assert sorted(in_memory)[:3] == [0, 0, 0] and 350 < max(in_memory) < 500
 
 
 def test_a_tables_row_takes_the_columns_that_are_left_out_to_its_new_scope():

@@ -7,6 +7,7 @@ import pytest
 
 from shoal.engine import EntityResolver
 from shoal.engine.stores import MemoryStore
+from tests.engine.scmr.crowds import crowd, person
 from tests.engine.scmr.replica import groups
 
 STOOL, SHELF = {"title": "Oak Stool"}, {"title": "Pine Shelf"}
@@ -155,3 +156,13 @@ def test_python_values_become_plain_ones():
 def test_bad_settings_are_refused(settings):
     with pytest.raises(ValueError):
         EntityResolver(**settings)
+
+
+def test_a_must_link_between_unlike_entities_keeps_their_other_members():
+    resolver, things = EntityResolver(), crowd(person, 0, 60)
+    resolver.upsert_many(("s", f"{n}{x}", one) for n, one in enumerate(things) for x in "ab")
+    for n in range(3):
+        resolver.decide("must-link", ("s", f"{n}a"), ("s", f"{n + 1}a"))
+    resolver.finish()
+    resolver.upsert("s", "0b", things[0] | {"phone": None})
+    assert [f"{n}{x}" for n in range(4) for x in "ab"] in groups(resolver)

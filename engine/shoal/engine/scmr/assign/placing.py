@@ -106,7 +106,10 @@ def _link_with_own(s: State, slot: int, found: int) -> float:
     for i in range(found - 1, -1, -1):
         other = s.work[0].candidates[i].slot
         nearest = other if entity_of(s, other) == own else nearest
-    return link(s, own, nearest, slot, slot) + LOYALTY
+    odds = link(s, own, nearest, slot, slot)
+    if nearest >= 0 and s.records[nearest].pinned:  # a must-link answers for the unlike members
+        odds = max(odds, verdict_on(s, nearest).best)
+    return odds + LOYALTY
 
 
 @lean_loop

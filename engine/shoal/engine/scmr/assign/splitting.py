@@ -37,7 +37,8 @@ def regroup(s: State, entity: int) -> None:
         for j in range(i):
             untie(ties[i, j])
             add_tie(ties[i, j], verdict_on(s, slots[j]))
-            if s.records[slots[i]].pinned and s.records[slots[j]].pinned:
+            pins = s.records[slots[i]].pinned + s.records[slots[j]].pinned
+            if pins == 2 or (pins and ties[i, j].best > 0):
                 ties[i, j].best = -NEVER
             ties[j, i] = ties[i, j]
     while True:

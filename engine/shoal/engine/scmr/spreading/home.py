@@ -71,14 +71,17 @@ class HomePart(Part):
             take, clock = self._directory.intake.take, self._directory.clock
             self._check_preparation(rows)
             refusals += (take(rows.source, row, rows.partition, rows.redriven) for row in rows.rows)
-            if (
-                self._settings.window.records
-                and clock // self._step < self._directory.clock // self._step
-            ):
-                for partition in range(self._post.place.partitions):
-                    self._post.send(partition, memos.Writes([]))  # an idle part's window moves too
+            if clock // self._step < self._directory.clock // self._step:
+                self._tick()
         self._take_own_memos()
         return [refusal for refusal in refusals if refusal]
+
+    def _tick(self) -> None:
+        """For the parts that have had no writes."""
+        for partition in (
+            range(self._post.place.partitions) if self._settings.window.records else ()
+        ):
+            self._post.send(partition, memos.Tick(self._directory.clock))
 
     def _rule(self, decision: Decision, offset: int) -> Refusal | None:
         """Every part keeps every ruling, as its records may come to any."""
@@ -115,7 +118,7 @@ class HomePart(Part):
     def _take_own_memos(self) -> None:
         queue = self._post.queues[self._home]
         while queue:
-            self._receive(memos.Envelope(self._home, self._directory.clock, queue.popleft()))
+            self._receive(memos.Envelope(self._home, queue.popleft()))
 
     def _pass_time(self, now_ms: int) -> None:
         super()._pass_time(now_ms)
@@ -137,6 +140,7 @@ class HomePart(Part):
         self._directory.list_on(self._catalog, self._tables)
         self.takes_rows = not self._directory.is_listing
         if self.takes_rows:
+            self._tick()
             name = self._catalog.name
             for a, others in self._rulings.of.items():
                 for b in (b for b in others if a < b):
@@ -144,10 +148,6 @@ class HomePart(Part):
                     self._tell_others(memos.Ruled, Decision(type, name(a), name(b)))
             for pair in self._memory.ontology.alignments():
                 self._tell_others(memos.Aligned, pair)
-
-    @property
-    def _clock_to_send(self) -> int:
-        return self._directory.clock
 
     def flush(self) -> list[Any]:
         self._store.write(self._directory.save())

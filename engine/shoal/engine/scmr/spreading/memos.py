@@ -53,7 +53,9 @@ class Moving(msgspec.Struct, array_like=True):
     id: str | None = None
     version: int = 0
     touched: int = 0
+    is_bound: bool = False  # whether must-links held any of it
     is_first: bool = True
+    is_sorted: bool = False  # with many others, after which all are decided again
 
 
 class Scopes(msgspec.Struct):
@@ -107,6 +109,12 @@ class Unbound(msgspec.Struct, tag=True):
     scopes: Scopes
 
 
+class Tick(msgspec.Struct, tag=True):
+    """The directory's count of writes, by which a window of records moves."""
+
+    clock: int
+
+
 class Round(msgspec.Struct, tag=True):
     """Every part answers, and so has taken all that came before."""
 
@@ -121,12 +129,11 @@ class Answer(msgspec.Struct, tag=True):
 
 
 ForDirectory = Returned | Departures | Alike | Answer
-ForPart = Writes | Arrivals | Recalls | Ruled | Aligned | Unbound | Round | Examples
+ForPart = Writes | Arrivals | Recalls | Ruled | Aligned | Unbound | Tick | Round | Examples
 
 
 class Envelope(msgspec.Struct, array_like=True):
     sender: int
-    clock: int | None  # the directory's count of writes
     content: ForDirectory | ForPart
 
 
@@ -160,11 +167,11 @@ class Post:
     def others(self) -> list[int]:
         return [at for at in range(self.place.partitions) if at != self.place.partition]
 
-    def memos(self, clock: int | None) -> list[Memo]:
+    def memos(self) -> list[Memo]:
         memos = []
         for partition in self.others():
             while self.queues[partition]:
-                envelope = Envelope(self.place.partition, clock, self.queues[partition].popleft())
+                envelope = Envelope(self.place.partition, self.queues[partition].popleft())
                 memos.append(Memo(partition, _encode(envelope)))
         return memos
 

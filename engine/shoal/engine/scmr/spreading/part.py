@@ -7,6 +7,7 @@ import msgspec
 import numpy as np
 
 from shoal.engine.model import Place
+from shoal.engine.scmr.assign.change_loop import PART, REVIEW
 from shoal.engine.scmr.assign.rulings import Examples
 from shoal.engine.scmr.model import EntityModel
 from shoal.engine.scmr.spreading import memos
@@ -50,10 +51,6 @@ class Part(EntityModel):
 
     def _receive(self, envelope: memos.Envelope) -> None:
         self._changed, content = True, envelope.content
-        if envelope.clock is not None and self._settings.window.records:
-            if envelope.clock < self._memory.totals["clock"]:
-                self._memory.set_clock(envelope.clock)
-            self._move_window(envelope.clock)
         match content:
             case memos.Writes(items):
                 self._take_writes(items)
@@ -68,7 +65,9 @@ class Part(EntityModel):
                 self._align(items, as_given=True)
             case memos.Unbound(records, scopes) if scopes.field == self._settings.scope:
                 slots = (self._living(one.source, one.id) for one in records)
-                self._send_strays(np.array([slot for slot in slots if slot >= 0], np.int64), scopes)
+                self._send_strays(self._unmix(slot for slot in slots if slot >= 0), scopes)
+            case memos.Tick(clock):
+                self._set_clock(clock)
             case memos.Round(scopes, ends_sorting):
                 if ends_sorting and self._sorting.has_changed:
                     self._sorting.has_changed = False
@@ -80,6 +79,13 @@ class Part(EntityModel):
                 self._learner.count_decision()
                 self._learn(finishing=False)
 
+    def _set_clock(self, writes: int) -> None:
+        clock = self._memory.totals["clock"]
+        if self._settings.window.records and not clock <= writes < clock + self._step:
+            self.apply()
+            self._memory.set_clock(min(clock, writes))
+            self._move_window(writes)
+
     def _living(self, source: str, id: str) -> int:
         """The slot of a record that is here, or -1."""
         slot, entry = self._catalog.find(source, id)
@@ -90,6 +96,7 @@ class Part(EntityModel):
         self._busy_ms = self._intake.now_ms if writes else self._busy_ms
         for sent in writes:
             source, id, way = sent.source, sent.id, sent.way
+            self._set_clock(sent.number)
             is_here = way in (Way.IS_NEW, Way.ARRIVES) or self._living(source, id) >= 0
             if is_here and way is not Way.LEAVES:
                 prepared = sent.prepared if sent.prepared_by == digest else None
@@ -132,15 +139,37 @@ class Part(EntityModel):
         for source in dict.fromkeys(m.entry.source for one in arrivals for m in one.members):
             self._meet(source)
         if entities := [one for one in arrivals if one.id]:
-            self._sorting.has_changed = True
-            for slot in self._removals.take_in(entities, self._solid_through):
-                if slot in self._rulings.of:
-                    self._rulings.enforce(slot)
+            slots = self._removals.take_in(entities, self._solid_through)
+            for slot in filter(self._rulings.of.__contains__, slots):
+                self._rulings.enforce(slot)
             self._count_changes()
+            self._settle_in(entities)
         for entry in (one.members[0].entry for one in arrivals if not one.id):
             self.take(entry.source, Record(entry.id, entry.fields, None, 0, entry.timestamp_ms))
         self.apply()
         self._publisher.collect()
+
+    def _settle_in(self, entities: list[Moving]) -> None:
+        """A must-link may have been forgotten while they were on their way."""
+        self._sorting.has_changed |= any(one.is_sorted for one in entities)
+        for moving in (one for one in entities if one.is_bound or not one.is_sorted):
+            slots = [self._living(one.entry.source, one.entry.id or "") for one in moving.members]
+            members = self._unmix(slot for slot in slots if slot >= 0)
+            known = Scopes(self._settings.scope, 0, {moving.bucket: self._post.place.partition})
+            self._send_strays(members[self._memory.s.records["pinned"][members] == 0], known)
+
+    def _unmix(self, slots: Iterable[int]) -> np.ndarray:
+        """Parts from their entities what no must-link holds in another scope, and lets the members
+        choose again. Returns them all."""
+        memory = self._memory
+        entities = sorted({int(memory.s.records["entity"][slot]) - 1 for slot in slots})
+        groups = [np.array(memory.members(entity)) for entity in entities]
+        memory.bring_in(entities)
+        for members in groups:
+            memory.command(*((PART, slot, slot) for slot in self._removals.strangers(members)))
+        everyone = np.concatenate([np.zeros(0, np.int64), *groups])
+        memory.command(*((REVIEW, slot, 0) for slot in everyone.tolist()))
+        return everyone
 
     def _sort_on(self, scopes: Scopes) -> bool:
         """Sends off some of the entities that belong elsewhere. Returns whether more may."""
@@ -151,11 +180,13 @@ class Part(EntityModel):
             sorting.edition, sorting.cursor = scopes.edition, 0
         last = min(sorting.cursor + _LOOKED_AT, end)
         live = np.flatnonzero(self._memory.s.records["entity"][sorting.cursor : last])
-        stopped_at = self._send_strays(sorting.cursor + live, scopes)
+        stopped_at = self._send_strays(sorting.cursor + live, scopes, is_sorting=True)
         sorting.cursor = last if stopped_at is None else stopped_at
         return sorting.cursor < end
 
-    def _send_strays(self, slots: np.ndarray, scopes: Scopes) -> int | None:
+    def _send_strays(
+        self, slots: np.ndarray, scopes: Scopes, is_sorting: bool = False
+    ) -> int | None:
         """The entities of those whose scope is elsewhere. Returns the slot that it stopped at."""
         removals, here = self._removals, self._post.place.partition
         own = [bucket for bucket, partition in scopes.partitions.items() if partition == here]
@@ -163,7 +194,7 @@ class Part(EntityModel):
         entities = (self._memory.s.records["entity"][strays] - 1).tolist()
         seen, leaving, sent_bytes, stopped_at = set[int](), list[int](), 0, None
         for slot, entity in zip(strays.tolist(), entities, strict=True):
-            if sent_bytes > _SORTED_BYTES:
+            if is_sorting and sent_bytes > _SORTED_BYTES:
                 stopped_at = slot
                 break
             if entity in seen:
@@ -172,11 +203,12 @@ class Part(EntityModel):
             leader = removals.leader(entity)
             if scopes.partitions.get(int(removals.buckets(np.array(leader)))) != here:
                 for piece, size in removals.of_entity(entity, leader):
+                    piece.is_sorted = is_sorting
                     self._post.add(self._home, memos.Departures, piece, size)
                     sent_bytes += size
                 leaving += self._memory.members(entity)
         removals.take_out(leaving)
-        self._sorting.has_changed |= bool(leaving)
+        self._sorting.has_changed |= is_sorting and bool(leaving)
         for slot in filter(self._rulings.of.__contains__, leaving):
             self._rulings.enforce(slot)
         return stopped_at
@@ -214,8 +246,4 @@ class Part(EntityModel):
         saved, self._saved_sorting = self._saved_sorting, msgspec.msgpack.encode(self._sorting)
         if saved != self._saved_sorting:
             self._store.write({_SORTING: self._saved_sorting})
-        return outputs + self._post.memos(self._clock_to_send)
-
-    @property
-    def _clock_to_send(self) -> int | None:
-        return None
+        return outputs + self._post.memos()

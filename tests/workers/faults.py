@@ -157,9 +157,7 @@ class Storm:
     def _owned(self):
         ready = [worker for worker in self._workers if worker.ready]
         held = [worker.metric("shoal_owned_partitions") for worker in ready]
-        standing_by = [worker.metric("shoal_standby_partitions") for worker in ready]
-        all_have_some = all(map(max, held, standing_by, strict=True))
-        return len(ready) == len(self._workers) and all_have_some and sum(held)
+        return len(ready) == len(self._workers) and all(held) and sum(held)
 
     def _settle(self, at_least):
         while len(self._workers) < at_least:

@@ -1,8 +1,14 @@
 """Standbys, and partitions that are restored while others work."""
 
+import copy
+import random
 import signal
 import sys
 
+import pytest
+from faust.assignor.client_assignment import CopartitionedAssignment
+
+from shoal.workers.agents.assigning import Assignor
 from tests.rig import QUICK_GROUP
 from tests.workers.test_pipeline import POINTS
 from tests.workers.test_spreading import people
@@ -99,3 +105,37 @@ def test_a_dead_owners_transaction_is_ended_long_before_its_timeout(rig):
     assert owner.popen.wait(60) == 9
     rig.wait(lambda: rig.points_seen("m") == 2)
     assert "Ending the open transaction" in standby.log
+
+
+@pytest.mark.parametrize("partitions", [1, 4, 7, 12])
+@pytest.mark.parametrize("standbys", [1, 2])
+def test_a_lost_workers_partitions_go_to_standbys_and_a_new_one_gets_its_share(
+    partitions, standbys
+):
+    rng, shares, topics = random.Random(partitions), {}, {"p.changelog"}
+    for turn in range(300):
+        before = copy.deepcopy(shares)
+        if lost := len(shares) > 1 and rng.random() < len(shares) / 7 and rng.choice([*shares]):
+            del shares[lost]
+        else:
+            shares[f"worker {turn}"] = CopartitionedAssignment(topics=topics)
+        Assignor(topics, shares, partitions, standbys).get_assignment()
+        for at in range(partitions):
+            (owner,) = (name for name, share in shares.items() if at in share.actives)
+            followers = [name for name, share in shares.items() if at in share.standbys]
+            assert owner not in followers and len(followers) == min(standbys, len(shares) - 1)
+            assert not (lost and at in before[lost].actives) or at in before[owner].standbys
+        loads = [len(share.actives) for share in shares.values()]
+        assert lost or max(loads) - min(loads) < 2
+
+
+def test_a_worker_that_keeps_more_than_its_share_asks_for_a_rebalance(rig):
+    greedy = (
+        "from shoal.workers import worker\n"
+        "worker._OVERLOADED_S, worker.Worker.urls = 1, lambda _: ['one', 'another']\n"
+        "import shoal.workers.__main__"
+    )
+    rig.create("in")
+    rig.pipeline({"in": {"to": "m"}}, {"m": POINTS})
+    worker = rig.start((sys.executable, "-c", greedy))
+    rig.wait(lambda: worker.ready and worker.metric("shoal_rebalances_total") > 2)

@@ -12,6 +12,7 @@
 import asyncio
 import gc
 import logging
+import math
 import time
 from collections import deque
 from collections.abc import Callable
@@ -51,6 +52,7 @@ from shoal.workers.watchdog import Stopping, Watchdog
 log = logging.getLogger("shoal")
 _FAILURES, _FAILING_S = 5, 600
 _CYCLE_S = 0.1
+_OVERLOADED_S = 300  # by when a lost worker is back, or the new standbys are warm
 _STEP_S = 0.15  # the most that any step takes of a cycle, give or take a batch
 
 
@@ -110,7 +112,8 @@ class Worker:
         self._phase = CONNECTING
         self._assignment: tuple[GroupMember, set[Partition]] = GroupMember(pipeline.name), set()
         self._member = self._assignment[0]  # for which the state was recovered
-        self._fetched_at, self._is_behind = 0.0, False
+        self._assigned_at = self._fetched_at = 0.0
+        self._is_behind = False
         self._failures: deque[tuple[GroupMember, float]] = deque(maxlen=_FAILURES)
 
     @property
@@ -171,7 +174,7 @@ class Worker:
         metrics.REBALANCES.inc()
         log.info("Assigned partitions by the group")
         member = GroupMember(self.pipeline.name, generation, self._app.member_id)
-        self._assignment = member, partitions
+        self._assignment, self._assigned_at = (member, partitions), time.monotonic()
         self._note("assigned")
 
     def _note(self, event: Event) -> None:
@@ -226,6 +229,9 @@ class Worker:
             if time.monotonic() > checked_at + 1:
                 checked_at = time.monotonic()
                 await self._app.check_membership()
+                if self._has_long_been_overloaded():
+                    self._assigned_at = checked_at
+                    await self._app.ask_for_rebalance()
                 if self._phase is JOINING:  # waiting for the broker is no stall
                     await self._do(self._topics.partition_counts)
             if self._phase is JOINING:
@@ -233,6 +239,13 @@ class Worker:
             else:
                 await (self._work() if self._phase is WORKING else self._recover())
                 self.watchdog.beat()
+
+    def _has_long_been_overloaded(self) -> bool:
+        """A standby takes over even if it then has more than its share."""
+        if not self.ready or time.monotonic() < self._assigned_at + _OVERLOADED_S:
+            return False
+        share = math.ceil(self.pipeline.partitions / len(self.urls()))
+        return len(self.model_agent.held) > share
 
     async def _recover(self) -> None:
         self._note("recovering")

@@ -15,6 +15,7 @@ import aiokafka
 import faust
 from aiokafka.protocol.metadata import MetadataRequest
 from faust.app.base import BootStrategy
+from faust.assignor import partition_assignor
 from faust.stores import STORES
 from faust.tables import TableManager
 from faust.transport.drivers import aiokafka as driver
@@ -23,6 +24,7 @@ from faust.types.transports import TransportT
 
 from shoal.schemas.outputs.topics import TopicNames
 from shoal.schemas.settings.pipeline import Pipeline
+from shoal.workers.agents.assigning import Assignor
 from shoal.workers.kafka.reading import Fetched
 from shoal.workers.kafka.settings import member_settings
 from shoal.workers.tables.recovery import Recovery
@@ -32,6 +34,7 @@ BatchHandler = Callable[[Fetched], Awaitable[None]]
 STORES.aliases["replicas"] = f"{ReplicaStore.__module__}:{ReplicaStore.__name__}"
 # aiokafka has no setting for this, and would have the broker create a source topic that is missing.
 aiokafka.client.MetadataRequest = partial(MetadataRequest, allow_auto_topic_creation=False)
+cast(Any, partition_assignor).CopartitionedAssignor = Assignor
 
 
 class _WithoutProducer(BootStrategy):
@@ -91,6 +94,10 @@ class App(faust.App):
         """Tells aiokafka that this member is alive, and raises what its coordinator has met."""
         thread = cast(Any, self.consumer)._thread
         await thread.call_thread(thread._ensure_consumer().getmany, timeout_ms=0)
+
+    async def ask_for_rebalance(self) -> None:
+        thread = cast(Any, self.consumer)._thread
+        await thread.call_thread(thread._ensure_consumer()._coordinator.request_rejoin)
 
     def owner_url(self, partition: int) -> str | None:
         for url, topics in self.assignor.tables_metadata().items():

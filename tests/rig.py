@@ -187,13 +187,15 @@ class Rig:
         }
         return Consumer(self._client | reading | quick)
 
-    def read(self, suffix, isolation="read_committed"):
-        """Every committed message of the pipeline's topic NAME.SUFFIX."""
+    def read(self, suffix, isolation="read_committed", starts=None):
+        """Every committed message of the pipeline's topic NAME.SUFFIX, or those from `starts`."""
         topic, messages = f"{self.name}.{suffix}", []
         found = self.topics().get(topic)
         left = set(found.partitions if found else ())
         consumer = self.consumer(isolation=isolation)
-        consumer.assign([TopicPartition(topic, index, -2) for index in left])
+        consumer.assign(
+            [TopicPartition(topic, index, (starts or {}).get(index, -2)) for index in left]
+        )
         while left:
             for message in consumer.consume(10_000, 0.05):
                 if not message.error():

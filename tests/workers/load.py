@@ -43,6 +43,7 @@ class Load:
         self._listings = (one for one in feeds.catalogue(seed) if one.source in SOURCES)
         self._points, self._bad, self._live = 0, [], []
         self._people, self._moves, self._musts = {}, 0, []
+        self._labelled, self._read_to = set(), {}
         self._sending, self._done = threading.Lock(), threading.Event()
         self._partitions = 3
         rig.create("points", self._partitions, **{"max.message.bytes": "5000000"})
@@ -80,9 +81,11 @@ class Load:
 
     def counted(self):
         """How many points have been counted, none of them twice."""
-        labelled = [message.key() for message in self._rig.read("counted.labels")]
-        assert len(set(labelled)) == len(labelled), COUNTED_TWICE
-        return len(labelled)
+        for label in self._rig.read("counted.labels", starts=self._read_to):
+            assert label.key() not in self._labelled, COUNTED_TWICE
+            self._labelled.add(label.key())
+            self._read_to[label.partition()] = label.offset() + 1
+        return len(self._labelled)
 
     def verify_progress(self):
         before = self.counted()
@@ -92,6 +95,7 @@ class Load:
         rig = self._rig
         self._send_points(-self._points % (BUCKET * len(CITIES)))
         rig.send("store", [{"track": {"name": "the end"}}], ["end"])
+        rig.wait(lambda: self.counted() >= self._points, every_s=1)
         rig.wait(lambda: rig.points_seen("counted") >= self._points, every_s=1)
         rig.wait(lambda: rig.points_seen("timed") + self._late() >= self._points, every_s=1)
         rig.wait(self._settled, every_s=1)
@@ -105,10 +109,8 @@ class Load:
 
     def _settled(self):
         def counts():
-            return [
-                len(self._rig.read(t))
-                for t in ("songs.entities", "people.entities", "counted.labels")
-            ]
+            entities = (self._rig.read(f"{model}.entities") for model in ("songs", "people"))
+            return [*map(len, entities), self.counted()]
 
         before = counts()
         time.sleep(3)  # long enough for an idle entity model to place its records again

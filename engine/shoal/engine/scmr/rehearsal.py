@@ -2,8 +2,10 @@
 
 import random
 
+import numpy as np
+
 from shoal.engine.scmr.compare.lexicon import shared_lexicon
-from shoal.engine.scmr.compare.profiles import note_holders
+from shoal.engine.scmr.compare.profiles import compact, note_holders
 from shoal.engine.scmr.model import EntityModel
 from shoal.engine.scmr.state import new_state
 from shoal.engine.scmr.store import multimap, runs
@@ -37,6 +39,7 @@ def rehearse() -> None:
         model.search("")
         model.review(1)
         model.metrics()
-    runs.forget(run := runs.empty_run(), 0)  # these are only for saved indexes
+    runs.forget(run := runs.empty_run(), 0)  # only saved indexes and a full arena need these
     list(runs.merged(run, table, 1))
-    note_holders(new_state(0, shared_lexicon()))
+    note_holders(s := new_state(0, shared_lexicon()))
+    compact(s, np.zeros(0, np.int64), 1)

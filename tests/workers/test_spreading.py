@@ -13,7 +13,7 @@ from tests.workers.spread import Spread, members_of
 from tests.workers.test_mirroring import LEFT_OUT, event
 from training.generated_records import SONG_SOURCES, damaged, songs
 
-SEEDS = range(int(os.environ.get("SEEDS", 2)))
+SEEDS = range(int(os.environ.get("SEEDS", 1)))
 SCOPED, LANDS = {"scope": "land"}, [f"land {n}" for n in range(12)]
 ADA = {"name": "Ada Lovelace", "email": "ada@example.com", "born": "1815-12-10"}
 

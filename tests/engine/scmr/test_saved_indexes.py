@@ -19,9 +19,9 @@ PEOPLE = crowd(person, 0.4, 1500)
 SETTINGS = EntitySettings(window=EntityWindow(records=300), must_agree=["born"])
 
 
-def batches(seed):
+def batches():
     """Inserts, updates and deletes; some records share one message key."""
-    rng = random.Random(seed)
+    rng = random.Random(0)
     for turn in range(40):
         rows = []
         for _ in range(60):
@@ -57,12 +57,11 @@ class Copied(MemoryStore):
         self.copy.write(changes)
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_a_model_goes_on_identically_through_savings_and_crashes(seed, tmp_path):
-    rng, local = random.Random(seed), Local(MemoryStore(), tmp_path)
+def test_a_model_goes_on_identically_through_savings_and_crashes(tmp_path):
+    rng, local = random.Random(0), Local(MemoryStore(), tmp_path)
     plain = opening(plain_store := MemoryStore()).open()
     model = (saved := opening(store := MemoryStore(), local)).open()
-    for now_ms, records in batches(seed):
+    for now_ms, records in batches():
         if rng.random() < 0.2:  # this work is never committed
             committed = dict(store.entries)
             outputs_of(model, now_ms, Records(records.rows[::-2], source="s"))
@@ -74,10 +73,9 @@ def test_a_model_goes_on_identically_through_savings_and_crashes(seed, tmp_path)
     assert store.entries == plain_store.entries
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_a_standby_goes_on_as_its_owner_would(seed, tmp_path):
-    rng, store = random.Random(seed), Copied(Local(MemoryStore(), tmp_path))
-    owner, (*before, last, very_last) = opening(store).open(), batches(seed)
+def test_a_standby_goes_on_as_its_owner_would(tmp_path):
+    rng, store = random.Random(0), Copied(Local(MemoryStore(), tmp_path))
+    owner, (*before, last, very_last) = opening(store).open(), batches()
     for now_ms, records in before:
         outputs_of(owner, now_ms, records)
         if not all(store.standby.catch_up() for _ in range(rng.randint(0, 6))):

@@ -135,7 +135,8 @@ def test_a_released_model_spreads_with_its_ids_and_rulings(local_kafka, tmp_path
             return len(done) == 2 and min(done) > 100 and sum(done) == len(story.LIVE)
 
         rig.wait(is_spread)
-        assert homes(asking.entities(worker)) == (before := links(rig))
+        before = links(rig)
+        assert homes(asking.entities(worker)) == before
         assert published.items() < before.items()
         for source, id, fields in LATER:
             rig.send(source, [fields], [id])

@@ -7,7 +7,6 @@ import json
 import random
 import signal
 import time
-from collections import Counter
 from itertools import islice
 from pathlib import Path
 
@@ -15,7 +14,7 @@ import psutil
 
 from benchmarks.kafka import COUNTED, SHOPS, TIMED, songs, start
 from benchmarks.kafka_rig import cpu_seconds, rides, rigs, time_backlog
-from benchmarks.report import table
+from benchmarks.report import pairwise_f1, table
 
 
 def memory_mb(worker):
@@ -111,13 +110,9 @@ def public_sets(rig, data):
         for m in e["members"]
     ]
     assert len(members) == len(rows)
-    both, ours, theirs = (
-        sum(n * (n - 1) // 2 for n in Counter(labels).values())
-        for labels in (members, *zip(*members, strict=True))
-    )
     yield (
         "MusicBrainz 20K (Leipzig University) as five topics, read back",
-        f"pairwise F1 {2 * both / (ours + theirs):.4f}",
+        f"pairwise F1 {pairwise_f1(members):.4f}",
     )
     yield (
         "KDD Cup 1999 (MIT Lincoln Labs) as a sixth, in buckets of 1,000",

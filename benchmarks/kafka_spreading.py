@@ -5,7 +5,6 @@ import json
 import shutil
 import signal
 import time
-from collections import Counter
 from datetime import datetime
 from itertools import islice
 
@@ -15,15 +14,15 @@ from benchmarks.kafka import SHOPS
 from benchmarks.kafka import songs as catalogue
 from benchmarks.kafka_operations import peak_mb
 from benchmarks.kafka_rig import all_at_once, cpu_seconds, drain, rigs
-from benchmarks.report import table
+from benchmarks.report import pairwise_f1, table
 from training.generated_records import SONG_SOURCES, songs
 
 SHARED, RECOVERED, SCOPES = 120_000, 1_000_000, 12
 
 
-def start(rig, workers, sources, model, source_partitions=4, **settings):
+def start(rig, workers, sources, model, **settings):
     for name in sources:
-        rig.create(name, source_partitions)
+        rig.create(name, 4)
     routes = {name: {"to": "m", "unique": True} for name in sources}
     rig.pipeline(routes, {"m": {"type": "entities"} | model}, kafka={}, **settings)
     started = []
@@ -47,14 +46,11 @@ def work_off(rig, workers, messages, records):
     return [cpu_seconds(worker) - cpu_s for worker, cpu_s in zip(workers, before, strict=True)]
 
 
-def pairwise_f1(rig, records):
+def f1_of(rig, records):
     links = rig.table("m.links")
-    labels = [(links[f"{r.source}/{n}"]["entity"], r.truth) for n, r in enumerate(records)]
-    both, ours, theirs = (
-        sum(n * (n - 1) // 2 for n in Counter(some).values())
-        for some in (labels, *zip(*labels, strict=True))
+    return pairwise_f1(
+        [(links[f"{r.source}/{n}"]["entity"], r.truth) for n, r in enumerate(records)]
     )
-    return 2 * both / (ours + theirs)
 
 
 def sharing(new_rig):
@@ -79,7 +75,7 @@ def sharing(new_rig):
             time.sleep(5)  # for the last fit
             shares = (f"{max(spent) / sum(spent):.0%}", f"{max(spent) / lone_s:.0%}")
             rates = f"{SHARED / sum(spent):,.0f}", f"{sum(spent) / lone_s:.2f}"
-            rows.append((name, workers, *rates, *shares, f"{pairwise_f1(rig, records):.4f}"))
+            rows.append((name, workers, *rates, *shares, f"{f1_of(rig, records):.4f}"))
     table(
         "Entities on several workers",
         f"A backlog of {SHARED:,} generated songs from six unique sources of 4 partitions, with 4 "

@@ -4,6 +4,7 @@
   and answers HTTP.
 - The phase changes only on the event loop, and only as `_PHASES` says.
 - A cycle has a budget of time and of bytes. What does not fit waits for the next.
+- Nothing in a cycle waits for input. The worker waits between cycles, and answers questions then.
 - A cycle ends with its commit, and a rebalance waits for the cycle. A partition is restored in
   steps, among the cycles of the others.
 - A commit is signed as the member for which the state was recovered.
@@ -112,7 +113,7 @@ class Worker:
         self._phase = CONNECTING
         self._assignment: tuple[GroupMember, set[Partition]] = GroupMember(pipeline.name), set()
         self._member = self._assignment[0]  # for which the state was recovered
-        self._assigned_at = self._fetched_at = 0.0
+        self._assigned_at = self._next_cycle_at = 0.0
         self._is_behind = False
         self._failures: deque[tuple[GroupMember, float]] = deque(maxlen=_FAILURES)
 
@@ -219,9 +220,7 @@ class Worker:
             app.add_agent(f"map {topic}", topic, partial(self._do, self.map_agent.take))
         app.add_agent("model", self._names.shuffle, partial(self._do, self.model_agent.take))
         await app.start()
-        # Batches are many short-lived objects with no cycles, which the default collects too often.
         gc.freeze()
-        gc.set_threshold(100_000, 20, 100)
 
     async def _loop(self) -> None:
         checked_at = 0.0
@@ -267,11 +266,13 @@ class Worker:
             self._fill_agents = fill_agents(self._broker, self._topics, self.map_agent)
         self._say_if_restored()
 
-    def _restore(self) -> None:
+    def _restore(self) -> bool:
+        """Returns whether there is more to do at once."""
         was_restoring = self._recovery.is_restoring
-        self._is_behind |= self._recovery.step(time.monotonic() + _STEP_S)
+        is_busy = self._recovery.step(time.monotonic() + _STEP_S)
         if was_restoring:
             self._say_if_restored()
+        return is_busy
 
     def _say_if_restored(self) -> None:
         if not self._recovery.is_restoring:
@@ -283,6 +284,7 @@ class Worker:
             )
 
     async def _work(self) -> None:
+        await asyncio.sleep(self._next_cycle_at - time.monotonic())
         try:
             async with self._app.in_cycle:
                 if self._phase is WORKING:
@@ -293,26 +295,26 @@ class Worker:
             await asyncio.sleep(1)  # long enough for a heartbeat to learn of a new generation
 
     async def _cycle(self) -> None:
-        if self._recovery.is_following:  # 0. restore
-            await self._do(self._restore)
-        started, due = time.monotonic(), self._fetched_at + _CYCLE_S * (not self._is_behind)
+        started = time.monotonic()
+        is_restoring = self._recovery.is_following and await self._do(self._restore)  # 0. restore
+        until = time.monotonic() + _STEP_S
         while self.map_agent.has_room:  # 1. map
-            batches = await self._do(self.map_agent.fetch, max(0.0, due - time.monotonic()))
-            for batch in batches:
+            for batch in await self._do(self.map_agent.fetch):
                 await self._app.deliver(batch)
-            self._fetched_at = time.monotonic()
-            backlog = sum(len(batch.messages) for batch in batches) >= self.map_agent.most_a_fetch
-            if self._fetched_at >= (started + _STEP_S if backlog else due):
+            if not self.map_agent.has_more or time.monotonic() >= until:
                 break
+        until = time.monotonic() + _STEP_S
         if self._fill_agents:
             await self._do(self._fill)
         while batches := await self._do(self.model_agent.fetch):  # 2. model
             for batch in batches:
                 await self._app.deliver(batch)
-            if time.monotonic() >= self._fetched_at + _STEP_S:
+            if time.monotonic() >= until:
                 break
         await self._do(self.model_agent.work, time.monotonic() + _STEP_S)
         await self._do(self._commit)  # 3. commit both
+        is_busy = is_restoring or self.map_agent.has_more or self._is_behind
+        self._next_cycle_at = started + _CYCLE_S * (not is_busy)
 
     def _fill(self) -> None:
         """History waits for this worker's models, so that live rows do not queue behind it."""
@@ -321,7 +323,7 @@ class Worker:
                 agent.close()
                 self._fill_agents.remove(agent)
             elif agent.positions and not self._is_behind:
-                for batch in agent.fetch(0):
+                for batch in agent.fetch():
                     agent.take(batch)
 
     def _close_fill_agents(self) -> None:

@@ -8,6 +8,7 @@ saved with each step, and a further change of settings begins the stages again.
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import compress
+from statistics import multimode
 from typing import Literal
 
 import msgspec
@@ -15,6 +16,7 @@ import numpy as np
 
 from shoal.engine.scmr.assign import member_rings
 from shoal.engine.scmr.assign.change_loop import PART, RECONSIDER, REREAD
+from shoal.engine.scmr.state import State
 from shoal.engine.scmr.store.edition import Edition
 from shoal.engine.scmr.store.entries import NOT_EMBEDDED
 from shoal.engine.scmr.store.memory import Memory, Write
@@ -40,6 +42,16 @@ class Progress(msgspec.Struct):
 def stored_progress(store: Store) -> Progress:
     stored = store.get(_KEY)
     return msgspec.msgpack.decode(stored, type=Progress) if stored else Progress()
+
+
+def dissenters(s: State, members: np.ndarray, column: int) -> list[int]:
+    """Those that differ in a field that must agree: from every member that a must-link holds or,
+    if there is none, from the commonest value."""
+    values = s.agreed[members, column]
+    kept = {*values[s.records["pinned"][members] > 0].tolist()} or multimode(values.tolist())[:1]
+    return [
+        slot for slot, v in zip(members.tolist(), values.tolist(), strict=True) if v not in kept
+    ]
 
 
 class Rebuild:
@@ -150,17 +162,13 @@ class Rebuild:
         return span.stop
 
     def _part_dissenters(self, entity: int) -> None:
-        """In each field that must agree, the commonest value keeps the entity."""
+        """A record that lacks a field agrees with any value."""
         memory = self._memory
         for column in range(memory.s.agreed.shape[1]):
-            s, slots = memory.s, np.array(memory.members(entity))
-            values, is_pinned = s.agreed[slots, column], s.records["pinned"][slots] > 0
-            if len(set(values.tolist()) - {0}) > 1:
-                voters = values[is_pinned] if values[is_pinned].any() else values
-                held, counts = np.unique(voters[voters != 0], return_counts=True)
-                parting = (values != 0) & (values != held[counts.argmax()]) & ~is_pinned
+            slots = np.array(memory.members(entity))
+            if parting := dissenters(memory.s, slots[memory.s.agreed[slots, column] != 0], column):
                 memory.bring_in([entity])
-                memory.command(*((PART, slot, slot) for slot in slots[parting].tolist()))
+                memory.command(*((PART, slot, slot) for slot in parting))
 
     def _place(self, span: range) -> int:
         memory = self._memory

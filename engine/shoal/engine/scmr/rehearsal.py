@@ -13,7 +13,7 @@ from shoal.engine.stores import MemoryStore
 from shoal.schemas.rows import Decision, Member, Record, Records
 from shoal.schemas.settings.entities import EntitySettings, EntityWindow
 
-_THINGS = 60
+_THINGS = 6  # every start of a worker pays for these
 
 
 def rehearse() -> None:

@@ -81,6 +81,7 @@ class MapAgent:
         self._absent: set[str] = set()  # topics
         self._lead, self._backlog = Lead(self._pipeline), Backlog(self._pipeline)
         self._unmapped: deque[Fetched] = deque()  # which the last cycle had no room for
+        self.has_more = self._was_full = False
         self._step = MapStep(self._pipeline, self.preparations)
         self._letters: list[Outgoing] = []
         self.acted: set[Partition] = set()
@@ -120,18 +121,21 @@ class MapAgent:
         counts[topic] = max(counts[topic], self._topics.partition_count(topic))
         return counts[topic]
 
-    def fetch(self, timeout_s: float) -> list[Fetched]:
+    def fetch(self) -> list[Fetched]:
         now = time.monotonic()
         held = {partition for partition, (_, until) in self._held.items() if until > now}
         wanted = self.positions.keys() - held - self._lead.too_far()
         full = self._backlog.topics_to_hold()
         if full and all(topic in full for topic, _ in wanted):  # what was fetched ahead can stay
-            time.sleep(timeout_s)
+            self.has_more = False
             return []
         self._read({partition for partition in wanted if partition[0] not in full})
         if not self._unmapped:
-            self._unmapped += self._lanes.fetch(self.most_a_fetch, timeout_s)
-        return list(self._within_budget())
+            self._unmapped += self._lanes.fetch(self.most_a_fetch)
+            self._was_full = sum(len(one.messages) for one in self._unmapped) >= self.most_a_fetch
+        batches = list(self._within_budget())
+        self.has_more = self._was_full or bool(self._unmapped)
+        return batches
 
     @property
     def has_room(self) -> bool:

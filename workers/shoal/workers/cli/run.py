@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import gc
 import logging
 import signal
 import sys
@@ -20,6 +21,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     # Until the worker listens for it, there is nothing to commit.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    # Imports and batches make many objects with no cycles, which the default collects too often.
+    gc.set_threshold(100_000, 20, 100)
     pipeline = load_pipeline(args.pipeline)
     client_settings(pipeline.kafka)
     from shoal.engine.stores import DiskFault

@@ -35,15 +35,11 @@ class Lanes:
                 consumer.incremental_assign([TopicPartition(*p, positions[p]) for p in added])
         self.reading = wanted
 
-    def fetch(self, most: int, timeout_s: float) -> list[Fetched]:
-        """The one that had the most the last time waits, and the others give what they have."""
-        last = self.consumers[-1]
-        found = {
-            c: fetch(self._broker, c, most, timeout_s * (c is last))
-            for c in reversed(self.consumers)
-        }
-        self.consumers.sort(key=lambda consumer: sum(len(b.messages) for b in found[consumer]))
-        return [batch for consumer in self.consumers for batch in found[consumer]]
+    def fetch(self, most: int) -> list[Fetched]:
+        """What has come. The busiest lane is last, so that it takes no room from the others."""
+        found = [fetch(self._broker, consumer, most, 0) for consumer in self.consumers]
+        found.sort(key=lambda batches: sum(len(batch.messages) for batch in batches))
+        return [batch for batches in found for batch in batches]
 
     def close(self) -> None:
         for consumer in self.consumers:

@@ -116,6 +116,7 @@ class Recovery:
         for index in list(self._followed):
             if index not in kept or replicas[index].is_stale(wall_ms()):
                 self._close(index)
+        gc.collect()  # closed models refer to themselves, and hold much
         for index in sorted(kept - replicas.keys()):
             self._follow(index)
         restored, began = sorted(mine - self._owned.keys()), time.monotonic()
@@ -169,7 +170,6 @@ class Recovery:
             del self._owned[index]
             self._view.forget(index)
         self._table.data.close(index)
-        gc.collect()  # its models refer to themselves, and hold much
 
     def step(self, until: float) -> bool:
         """Follows the changelog, and opens what has been restored. Returns whether it is busy."""

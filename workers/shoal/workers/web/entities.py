@@ -13,7 +13,7 @@ from shoal.schemas.rows import Member, Records
 from shoal.schemas.settings.entities import EntitySettings
 from shoal.workers.web import partitions as asking
 from shoal.workers.web.bodies import mapped_body
-from shoal.workers.web.group import PATIENCE_S, WorkerGroup
+from shoal.workers.web.group import PATIENCE_S, RETRY_S, WorkerGroup
 from shoal.workers.web.partitions import MOST_QUESTIONS, Found, Partitions
 from shoal.workers.web.replies import Problem, limit, reply, whole_number
 
@@ -129,6 +129,7 @@ async def _once_found(find: Callable[[], Awaitable[Found]], missing: str) -> obj
             raise Problem(404, missing)
         if time.monotonic() > deadline:
             raise Problem(503, "It may be on its way to another partition")
+        await asyncio.sleep(RETRY_S)
     return found.value
 
 

@@ -19,6 +19,7 @@ from shoal.workers.worker import NotHere, Worker
 
 _FORWARDED = "Shoal-Forwarded"  # holds the pipeline's name
 PATIENCE_S = 10.0
+RETRY_S = 0.02  # between two askings of one question, in which the worker can go on
 NOT_YET = object()  # the answer of a question that did some of its work, and is to be asked again
 
 
@@ -64,7 +65,7 @@ class WorkerGroup:
             return None if (found := question(model)) is NOT_YET else msgspec.json.encode(found)
 
         while not (found := await self.worker.ask(model, index, encoded)):
-            pass
+            await asyncio.sleep(RETRY_S)
         return found
 
     async def here_or_there(

@@ -1,7 +1,7 @@
 """One spelling for each value: ASCII text, and the numbers that it stands for.
 
 A stored record keeps the blocks that its spelling gave. So to read a value in a new way takes a new
-`catalog.SPELLING`, or new records will not find the stored ones.
+`edition._SPELLING`, or new records will not find the stored ones.
 """
 
 import html

@@ -78,10 +78,9 @@ class HomePart(Part):
 
     def _tick(self) -> None:
         """For the parts that have had no writes."""
-        for partition in (
-            range(self._post.place.partitions) if self._settings.window.records else ()
-        ):
-            self._post.send(partition, memos.Tick(self._directory.clock))
+        if self._settings.window.records:
+            for partition in range(self._post.place.partitions):
+                self._post.send(partition, memos.Tick(self._directory.clock))
 
     def _rule(self, decision: Decision, offset: int) -> Refusal | None:
         """Every part keeps every ruling, as its records may come to any."""

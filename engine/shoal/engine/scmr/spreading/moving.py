@@ -42,17 +42,6 @@ class Removals:
         pinned = [slot for slot in slots if memory.s.records["pinned"][slot]]
         return min(pinned, key=memory.catalog.name) if pinned else slots[0]
 
-    def strangers(self, members: np.ndarray) -> list[int]:
-        """Those of an entity whose scope no pinned member has, or else the first has not."""
-        if not self._is_scoped:
-            return []
-        s = self._memory.s
-        scopes, is_pinned = s.agreed[members, 0], s.records["pinned"][members] > 0
-        found: list[int] = members[
-            ~np.isin(scopes, scopes[is_pinned] if is_pinned.any() else scopes[0])
-        ].tolist()
-        return found
-
     def of_record(self, slot: int) -> Moving:
         bucket = int(self.buckets(np.array(slot)))
         return Moving(self._memory.catalog.name(slot), bucket, [self._mover(slot)])

@@ -10,6 +10,7 @@ from shoal.engine.model import Place
 from shoal.engine.scmr.assign.change_loop import PART, REVIEW
 from shoal.engine.scmr.assign.rulings import Examples
 from shoal.engine.scmr.model import EntityModel
+from shoal.engine.scmr.rebuilding import dissenters
 from shoal.engine.scmr.spreading import memos
 from shoal.engine.scmr.spreading.memos import Moving, Post, Scopes, Sent, Way
 from shoal.engine.scmr.spreading.moving import Removals
@@ -165,8 +166,8 @@ class Part(EntityModel):
         entities = sorted({int(memory.s.records["entity"][slot]) - 1 for slot in slots})
         groups = [np.array(memory.members(entity)) for entity in entities]
         memory.bring_in(entities)
-        for members in groups:
-            memory.command(*((PART, slot, slot) for slot in self._removals.strangers(members)))
+        for members in groups if self._settings.scope else ():
+            memory.command(*((PART, slot, slot) for slot in dissenters(memory.s, members, 0)))
         everyone = np.concatenate([np.zeros(0, np.int64), *groups])
         memory.command(*((REVIEW, slot, 0) for slot in everyone.tolist()))
         return everyone

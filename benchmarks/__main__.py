@@ -16,6 +16,7 @@ BENCHMARKS = (
     "kafka_features",
     "kafka_operations",
     "kafka_spreading",
+    "kafka_questions",
     "kafka_bursts",
     "clusters",
     "clusters_questions",

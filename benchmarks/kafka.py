@@ -15,7 +15,7 @@ from confluent_kafka import TopicPartition
 from benchmarks.kafka_rig import rides, rigs, time_backlog
 from benchmarks.report import table
 from shoal.engine import EntityResolver
-from shoal.workers.cli.demo import feeds
+from tests.catalogue import catalogue
 
 POINTS, RECORDS, BUCKET = 2_000_000, 100_000, 10_000
 COUNTED = {"type": "clusters", "fields": ["x", "y"], "window": {"points": 10 * BUCKET}}
@@ -31,7 +31,7 @@ PEERS = {
 def songs():
     """Endless (source, key, value): one catalogue as JSON from three unique sources."""
     shops = dict(zip(("store", "radio", "archive"), SHOPS, strict=True))
-    for listing in feeds.catalogue(7):
+    for listing in catalogue(7):
         yield shops[listing.source], listing.id, json.dumps(listing.fields).encode()
 
 

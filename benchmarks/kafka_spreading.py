@@ -6,7 +6,7 @@ import shutil
 import signal
 import time
 from datetime import datetime
-from itertools import islice
+from itertools import batched, islice
 
 from confluent_kafka import TopicPartition
 
@@ -18,6 +18,7 @@ from benchmarks.report import pairwise_f1, table
 from training.generated_records import SONG_SOURCES, songs
 
 SHARED, RECOVERED, SCOPES = 120_000, 1_000_000, 12
+AT_ONCE = 10_000  # the order of a longer backlog depends on the workers, and its cost on that
 
 
 def start(rig, workers, sources, model, **settings):
@@ -36,13 +37,15 @@ def total(workers, metric):
     return sum(worker.metric(metric) for worker in workers)
 
 
-def work_off(rig, workers, messages, records):
-    """Each worker's CPU-seconds, until the model has so many records."""
-    with all_at_once(rig) as send:
-        for source, key, value in messages:
-            send(source, value, key)
-        before = list(map(cpu_seconds, workers))
-    rig.wait(lambda: total(workers, "shoal_records") == records, timeout_s=1800, every_s=0.5)
+def work_off(rig, workers, messages, at_once):
+    """Each worker's CPU-seconds, until the model has all the records."""
+    before, sent = list(map(cpu_seconds, workers)), 0
+    for batch in batched(messages, at_once, strict=False):
+        with all_at_once(rig) as send:
+            for source, key, value in batch:
+                send(source, value, key)
+        sent += len(batch)
+        rig.wait(lambda sent=sent: total(workers, "shoal_records") == sent, 1800, every_s=0.3)
     return [cpu_seconds(worker) - cpu_s for worker, cpu_s in zip(workers, before, strict=True)]
 
 
@@ -69,7 +72,7 @@ def sharing(new_rig):
     ):
         with new_rig() as rig:
             spent = work_off(
-                rig, start(rig, workers, SONG_SOURCES, model, **settings), messages, SHARED
+                rig, start(rig, workers, SONG_SOURCES, model, **settings), messages, AT_ONCE
             )
             lone_s = alone.setdefault(name, sum(spent))
             time.sleep(5)  # for the last fit
@@ -78,8 +81,9 @@ def sharing(new_rig):
             rows.append((name, workers, *rates, *shares, f"{f1_of(rig, records):.4f}"))
     table(
         "Entities on several workers",
-        f"A backlog of {SHARED:,} generated songs from six unique sources of 4 partitions, with 4 "
-        "`partitions`. CPU time is that of all the workers, until they have placed every record.",
+        f"{SHARED:,} generated songs, {AT_ONCE:,} at a time, from six unique sources of 4 "
+        "partitions, with 4 `partitions`. CPU time is that of all the workers, until they "
+        "have placed every record.",
         [
             *("Model", "Workers", "Records per CPU-second", "CPU time, times one worker's"),
             *("The busiest's share", "The busiest, of one worker's", "Pairwise F1"),

@@ -3,7 +3,6 @@
 python examples/feed.py [HOST:PORT]
 """
 
-import random
 import sys
 import time
 from concurrent.futures import wait
@@ -11,19 +10,21 @@ from concurrent.futures import wait
 from confluent_kafka import Producer
 from confluent_kafka.admin import AdminClient, NewTopic
 
-from shoal.workers.cli.demo import feeds
+from shoal.workers.cli.demo.feeds import TICK_S, Feeds
 
 broker = {"bootstrap.servers": sys.argv[1] if len(sys.argv) > 1 else "localhost:9092"}
-admin, producer, rng = AdminClient(broker), Producer(broker), random.Random()
+admin, producer = AdminClient(broker), Producer(broker)
 topics = [
     NewTopic(name, 4, config={"retention.ms": "86400000"})
-    for name in ("rides", "store", "radio", "archive")
+    for name in ("rides", "pickups", "shop", "billing", "helpdesk")
 ]
 wait(admin.create_topics(topics).values())  # they may exist already
 
-for listing in feeds.catalogue():
-    producer.produce(listing.source, listing.value, listing.id)
-    for _ in range(50):
-        producer.produce("rides", feeds.ride(rng, time.time()))
+feeds = Feeds()
+messages = feeds.past(time.time())
+while True:
+    for topic, value, key in messages:
+        producer.produce(topic, value, key)
     producer.flush()
-    time.sleep(0.05)
+    time.sleep(TICK_S)
+    messages = feeds.tick(time.time())

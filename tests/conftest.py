@@ -10,6 +10,7 @@ from tests.schemas.registry import LocalRegistry
 
 _COSTLY = {
     "shop",
+    "desk",
     "lands",
     "secured",
     "rented",

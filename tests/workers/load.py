@@ -8,6 +8,7 @@ from collections import Counter, defaultdict
 from contextlib import contextmanager
 
 from shoal.workers.cli.demo import feeds
+from tests.catalogue import catalogue
 from tests.engine.scmr.crowds import person
 
 COUNTED_TWICE = "two labels name one point, so it was counted twice"
@@ -40,7 +41,7 @@ MODELS = {
 class Load:
     def __init__(self, rig, seed):
         self._rig, self._rng = rig, random.Random(seed)
-        self._listings = (one for one in feeds.catalogue(seed) if one.source in SOURCES)
+        self._listings = (one for one in catalogue(seed) if one.source in SOURCES)
         self._points, self._bad, self._live = 0, [], []
         self._people, self._moves, self._musts = {}, 0, []
         self._labelled, self._read_to = set(), {}

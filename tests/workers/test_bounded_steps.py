@@ -12,7 +12,7 @@ from itertools import islice
 import pytest
 
 from deploy.broker import set_quota
-from shoal.workers.cli.demo import feeds
+from tests.catalogue import catalogue
 from tests.rig import QUICK_GROUP
 from tests.workers.test_pipeline import ITEMS, POINTS, points
 
@@ -69,7 +69,7 @@ def test_under_a_produce_quota_commits_shrink_and_the_log_says_why(rig, local_ka
 
 
 def test_points_pass_a_backlog_of_records_and_a_crash_then_repeats_neither(rig):
-    listings = (one for one in feeds.catalogue(1) if one.source == "store")
+    listings = (one for one in catalogue(1) if one.source == "store")
     records = [one.fields for one in islice(listings, 40_000)]
     for topic in ("songs", "points"):
         rig.create(topic)

@@ -149,6 +149,9 @@ class Refusal(msgspec.Struct):
     field: str | None = None
     model: str | None = None  # None if no model got it
     row: bytes | None = None  # the mapped row as JSON, where a model refused it
+    key: str | None = None  # the message's
+    id: str | None = None  # of the record at fault
+    record: int | None = None  # which one that is, from 1, in a message of several
 
 
 class Mapped(msgspec.Struct):

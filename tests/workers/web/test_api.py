@@ -25,8 +25,9 @@ def test_clusters_and_history_are_those_published(shop):
         query = urlencode({"key": city})
         assert shop.both(f"places/clusters?{query}").json == snapshots[city]
         history = shop.both(f"places/history?{query}").json
-        assert history
-        assert sorted(history, key=str) == sorted((e for e in events if e["key"] == city), key=str)
+        assert history and all(event["time"] for event in history)
+        timeless = [event | {"time": None} for event in history]
+        assert sorted(timeless, key=str) == sorted((e for e in events if e["key"] == city), key=str)
 
 
 def test_a_point_gets_its_cluster_and_is_not_counted(shop):
@@ -46,7 +47,8 @@ def test_an_entity_by_record_by_id_and_by_search(shop):
     id = shop.rig.table("things.links")[f"store/{AWKWARD_ID}"]["entity"]
     found = shop.both(f"things/records/store/{quote(AWKWARD_ID, safe='')}").json
     assert shop.both(f"things/entities/{id}").json == found
-    records = found.pop("records")
+    assert shop.both(f"things/entities/{id}?offset=1").json["records"] == found["records"][1:]
+    records, _ = found.pop("records"), found.pop("aligned")
     assert found == shop.rig.table("things.entities")[id]
     assert {record["source"]: record["fields"] for record in records} == {
         "store": KETTLE,

@@ -1,56 +1,23 @@
-"""The live page, in Chromium."""
+"""The live page in Chromium, on two workers."""
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
-from tests.tools import program
-from tests.workers.web.shop import AWKWARD_ID, CITIES, KETTLE, MARKUP, TOKEN, rides
-
-OFFLINE = [
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-gpu",
-    "--disable-quic",
-    "--disable-sync",
-    "--no-first-run",
-]
-expect.set_options(timeout=30_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    chromium = program("chromium")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=OFFLINE)
+from tests.workers.web.browsing import boxes, card, enter
+from tests.workers.web.shop import AWKWARD_ID, CITIES, KETTLE, MARKUP, rides
 
 
 @pytest.fixture
-def page(browser, shop):
-    """Fails its test on a script error, a breach of the page's policy, or an outside request."""
-    url, faults = shop.workers[0].url, []
-    with browser.new_context(
-        http_credentials={"username": "", "password": TOKEN},
-        viewport={"width": 1440, "height": 1600},
-    ) as context:
-        page = context.new_page()
-        page.on("pageerror", faults.append)
-        page.on("console", lambda line: "Failed to load" in line.text or faults.append(line.text))
-        page.on("request", lambda sent: sent.url.startswith(url) or faults.append(sent.url))
-        page.goto(url)
-        yield page
-    assert not faults
-
-
-def card(page, name):
-    return page.get_by_role("region", name=name, exact=True)
+def page(visit, shop):
+    return visit(shop.workers[0].url)
 
 
 def test_clusters_are_drawn_as_they_change(page, shop):
     shop.rig.send("rides", rides("moving", [(0, 0), (40, 20)]))
     places = card(page, "places")
-    expect(places.get_by_label("city").locator("option")).to_have_count(len(CITIES) + 1)
-    places.get_by_label("city").select_option("moving")
     shop.rig.wait(lambda: shop.ask("/api/models/places/clusters?key=moving").status == 200)
+    enter(places.get_by_label("city"), "moving")
+    expect(places.locator("datalist option")).to_have_count(len(CITIES) + 1)
     expect(places.locator(".cells")).to_have_count(2)
     lower, upper = sorted(boxes(places), key=lambda box: box["x"])
     assert lower["x"] + lower["width"] < upper["x"]
@@ -61,18 +28,13 @@ def test_clusters_are_drawn_as_they_change(page, shop):
     expect(places.locator(".history .born")).to_have_count(3)
     expect(places.locator(".caption")).to_contain_text("3 clusters in 600 points")
 
-    places.get_by_label("Log scale").check()
+    places.get_by_label("Scale").select_option("Logarithmic")
     near_zero, *others = sorted(boxes(places), key=lambda box: box["x"])
     assert all(near_zero["width"] > 3 * box["width"] for box in others)
 
     places.get_by_label("Up").select_option("fare")
     expect(places.locator(".axes .name")).to_have_text(["x", "fare"])
     assert max(box["y"] for box in boxes(places)) < min(b["y"] + b["height"] for b in boxes(places))
-
-
-def boxes(region):
-    measure = "e => [...e.querySelectorAll('.cells')].map(c => c.getBoundingClientRect().toJSON())"
-    return region.evaluate(measure)
 
 
 def test_a_cluster_across_longitude_180_is_drawn_in_one_piece(page):
@@ -95,7 +57,7 @@ def test_an_entity_is_found_compared_and_explained(page):
     expect(things.locator(".why tr", has_text="title")).to_contain_text("100%")
 
     things.get_by_label("Search").fill("zzzzqq")
-    expect(things.locator(".results")).to_have_text("Nothing matches.")
+    expect(things.locator(".results")).to_contain_text("nothing has these words")
     things.get_by_label("Search").fill(f"depot/{AWKWARD_ID}")
     expect(things.locator(".members")).to_contain_text(KETTLE["title"])
 
@@ -103,14 +65,14 @@ def test_an_entity_is_found_compared_and_explained(page):
 def test_sources_show_their_mapping_and_troubles(page):
     expect(page.locator("#health")).to_have_text("Needs attention")
     expect(page.get_by_role("alert")).to_contain_text("Source broken is paused")
-    for source, shown in (("store", "item.name"), ("rides", "0:3600")):
+    for source, shown in (("store", "item.name"), ("rides", "offset 3600")):
         line = page.locator("details", has=page.locator("summary b", has_text=source))
         line.locator("summary").click()
-        expect(line.get_by_role("cell", name=shown)).to_be_visible()
+        expect(line.get_by_text(shown)).to_be_visible()
 
 
 def test_markup_in_records_stays_text(page):
-    card(page, "places").get_by_label("city").select_option(MARKUP)
+    enter(card(page, "places").get_by_label("city"), MARKUP)
     things = card(page, "things")
     things.get_by_label("Search").fill("trojan")
     expect(things.locator(".results")).to_contain_text(MARKUP)

@@ -16,7 +16,7 @@ import logging
 import math
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from enum import Enum
@@ -58,9 +58,9 @@ _STEP_S = 0.15  # the most that any step takes of a cycle, give or take a batch
 
 
 class Phase(Enum):
-    CONNECTING = "waits for the broker, sets up its own topics, and compiles its kernels"
-    JOINING = "waits for an assignment"
-    ASSIGNED = "has one that it has not begun to recover"
+    CONNECTING = "sets up its own topics, and compiles its kernels"
+    JOINING = "waits for the group to assign partitions"
+    ASSIGNED = "has been assigned partitions"
     RECOVERING = "finds where its partitions stand"
     WORKING = "restores, maps, models and commits"
     STOPPED = "leaves the group"
@@ -122,6 +122,17 @@ class Worker:
         """Whether it is in the group, with the state of its partitions restored."""
         return self._phase is WORKING and not self._recovery.is_restoring
 
+    @property
+    def doing(self) -> str:
+        """What keeps it from being ready."""
+        if awaited := self._broker.awaited:
+            return f"waits for {awaited}"
+        return "restores its state" if self._phase is WORKING else self._phase.value
+
+    @property
+    def last_kafka_fault(self) -> str:
+        return self._broker.last_fault
+
     async def ask[T](self, model: str, index: int, question: Callable[[Any], T]) -> T:
         """Asks between cycles, so the answer is of committed state."""
         async with self._app.in_cycle:
@@ -142,7 +153,7 @@ class Worker:
         is_member = self._phase in (ASSIGNED, RECOVERING, WORKING)
         return list(self._app.assignor.tables_metadata()) if is_member else []
 
-    async def run(self, url: str) -> None:
+    async def run(self, url: str, before_leaving: Callable[[], Awaitable[None]]) -> None:
         """Works until `watchdog.stop()`. Other workers reach this one at `url`."""
         is_committed = False
         try:
@@ -152,6 +163,7 @@ class Worker:
                 await self._join(url)
                 await self._loop()
                 is_committed = True
+            await before_leaving()
         except BaseException:
             self.watchdog.exit_code = 1
             raise

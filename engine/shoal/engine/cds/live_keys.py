@@ -12,9 +12,9 @@ import msgspec
 
 from shoal.engine.cds.plan import Plan
 from shoal.engine.cds.reshaping import Shape
-from shoal.engine.cds.saved import NEVER, Entries, SavedStream, entries_at, entries_by_key
+from shoal.engine.cds.saved import NEVER, Entries, SavedStream, entries_at, entries_by_key, retired
 from shoal.engine.stores import Store
-from shoal.schemas.outputs.clusters import KeySummary
+from shoal.schemas.outputs.clusters import ClusterEvent, KeySummary
 
 _SHELVED_BYTES = 250  # the objects that a key in the store still needs, besides its places
 
@@ -79,6 +79,11 @@ class LiveKeys:
             self._unmeasured.add(key)
         self.weigh(stream)
         return stream
+
+    def history(self, key: str) -> list[ClusterEvent] | None:
+        """Also of a key that has expired."""
+        found = self.get(key, awake=False) or retired(self._read, key)
+        return list(found.history) if found else None
 
     def open(self, key: str) -> SavedStream:
         stream = self._held[key] = SavedStream(self._plan, key)

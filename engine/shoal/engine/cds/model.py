@@ -1,17 +1,20 @@
 """A model of `type: clusters`: one stream for each key, on counts or on event time.
 
 - Every time bucket before `closed` has closed, for every key. A point for one of them is late.
-- A key lives while it holds points. Only its counters and portraits outlast that, in the store.
+- A key lives while it holds points. Only its counters, portraits and last events outlast that.
 - A point is labelled once the bucket before its own has closed, and before its own does.
 - `advance` does a bounded part of what is due. The keys themselves show what is left, so a model
   that is opened again goes on from there.
 """
 
 import math
+from collections import deque
 from collections.abc import Iterator, Sequence
+from typing import cast
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from shoal.engine.cds.arrays import Floats, Ints
 from shoal.engine.cds.groups import Group, grouped
@@ -36,6 +39,7 @@ from shoal.schemas.rows import Points, Reason, Refusal
 from shoal.schemas.settings.clusters import ClusterSettings
 
 _HISTORY_EVENTS = 30
+_RECENT_OUTLIERS = 1000  # of all keys together
 # A step's effort, in closings of a small key, which take about 0.2 ms. So many cells count as one
 # more, and so many labels as one.
 _EFFORT_A_STEP, _CELLS, _LABELS = 100, 1000, 100
@@ -78,12 +82,14 @@ class ClusterModel:
         self._due, self._effort = self._keys.due_before(self._horizon), 0.0
         self.takes_rows = True
         self._outputs: list[Output] = []
+        self._outliers: deque[Label] = deque(maxlen=_RECENT_OUTLIERS)
+        self._now_ms = 0
         self._waiting = WaitingRows(store)
         self._saved_vocabulary = store.get(b"v") or msgspec.msgpack.encode(Vocabulary())
         self._vocabulary = msgspec.msgpack.decode(self._saved_vocabulary, type=Vocabulary)
 
     def process(self, rows: Points, now_ms: int) -> list[Refusal]:
-        self._tick = now_ms // self._tick_ms if self._expires_by_clock else 0
+        self._pass_time(now_ms)
         indexes = None
         if self._bucket_ms and rows.times_ms is not None:
             indexes = rows.times_ms // self._bucket_ms
@@ -95,13 +101,14 @@ class ClusterModel:
         labels = self._count(groups, points) if groups else []
         self._totals.points += len(points)
         if labels:
-            self._outputs += label_outputs(self._settings, rows, order, labels)
+            self._publish_labels(rows, order, labels)
         elif self._settings.labels and indexes is not None:
             self._label_or_keep(rows, indexes, list(refused))
         return [refused[row] for row in sorted(refused)]
 
     def advance(self, now_ms: int, watermark_ms: int | None) -> bool:
-        self._tick, goal = now_ms // self._tick_ms if self._expires_by_clock else 0, NEVER
+        self._pass_time(now_ms)
+        goal = NEVER
         if self._expires_by_clock:
             goal = self._tick - _IDLE_TICKS
         elif self._bucket_ms and watermark_ms is not None:
@@ -151,9 +158,12 @@ class ClusterModel:
         return stream.snapshot(self._vocabulary.names) if stream and stream.points_seen else None
 
     def history(self, key: str = "") -> list[ClusterEvent] | None:
-        """The last few events of a live key, oldest first."""
-        stream = self._keys.get(key, awake=False)
-        return list(stream.history) if stream else None
+        """A key's last few events, oldest first."""
+        return self._keys.history(key)
+
+    def outliers(self, key: str = "", limit: int = 20) -> list[Label]:
+        """A key's latest labels with a score above 0.5, since the model opened. Newest first."""
+        return [label for label in reversed(self._outliers) if label.key == key][:limit]
 
     def predict(self, key: str, point: Sequence[float]) -> Label | None:
         """The label of a row of `Points.values`, under a live key."""
@@ -162,6 +172,16 @@ class ClusterModel:
             return None
         clusters, scores = self._judge(key, checked)
         return Label(int(clusters[0]), float(scores[0]), key)
+
+    def _pass_time(self, now_ms: int) -> None:
+        self._now_ms, self._tick = now_ms, now_ms // self._tick_ms if self._expires_by_clock else 0
+
+    def _publish_labels(
+        self, rows: Points, order: Ints | None, parts: list[tuple[Ints, Floats]]
+    ) -> None:
+        self._outputs += (outputs := list(label_outputs(self._settings, rows, order, parts)))
+        labels = cast(Iterator[Label], (output.value for output in outputs))
+        self._outliers += [label for label in labels if label.outlier_score > 0.5]
 
     def _refusals(self, rows: Points, indexes: Ints | None) -> Iterator[tuple[int, Refusal]]:
         settings, closed = self._settings, self._totals.closed
@@ -228,7 +248,7 @@ class ClusterModel:
                 rows.values if order is None else rows.values[order]
             )
             parts = [self._judge(key, points[start:end]) for key, _, start, end in groups]
-            self._outputs += label_outputs(self._settings, rows, order, parts)
+            self._publish_labels(rows, order, parts)
 
     def _label_or_keep(self, rows: Points, indexes: Ints, refused: list[int]) -> None:
         order, groups = grouped(len(indexes), None, indexes, refused)
@@ -316,7 +336,9 @@ class ClusterModel:
         self._keys.weigh(stream)
         self._effort -= 1 + (len(tree.cells) / _CELLS if tree else 0)
         if events:
-            stream.history = (stream.history + events)[-_HISTORY_EVENTS:]
+            # What is published depends on the points alone, so there a count window has no time.
+            timed = events if self._bucket_ms else [replace(e, time=self._now_ms) for e in events]
+            stream.history = (stream.history + timed)[-_HISTORY_EVENTS:]
         for event in events:
             parts = (part for part in (key, event.cluster) if part not in ("", None))
             self._outputs.append(Output("events", "/".join(map(str, parts)), event))

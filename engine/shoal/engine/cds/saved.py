@@ -5,7 +5,7 @@
 | `k` key `h` page | Counters, each cell's cluster, portraits, events | When a bucket closes |
 | `k` key `c` bucket page | A bucket's counted cells | When its points are counted |
 | `k` key `w` bucket offset | A run of a bucket's waiting points | Once, unless it is short |
-| `r` key | The counters and portraits of a key that has expired | Once |
+| `r` key | The counters, portraits and events of a key that has expired | Once |
 
 The tree and the density are not saved: `wake` works them out again from the buckets.
 """
@@ -67,6 +67,7 @@ class _Retired(msgspec.Struct, array_like=True):
     points_seen: int
     next_id: int
     portraits: dict[int, Portrait] = {}
+    history: list[ClusterEvent] = []
 
 
 class _Written(msgspec.Struct, gc=False):
@@ -129,11 +130,10 @@ class SavedStream(Stream):
         return b"".join(_PLACE.pack(*place) for place in places)
 
     def resume(self, read: Read) -> None:
-        """Takes over the counters that the key left when it expired, if it ever did."""
-        if retired := read(b"r" + self.key.encode()):
-            left = msgspec.msgpack.decode(retired, type=_Retired)
+        """Takes over what the key left when it expired, if it ever did."""
+        if left := retired(read, self.key):
             self.points_seen, self.next_id = left.points_seen, left.next_id
-            self.gallery = Gallery(left.portraits)
+            self.gallery, self.history = Gallery(left.portraits), left.history
 
     def take_plan(self, plan: Plan, changes: dict[bytes, bytes | None]) -> list[ClusterEvent]:
         for index, written in self._written.items():
@@ -151,12 +151,12 @@ class SavedStream(Stream):
             changes[self._prefix + _PLACE.pack(b"w", index, offset)] = None
 
     def retire(self, changes: dict[bytes, bytes | None]) -> None:
-        """Leaves only the counters of a stream that is empty."""
+        """Leaves only the counters, portraits and events of a stream that is empty."""
         self.touched.update(self._written)
         self.changed = False
         self.save(changes)
         self._write_pages(changes, b"h", 0, b"", self._head_pages)
-        left = _Retired(self.points_seen, self.next_id, self.gallery.portraits)
+        left = _Retired(self.points_seen, self.next_id, self.gallery.portraits, self.history)
         changes[b"r" + self.key.encode()] = _encode(left)
 
     def save(self, changes: dict[bytes, bytes | None]) -> None:
@@ -266,6 +266,11 @@ class SavedStream(Stream):
         labels = np.array([*sizes, NOISE])[np.frombuffer(grid.labels, "<i4")]
         verdict = Verdict(labels, sizes, grid.lifts, grid.with_categories, grid.nodes)
         self.clustering = Clustering(window, tree, verdict)
+
+
+def retired(read: Read, key: str) -> _Retired | None:
+    saved = read(b"r" + key.encode())
+    return msgspec.msgpack.decode(saved, type=_Retired) if saved else None
 
 
 def _prefix_of(key: str) -> bytes:

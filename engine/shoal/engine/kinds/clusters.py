@@ -47,8 +47,9 @@ class ClusterKind(ModelKind[ClusterSettings]):
         return TimeWindow(window.duration, window.bucket_ms, window.grace_ms)
 
     def summary(self) -> dict[str, Any]:
+        shown = {name: getattr(self.settings, name) for name in ("key", "find", "labels")}
         geo = msgspec.to_builtins(self.settings.geo)
-        return {"fields": self.settings.named("number"), "key": self.settings.key, "geo": geo}
+        return shown | {"fields": self.settings.named("number"), "geo": geo}
 
     def effect_of_change(self, key: str, before: ClusterSettings) -> str | None:
         if key == "window" and self.settings.window.duration and not before.window.duration:

@@ -98,4 +98,5 @@ class Intake:
 
 def _refuse(row: Record, reason: Reason, cause: str) -> Refusal:
     encoded = msgspec.json.encode(row.fields)
-    return Refusal(row.offset, reason, cause, row=encoded if len(encoded) < 10_000 else None)
+    kept = encoded if len(encoded) < 10_000 else None
+    return Refusal(row.offset, reason, cause, row=kept, key=row.key, id=row.id)

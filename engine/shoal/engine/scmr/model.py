@@ -5,6 +5,8 @@ same entities, however they are batched and whenever the model is saved and open
 pause in the changes adds to that: the model then does, in steps, what `finish` does at once.
 """
 
+from collections import deque
+
 import msgspec
 
 from shoal.engine.scmr.assign.member_rings import BY_LEARNING
@@ -29,6 +31,7 @@ from shoal.schemas.settings.entities import EntitySettings
 
 _WINDOW_STEPS = 16  # the window moves in steps of this share of its length
 _IDLE_MS = 2000  # longer than the gaps in a backlog, so that none is learned from twice
+_RECENT = 100  # merges and splits that are kept to be shown
 _encode = msgspec.json.Encoder().encode
 
 
@@ -69,6 +72,7 @@ class EntityModel(Queries):
         self._busy_ms: int | None = None  # when rows last came, or else time first passed
         self._opened_ms: int | None = None
         self._changed = False
+        self.moved_by_learning: deque[tuple[int, EntityEvent]] = deque(maxlen=_RECENT)  # and when
         self.decided_through = -1  # the offset of the last decision since the model was opened
 
     @property
@@ -271,4 +275,8 @@ class EntityModel(Queries):
         self._ids.unsaved.clear()
         self._store.write(saved)
         outputs, self._publisher.outputs, self._changed = self._publisher.outputs, [], False
+        events = (output.value for output in outputs if isinstance(output.value, EntityEvent))
+        self.moved_by_learning += [
+            (self._intake.now_ms, e) for e in events if e.reason == "learning"
+        ]
         return outputs

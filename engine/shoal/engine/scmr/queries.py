@@ -124,6 +124,16 @@ class Queries:
         slot, entry = self._memory.catalog.find(source, id)
         return self._record_at(slot) if entry and entry.fields is not None else None
 
+    def records_of(self, id: str, limit: int, offset: int = 0) -> list[StoredRecord]:
+        """A page of a living entity's members, of which its centre is the first."""
+        center = int(self._memory.s.entities["center"][index := self._index_of(id)])
+        slots = [center, *(slot for slot in self._memory.members(index) if slot != center)]
+        return list(map(self._record_at, slots[offset : offset + limit]))
+
+    def aligned_fields(self, source: str) -> dict[str, str]:
+        """The names that its fields have in merged records, where those differ."""
+        return dict(self._memory.ontology.renamed.get(source, {}))
+
     def _record_at(self, slot: int) -> StoredRecord:
         entry, entity = self._memory.catalog.get(slot), self._ids.text(self._id_at(slot))
         return StoredRecord(entry.source, entry.id or "", entity, dict(entry.fields or {}))

@@ -195,7 +195,9 @@ def _answer[A](call: Callable[[], A], missing: int) -> A:
     except LookupError, ValueError, TypeError, AttributeError:
         raise _Odd from None
     except Exception as error:  # the HTTP library's own, whose text may hold the URL's password
-        raise Unavailable(f"Schema Registry cannot be reached ({type(error).__name__})") from None
+        raise Unavailable(
+            f"Schema Registry cannot be reached ({type(error).__name__}); {_advice(None)}"
+        ) from None
 
 
 def connect(settings: SchemaRegistry) -> SchemaRegistryClient:

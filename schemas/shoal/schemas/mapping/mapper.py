@@ -5,6 +5,7 @@
 - Nothing is changed by a call that raises `Unavailable`: the same messages can be given again.
 """
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import Any
@@ -14,14 +15,18 @@ import numpy as np
 
 from shoal.schemas.errors import UsageError
 from shoal.schemas.formats import Document, Refused, make_decoder
-from shoal.schemas.mapping.batch import Batch, RowMapping
+from shoal.schemas.formats.decoder import text_or_hex
+from shoal.schemas.mapping.batch import Batch, RowMapping, join_id
 from shoal.schemas.mapping.decisions import DecisionMapping
 from shoal.schemas.mapping.filters import rows_left_out
+from shoal.schemas.mapping.frame import Cells
 from shoal.schemas.mapping.survey import Survey
 from shoal.schemas.messages import PlainMessage
 from shoal.schemas.rows import Mapped, Message, Refusal, Rows
 from shoal.schemas.settings.entities import FieldKind
 from shoal.schemas.settings.pipeline import Pipeline
+
+_SHOWN_CHARS = 300  # of the key and the id of what is refused
 
 
 class SourceView(msgspec.Struct):
@@ -87,18 +92,19 @@ class Mapper:
         parts: dict[str, list[Rows]] = {}
         for batch in batches:
             left_out = rows_left_out(self.source, batch)
-            faults: dict[int, dict[str, Refused]] = {}  # by message, then model
+            faults: dict[int, dict[str, tuple[int, Refused]]] = {}  # by message, then model
             for model, mapping in self._mappings.items():
                 rows, faults_by_row = mapping.map(batch, left_out)
                 if rows is not None:
                     parts.setdefault(model, []).append(rows)
-                for row in sorted(faults_by_row):
-                    faults.setdefault(batch.offsets[row], {}).setdefault(model, faults_by_row[row])
-            for offset, by_model in faults.items():
+                for row, why in sorted(faults_by_row.items()):
+                    faults.setdefault(batch.offsets[row], {}).setdefault(model, (row, why))
+            ids = [batch.cells(path) for path in self.source.id_paths] if faults else []
+            for by_model in faults.values():
                 if len(by_model) == len(self._mappings):
-                    refusals.append(_refusal(offset, next(iter(by_model.values()))))
+                    refusals.append(_refusal_of_row(batch, ids, *next(iter(by_model.values()))))
                 else:
-                    refusals += [_refusal(offset, why, model) for model, why in by_model.items()]
+                    refusals += [_refusal_of_row(batch, ids, *by_model[m], m) for m in by_model]
         return Mapped(
             {model: _join(rows) for model, rows in parts.items()},
             sorted(refusals, key=lambda refusal: refusal.offset),
@@ -122,7 +128,7 @@ class Mapper:
             batch = Batch(self.decoder, messages, documents, origins, partition, now_ms)
         except Refused as why:
             if len(messages) == 1:
-                refusals.append(_refusal(messages[0].offset(), why))
+                refusals.append(_refusal(messages[0], why))
                 return
         else:
             refusals += refused
@@ -142,7 +148,7 @@ class Mapper:
             try:
                 found = (item,) if plain and type(item) is dict else self.decoder.unwrap(item)
             except Refused as why:
-                refusals.append(_refusal(messages[index].offset(), why))
+                refusals.append(_refusal(messages[index], why))
                 continue
             for document in found:
                 documents.append(document)
@@ -150,8 +156,20 @@ class Mapper:
         return documents, origins, refusals
 
 
-def _refusal(offset: int, why: Refused, model: str | None = None) -> Refusal:
-    return Refusal(offset, why.reason, why.cause, why.field, model)
+def _refusal(message: Message, why: Refused, model: str | None = None) -> Refusal:
+    key = text_or_hex(raw)[:_SHOWN_CHARS] if (raw := message.key()) else None
+    return Refusal(message.offset(), why.reason, why.cause, why.field, model, key=key)
+
+
+def _refusal_of_row(
+    batch: Batch, ids: list[Cells], row: int, why: Refused, model: str | None = None
+) -> Refusal:
+    refusal, origins = _refusal(batch.messages[row], why, model), batch.origins
+    first, end = bisect_left(origins, origins[row]), bisect_right(origins, origins[row])
+    refusal.record = row - first + 1 if end - first > 1 else None
+    if ids and all(type(column[row]) in (str, int) for column in ids):
+        refusal.id = join_id([column[row] for column in ids])[:_SHOWN_CHARS]
+    return refusal
 
 
 def _join(parts: list[Rows]) -> Rows:

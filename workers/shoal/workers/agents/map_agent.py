@@ -33,6 +33,7 @@ from shoal.workers.tables.notes import read_notes
 log = logging.getLogger("shoal")
 _RETRY_S = {"unavailable": 2.0, "failing": 30.0, "offsets_gone": 300.0}
 _SHARE = 0.5  # of a cycle's bytes, counted as they were read. The models get the rest
+_RECENT = 20  # dead letters of each source, for the live page
 _CAUSES = (*_RETRY_S, "missing", "hidden")
 
 
@@ -51,8 +52,8 @@ class MapAgent:
         self._timed = timed_models(self._pipeline)
         self.preparations: dict[str, Preparation] = {}  # by model; see `get_ready`
         self._tallies: dict[str, Tally] = defaultdict(Tally)
-        self.refused: dict[str, deque[tuple[int, int, Refusal]]] = {  # time, partition, why
-            name: deque(maxlen=20) for name in self._inputs
+        self.refused: dict[str, deque[tuple[int, int, Refusal, bool]]] = {  # see `count_refused`
+            name: deque(maxlen=_RECENT) for name in self._inputs
         }
         self.paused: dict[str, str] = {}  # why, by source
         self._forget()
@@ -269,14 +270,18 @@ class MapAgent:
         )
         self._counts += [
             partial(metrics.MESSAGES.labels(source).inc, len(batch.messages)),
-            partial(self.count_refused, source, index, mapped.refusals),
+            partial(self.count_refused, source, index, mapped.refusals, True),
         ]
 
-    def count_refused(self, source: str, partition: int, refusals: list[Refusal]) -> None:
+    def count_refused(
+        self, source: str, partition: int, refusals: list[Refusal], as_received: bool = False
+    ) -> None:
         for reason, count in Counter(refusal.reason for refusal in refusals).items():
             metrics.DEAD_LETTERS.labels(source, reason).inc(count)
         if source in self.refused:
-            self.refused[source] += [(wall_ms(), partition, refusal) for refusal in refusals[-20:]]
+            self.refused[source] += [
+                (wall_ms(), partition, r, as_received) for r in refusals[-_RECENT:]
+            ]
 
     def _mark_quiet(self) -> None:
         timed_sources = {source for sources in self._timed.values() for source in sources}
@@ -311,9 +316,13 @@ class MapAgent:
             self._report_resumed(topic)
         for topic in absent:
             if topic in sighting.missing:
-                self._report_paused(topic, "missing", f"there is no topic {topic}")
+                self._report_paused(
+                    topic, "missing", f"there is no topic {topic}. Create it, or mend its spelling"
+                )
             else:
-                self._report_paused(topic, "hidden", f"ACLs hide the topic {topic}")
+                self._report_paused(
+                    topic, "hidden", f"ACLs hide the topic {topic}. Allow Describe and Read"
+                )
         self._absent = absent
 
     def _report_paused(self, topic: str, cause: str, why: str) -> None:

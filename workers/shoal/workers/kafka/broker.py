@@ -44,6 +44,7 @@ _PASSING = {
     KafkaError.UNKNOWN_TOPIC_OR_PART,
     KafkaError.UNSTABLE_OFFSET_COMMIT,
 }
+_DELAYED = KafkaError._TIMED_OUT, KafkaError.UNSTABLE_OFFSET_COMMIT
 
 
 class Denied(UsageError):
@@ -93,6 +94,8 @@ class Broker:
         self.timeout_s = timing_ms(pipeline.kafka, "transaction.timeout.ms") / 1000
         self.throttled_until = -math.inf  # by a quota on its producers
         self._complained_at: dict[str, float] = {}
+        self.last_fault = ""
+        self._awaited = "", -math.inf  # and when
         self.admin = AdminClient(self._settings | {"allow.auto.create.topics": False})
 
     def consumer(
@@ -134,8 +137,11 @@ class Broker:
         introduce(producer, TopicNames(self.pipeline).ledger)
         return producer
 
-    def patiently[T](self, purpose: str, call: Callable[[], T]) -> T:
-        """Repeats a call until it ends with something other than a passing fault."""
+    def patiently[T](self, purpose: str, call: Callable[[], T], held_by: str = "") -> T:
+        """Repeats a call until it ends with something other than a passing fault.
+
+        `held_by` is what can delay it while Kafka is well.
+        """
         while True:
             try:
                 return call()
@@ -147,13 +153,27 @@ class Broker:
                     error.retriable() or error.code() in _PASSING
                 ):
                     raise
-                self.wait_for_kafka(f"{purpose} ({error.name()})")
+                if held_by and error.code() in _DELAYED:
+                    self.wait(held_by)
+                else:
+                    self.wait_for_kafka(f"{purpose} ({error.name()})")
 
     def wait_for_kafka(self, purpose: str) -> None:
-        metrics.KAFKA_ERRORS.inc()
+        self.count_fault(f"it waits to {purpose}")
         self.wait(f"Kafka at {self.address}, to {purpose}")
 
+    def count_fault(self, text: str) -> None:
+        metrics.KAFKA_ERRORS.inc()
+        self.last_fault = text
+
+    @property
+    def awaited(self) -> str:
+        """What it is waiting for, if anything."""
+        what, at = self._awaited
+        return what if time.monotonic() < at + CALL_TIMEOUT_S + 1 else ""
+
     def wait(self, for_what: str) -> None:
+        self._awaited = for_what, time.monotonic()
         self.admin.poll(0)
         self.complain(f"Waiting for {for_what}")
         self._on_wait()
@@ -170,5 +190,5 @@ class Broker:
             self.throttled_until = time.monotonic() + event.throttle_time
 
     def _on_error(self, error: KafkaError) -> None:
-        metrics.KAFKA_ERRORS.inc()
+        self.count_fault(error.str())
         self.complain(f"Kafka at {self.address}: {error.str()}", error.name())

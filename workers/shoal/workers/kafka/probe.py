@@ -7,7 +7,6 @@ import msgspec
 from confluent_kafka import OFFSET_END, KafkaError, KafkaException
 
 from shoal.schemas.outputs.topics import Partition
-from shoal.workers import metrics
 from shoal.workers.kafka.broker import Broker
 from shoal.workers.kafka.offsets import Offsets
 from shoal.workers.steps.clock import timed_models
@@ -61,6 +60,6 @@ class Probe:
         try:
             return answer.result()
         except KafkaException as exception:
-            metrics.KAFKA_ERRORS.inc()
+            self._broker.count_fault(exception.args[0].str())
             self._broker.complain(f"Cannot learn where partitions end: {exception.args[0].str()}")
             return None

@@ -80,7 +80,9 @@ def stable_offsets(
     """The group's offsets, once no open transaction holds any. Missing ones are left out."""
     asked = [TopicPartition(*partition) for partition in partitions]
     found = asked and broker.patiently(
-        "settle an earlier owner's offsets", lambda: consumer.committed(asked, CALL_TIMEOUT_S)
+        "read the group's offsets",
+        lambda: consumer.committed(asked, CALL_TIMEOUT_S),
+        held_by="an earlier owner's transaction to end",
     )
     if failed := [one for one in found if one.error]:
         raise UsageError(f"Cannot read the offsets of {failed[0].topic}: {failed[0].error}")

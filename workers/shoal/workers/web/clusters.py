@@ -17,8 +17,6 @@ from shoal.workers.web.replies import Problem, limit, reply, whole_number
 if TYPE_CHECKING:
     from shoal.engine.cds.model import ClusterModel
 
-_NO_KEY = "No live points have this key"
-
 
 class ClusterRoutes:
     def __init__(self, group: WorkerGroup) -> None:
@@ -27,6 +25,7 @@ class ClusterRoutes:
             web.get("/api/models/{model}/keys", self.keys),
             web.get("/api/models/{model}/clusters", self.clusters),
             web.get("/api/models/{model}/history", self.history),
+            web.get("/api/models/{model}/outliers", self.outliers),
             web.post("/api/models/{model}/predict", self.predict),
         ]
 
@@ -51,8 +50,12 @@ class ClusterRoutes:
         return await self._group.answer(request, key, lambda model: model.snapshot(key), missing)
 
     async def history(self, request: web.Request) -> web.Response:
-        key = self._key(request)
-        return await self._group.answer(request, key, lambda model: model.history(key), _NO_KEY)
+        key, missing = self._key(request), "No point has had this key"
+        return await self._group.answer(request, key, lambda model: model.history(key), missing)
+
+    async def outliers(self, request: web.Request) -> web.Response:
+        key, most = self._key(request), limit(request, 20)
+        return await self._group.answer(request, key, lambda model: model.outliers(key, most))
 
     async def predict(self, request: web.Request) -> web.Response:
         name, settings = self._group.model(request, ClusterSettings)
@@ -68,7 +71,7 @@ class ClusterRoutes:
             except ValueError as error:  # degrees that name no place
                 raise Problem(400, str(error)) from None
 
-        return await self._group.answer(request, key, label, _NO_KEY)
+        return await self._group.answer(request, key, label, "No live points have this key")
 
     def _key(self, request: web.Request) -> str:
         _, settings = self._group.model(request, ClusterSettings)

@@ -15,7 +15,7 @@ from shoal.workers.web import partitions as asking
 from shoal.workers.web.bodies import mapped_body
 from shoal.workers.web.group import PATIENCE_S, RETRY_S, WorkerGroup
 from shoal.workers.web.partitions import MOST_QUESTIONS, Found, Partitions
-from shoal.workers.web.replies import Problem, limit, reply, whole_number
+from shoal.workers.web.replies import Problem, limit, offset, reply, whole_number
 
 
 class EntityRoutes:
@@ -28,24 +28,24 @@ class EntityRoutes:
             web.get("/api/models/{model}/explain", self.explain),
             web.post("/api/models/{model}/matches", self.matches),
             web.get("/api/models/{model}/review", self.review),
+            web.get("/api/models/{model}/learned", self.learned),
             *self._partitions.routes,
         ]
 
     async def search(self, request: web.Request) -> web.Response:
-        text, most = request.query.get("q", ""), limit(request, 20)
-        offset = whole_number(request, "offset", range(10**9), 0)
+        text, most, skipped = request.query.get("q", ""), limit(request, 20), offset(request)
         indexes, ask = self._partitions.indexes(request), self._partitions.ask
         if len(indexes) == 1:
-            return reply(await ask(request, indexes[0], asking.Page(text, most, offset), list))
+            return reply(await ask(request, indexes[0], asking.Page(text, most, skipped), list))
         if text.startswith("e") and text[1:2].isdigit():  # it may be an id from before a move
             found = await self._follow_id(request, text.strip(), 0)
             text = found.value["id"] if found.value else text
         ranks = await self._partitions.ask_all(
-            request, asking.Ranks(text, offset + most), list[int]
+            request, asking.Ranks(text, skipped + most), list[int]
         )
         ranked = zip(indexes, ranks, strict=True)
         order = sorted((rank, at, index) for index, own in ranked for at, rank in enumerate(own))
-        wanted = [(index, at) for _, at, index in order[offset : offset + most]]
+        wanted = [(index, at) for _, at, index in order[skipped : skipped + most]]
 
         async def share_of(index: int) -> dict[tuple[int, int], Any]:
             places = [place for place in wanted if place[0] == index]
@@ -57,16 +57,16 @@ class EntityRoutes:
         return reply([entities[place] for place in wanted if place in entities])
 
     async def entity(self, request: web.Request) -> web.Response:
-        id, most = request.match_info["id"], limit(request, 20)
+        id, page = request.match_info["id"], (limit(request, 20), offset(request))
         missing = "There is no such entity, and none that it merged into"
-        return reply(await _once_found(lambda: self._follow_id(request, id, most), missing))
+        return reply(await _once_found(lambda: self._follow_id(request, id, *page), missing))
 
-    async def _follow_id(self, request: web.Request, id: str, most: int) -> Found:
+    async def _follow_id(self, request: web.Request, id: str, most: int, skipped: int = 0) -> Found:
         """The partition on which it merged away knows into what, but not where that is now."""
         tried = set()
         while True:
             tried.add(id)
-            answers = await self._partitions.ask_all(request, asking.ById(id, most), Found)
+            answers = await self._partitions.ask_all(request, asking.ById(id, most, skipped), Found)
             later = {answer.id for answer in answers} - tried
             if (found := _together(answers)).value or not later:
                 return found
@@ -74,7 +74,7 @@ class EntityRoutes:
 
     async def entity_of(self, request: web.Request) -> web.Response:
         record = Member(request.match_info["source"], request.match_info["id"])
-        question = asking.ByRecord(record, limit(request, 20))
+        question = asking.ByRecord(record, limit(request, 20), offset(request))
         return reply(
             await _once_found(lambda: self._find(request, question), "There is no such record")
         )
@@ -107,6 +107,12 @@ class EntityRoutes:
         lists = await self._partitions.ask_all(request, asking.Review(most), list)
         turns = (sorted(filter(None, turn), key=_sureness) for turn in zip_longest(*lists))
         return reply(list(chain.from_iterable(turns))[:most])
+
+    async def learned(self, request: web.Request) -> web.Response:
+        events = chain.from_iterable(
+            await self._partitions.ask_all(request, asking.Learned(), list)
+        )
+        return reply(sorted(events, key=lambda event: -event["time"])[: limit(request, 20)])
 
     async def _find(self, request: web.Request, question: asking.Question) -> Found:
         return _together(await self._partitions.ask_all(request, question, Found))

@@ -23,6 +23,12 @@ RETRY_S = 0.02  # between two askings of one question, in which the worker can g
 NOT_YET = object()  # the answer of a question that did some of its work, and is to be asked again
 
 
+class Unreachable(Problem):
+    def __init__(self, url: str, cause: str) -> None:
+        super().__init__(503, f"The worker at {url} {cause}")
+        self.cause = cause
+
+
 class WorkerGroup:
     def __init__(self, worker: Worker, session: aiohttp.ClientSession) -> None:
         self.worker, self.pipeline, self._session = worker, worker.pipeline, session
@@ -100,8 +106,8 @@ class WorkerGroup:
             if response.status not in (401, 403):
                 raise Problem(response.status, msgspec.json.decode(content, type=_Error).error)
         except aiohttp.ClientError, TimeoutError, msgspec.DecodeError:
-            raise Problem(503, f"The worker at {url} does not answer") from None
-        raise Problem(503, f"The worker at {url} has another `http_token`")
+            raise Unreachable(url, "does not answer") from None
+        raise Unreachable(url, "has another `http_token`")
 
 
 class _Error(msgspec.Struct):

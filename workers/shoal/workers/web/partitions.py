@@ -12,13 +12,14 @@ from shoal.schemas.rows import Member
 from shoal.schemas.settings.entities import EntitySettings
 from shoal.workers.steps.routing import partitions_of
 from shoal.workers.web.group import NOT_YET, WorkerGroup
-from shoal.workers.web.replies import MAX_LIMIT, Problem, reply
+from shoal.workers.web.replies import MAX_LIMIT, MAX_OFFSET, Problem, reply
 
 if TYPE_CHECKING:
     from shoal.engine.scmr.model import EntityModel
 
 MOST_QUESTIONS = 100
 Limit = Annotated[int, msgspec.Meta(ge=0, le=MAX_LIMIT)]
+Offset = Annotated[int, msgspec.Meta(ge=0, le=MAX_OFFSET)]
 
 
 class Found(msgspec.Struct):
@@ -27,32 +28,39 @@ class Found(msgspec.Struct):
     id: str = ""  # that the one asked for had become
 
 
-def _with_records(model: EntityModel, entity: Entity | None, most: int) -> object:
+def _with_records(model: EntityModel, entity: Entity | None, most: int, offset: int) -> object:
     if entity is None:
         return None
-    members = [entity.center, *(member for member in entity.members if member != entity.center)]
-    records = [model.record(member.source, member.id) for member in members[:most]]
-    return msgspec.structs.asdict(entity) | {"records": records}
+    records = model.records_of(entity.id, most, offset)
+    aligned = {record.source: model.aligned_fields(record.source) for record in records}
+    return msgspec.structs.asdict(entity) | {"records": records, "aligned": aligned}
 
 
 class ById(msgspec.Struct, tag=True):
     id: str
     most: Limit
+    offset: Offset = 0
 
     def ask(self, model: EntityModel) -> Found:
-        entity = _with_records(model, model.entity(model.successor(self.id) or ""), self.most)
-        return Found(entity, model.is_moving, model.last_known_as(self.id))
+        entity = model.entity(model.successor(self.id) or "")
+        return Found(
+            _with_records(model, entity, self.most, self.offset),
+            model.is_moving,
+            model.last_known_as(self.id),
+        )
 
 
 class ByRecord(msgspec.Struct, tag=True):
     record: Member
     most: Limit | None  # of its entity's records; None for the record alone
+    offset: Offset = 0
 
     def ask(self, model: EntityModel) -> Found:
         name = self.record.source, self.record.id
         if self.most is None:
             return Found(model.record(*name), model.expects(*name))
-        return Found(_with_records(model, model.entity_of(*name), self.most), model.expects(*name))
+        entity = _with_records(model, model.entity_of(*name), self.most, self.offset)
+        return Found(entity, model.expects(*name))
 
 
 class Explain(msgspec.Struct, tag=True):
@@ -78,7 +86,7 @@ class Ranks(msgspec.Struct, tag=True):
 class Page(msgspec.Struct, tag=True):
     text: str
     most: Limit
-    offset: Annotated[int, msgspec.Meta(ge=0, lt=10**9)]
+    offset: Offset
 
     def ask(self, model: EntityModel) -> object:
         is_ready = model.prepare_search(self.text)
@@ -100,7 +108,13 @@ class Review(msgspec.Struct, tag=True):
         return model.review(self.most)
 
 
-Question = ById | ByRecord | Explain | Ranks | Page | Matches | Review
+class Learned(msgspec.Struct, tag=True):
+    def ask(self, model: EntityModel) -> object:
+        latest = reversed(model.moved_by_learning)
+        return [msgspec.to_builtins(event) | {"time": time_ms} for time_ms, event in latest]
+
+
+Question = ById | ByRecord | Explain | Ranks | Page | Matches | Review | Learned
 
 
 class Partitions:

@@ -6,7 +6,7 @@ import msgspec
 from aiohttp import web
 
 Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
-MAX_LIMIT = 1000
+MAX_LIMIT, MAX_OFFSET = 1000, 10**9 - 1
 
 
 class Problem(Exception):
@@ -46,3 +46,7 @@ def whole_number(request: web.Request, name: str, allowed: range, default: int) 
 
 def limit(request: web.Request, default: int) -> int:
     return whole_number(request, "limit", range(1, MAX_LIMIT + 1), default)
+
+
+def offset(request: web.Request) -> int:
+    return whole_number(request, "offset", range(MAX_OFFSET + 1), 0)

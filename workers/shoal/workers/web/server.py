@@ -35,13 +35,12 @@ async def work_and_serve(worker: Worker) -> None:
     logs.log_crashes()
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, worker.watchdog.stop)
-    async with _serving(worker) as url:
-        await worker.run(url)
+    async with _serving(worker) as status:
+        await worker.run(status.url, status.say_leaving)
 
 
 @asynccontextmanager
-async def _serving(worker: Worker) -> AsyncIterator[str]:
-    """Yields the URL at which other workers reach this one."""
+async def _serving(worker: Worker) -> AsyncIterator[StatusRoutes]:
     pipeline, figures = worker.pipeline, metrics.ModelFigures(partial(reports, worker))
     metrics.start_at_zero(pipeline)
     metrics.READY.set_function(lambda: worker.ready)
@@ -59,7 +58,7 @@ async def _serving(worker: Worker) -> AsyncIterator[str]:
         closed = " (only metrics and probes: the live page needs `http_token` on this address)"
         log.info("Serving %s%s", url, closed if access.is_closed(pipeline) else "")
         status.url = pipeline.advertise or url
-        yield status.url
+        yield status
 
 
 def _application(group: WorkerGroup, status: StatusRoutes) -> web.Application:

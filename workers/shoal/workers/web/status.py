@@ -6,30 +6,42 @@ Nothing here waits for the work thread, so the page still answers while Kafka is
 import asyncio
 import time
 from collections import deque
+from contextlib import suppress
+from operator import attrgetter
 from typing import Any
 
 import msgspec
 from aiohttp import web
+from yarl import URL
 
 from shoal.engine.kinds import kind_of
+from shoal.schemas.rows import Refusal
 from shoal.schemas.settings.pipeline import Pipeline
 from shoal.workers import metrics
-from shoal.workers.web.group import WorkerGroup
+from shoal.workers.steps.clock import wall_ms
+from shoal.workers.web.access import refuse_other_sites
+from shoal.workers.web.group import Unreachable, WorkerGroup
 from shoal.workers.web.replies import Problem, reply
+from shoal.workers.web.roster import Roster
 from shoal.workers.worker import Worker
 
 _RECENT = 20
 _RATE_OVER_S = 5
 _ERRORS_SHOWN_S = 20  # longer than a call to Kafka takes to fail
 _PEER_PATIENCE_S = 2.0
+_LEAVING = "/api/leaving"
 
 
-class DeadLetter(msgspec.Struct, order=True):
+class DeadLetter(msgspec.Struct):
     time: int
     partition: int
     offset: int
     reason: str
     cause: str
+    key: str | None = None
+    id: str | None = None
+    record: int | None = None
+    can_be_redriven: bool = False
 
 
 class SourceStatus(msgspec.Struct):
@@ -55,12 +67,14 @@ class SourceStatus(msgspec.Struct):
             known = self.mapping.setdefault(model, {})
             known |= {field: known.get(field) or path for field, path in paths.items()}
         letters = self.recent_dead_letters + other.recent_dead_letters
-        self.recent_dead_letters = sorted(letters, reverse=True)[:_RECENT]
+        self.recent_dead_letters = sorted(letters, key=attrgetter("time"), reverse=True)[:_RECENT]
 
 
 class WorkerStatus(msgspec.Struct):
     url: str
     state: str  # ready, starting, stalled, kafka_errors or unreachable
+    cause: str = ""  # of any state but ready, as the rest of a sentence about the worker
+    since: int | None = None  # for one that is unreachable
 
 
 class ModelStatus(msgspec.Struct, omit_defaults=True):
@@ -69,6 +83,8 @@ class ModelStatus(msgspec.Struct, omit_defaults=True):
     metrics: dict[int, dict[str, Any]]  # by shuffle partition
     key: str | None = None
     geo: dict[str, str] | None = None
+    find: str | None = None
+    labels: str | None = None
 
 
 class Status(msgspec.Struct):
@@ -77,6 +93,7 @@ class Status(msgspec.Struct):
     workers: list[WorkerStatus]
     sources: dict[str, SourceStatus]
     models: dict[str, ModelStatus]
+    lost_workers: dict[str, int] = {}  # by address, and when
 
     def add(self, other: Status) -> None:
         self.workers += other.workers
@@ -98,7 +115,8 @@ class StatusRoutes:
     def __init__(self, group: WorkerGroup) -> None:
         self._group, self._worker = group, group.worker
         self.url = ""  # known once the server listens
-        self.routes = [web.get("/api/status", self.status)]
+        self.routes = [web.get("/api/status", self.status), web.post(_LEAVING, self.leaving)]
+        self._roster = Roster()
         self._counted = deque([_messages()], maxlen=_RATE_OVER_S + 1)
         self._errors = deque([_kafka_errors()], maxlen=_ERRORS_SHOWN_S)
 
@@ -110,6 +128,11 @@ class StatusRoutes:
                 self._errors.clear()
             self._counted.append(_messages())
             self._errors.append(_kafka_errors())
+            self._peers()
+
+    def _peers(self) -> set[str]:
+        self._roster.see(self._worker.urls(), wall_ms())
+        return self._roster.members - {self.url}
 
     async def status(self, request: web.Request) -> web.Response:
         status = self._own()
@@ -118,13 +141,34 @@ class StatusRoutes:
             try:
                 found = await self._group.fetch(url, request.rel_url, None, _PEER_PATIENCE_S)
                 status.add(msgspec.json.decode(found, type=Status))
-            except Problem, msgspec.DecodeError:
-                status.workers.append(WorkerStatus(url, "unreachable"))
+                self._roster.note_answer(url)
+            except (Problem, msgspec.DecodeError) as error:
+                cause = error.cause if isinstance(error, Unreachable) else "is no peer of this one"
+                if since := self._roster.note_silence(url, wall_ms()):
+                    status.workers.append(WorkerStatus(url, "unreachable", cause, since))
 
         if not self._group.is_forwarded(request):
-            await asyncio.gather(*(add(url) for url in self._worker.urls() if url != self.url))
+            await asyncio.gather(*map(add, self._peers()))
         status.workers.sort(key=lambda worker: worker.url)
+        status.lost_workers = self._roster.lost
         return reply(status)
+
+    async def say_leaving(self) -> None:
+        """So that the others do not count this worker as lost."""
+
+        async def tell(url: str) -> None:
+            with suppress(Problem):
+                path = URL(_LEAVING).with_query(url=self.url)
+                await self._group.fetch(url, path, b"{}", _PEER_PATIENCE_S)
+
+        await asyncio.gather(*map(tell, self._peers()))
+
+    async def leaving(self, request: web.Request) -> web.Response:
+        """For other workers."""
+        refuse_other_sites(request)
+        self._peers()
+        self._roster.note_leaving(request.query.get("url", ""), wall_ms())
+        return reply({})
 
     def _own(self) -> Status:
         worker, pipeline = self._worker, self._worker.pipeline
@@ -136,10 +180,7 @@ class StatusRoutes:
         sources = {}
         for name, source in pipeline.inputs.items():
             count, view = messages.get(name, 0), worker.map_agent.mappers[name].view()
-            recent = [
-                DeadLetter(time_ms, partition, why.offset, why.reason, why.cause)
-                for time_ms, partition, why in worker.map_agent.refused[name].copy()
-            ]
+            recent = [_letter(*one) for one in worker.map_agent.refused[name].copy()]
             sources[name] = SourceStatus(
                 topic=source.topic,
                 format=source.format,
@@ -155,15 +196,21 @@ class StatusRoutes:
         models = {name: _model(pipeline, name) for name in pipeline.models}
         for report in reports(worker):
             models[report.model].metrics[report.partition] = msgspec.to_builtins(report.figures)
-        own = WorkerStatus(self.url, self._state())
+        own = WorkerStatus(self.url, *self._state())
         return Status(pipeline.name, metrics.VERSION, [own], sources, models)
 
-    def _state(self) -> str:
-        if not self._worker.watchdog.alive:
-            return "stalled"
+    def _state(self) -> tuple[str, str]:
+        worker = self._worker
+        if not worker.watchdog.alive:
+            return "stalled", "has stalled"
         if _kafka_errors() > self._errors[0]:
-            return "kafka_errors"
-        return "ready" if self._worker.ready else "starting"
+            return "kafka_errors", f"has trouble with Kafka: {worker.last_kafka_fault}"
+        return ("ready", "") if worker.ready else ("starting", worker.doing)
+
+
+def _letter(time_ms: int, partition: int, why: Refusal, is_whole: bool) -> DeadLetter:
+    place = time_ms, partition, why.offset
+    return DeadLetter(*place, why.reason, why.cause, why.key, why.id, why.record, is_whole)
 
 
 def _messages() -> tuple[float, dict[str, int]]:

@@ -1,33 +1,52 @@
-"""Generated data: hot-spots that move, and one music catalogue as three shops list it."""
+"""Generated feeds: rides in clusters that move, pick-ups with hot-spots, and customers."""
 
-import csv
-import io
 import json
 import math
 import random
 from collections.abc import Iterator
-from typing import NamedTuple
-from xml.sax.saxutils import escape
+from itertools import islice
+
+from shoal.workers.cli.demo.customers import listings
 
 CITIES = ("lisbon", "oslo")
-_ONSETS = "b br c ch d f fl g gr h j k l m n p r s sh st t th v w z".split()  # noqa: SIM905
-_VOWELS = "a a e e i o o u ai ea ou".split()  # noqa: SIM905
-_CODAS = ["", "", "", "n", "r", "l", "s", "t", "m"]
+TICK_S = 0.1
+_RIDES, _PICKUPS, _LISTINGS = 150, 30, 1  # in a tick
+_FIRST_TICKS, _FIRST_LISTINGS = (
+    70,
+    900,
+)  # fill the windows, and give the entities some to learn from
+_FAIR_S = 15  # for so long a fair is open, and then for as long there is none
+_FAIRS = ((3, 7), (0.5, 3.6), (9.5, 3.6), (6, 9.6))
+_TOWN = 38.73, -9.15  # degrees
+_CROWDS = ((0.008, -0.012), (-0.010, 0.004), (0.002, 0.018), (0.016, 0.006))  # from its middle
+
+Messages = Iterator[tuple[str, bytes, str | None]]  # topic, value and key
 
 
-class Listing(NamedTuple):
-    source: str
-    id: str
-    value: bytes
-    fields: dict[str, object]  # what `value` was written from
+class Feeds:
+    def __init__(self) -> None:
+        self._rng, self._listings = random.Random(0), listings(random.Random(0))
+
+    def past(self, time_s: float) -> Messages:
+        yield from islice(self._listings, _FIRST_LISTINGS)
+        for ticks_ago in range(_FIRST_TICKS, 0, -1):
+            yield from self.tick(time_s - ticks_ago * TICK_S)
+
+    def tick(self, time_s: float) -> Messages:
+        yield from (("rides", ride(self._rng, time_s), None) for _ in range(_RIDES))
+        yield from (("pickups", _pickup(self._rng, time_s), None) for _ in range(_PICKUPS))
+        yield from islice(self._listings, _LISTINGS)
 
 
 def ride(rng: random.Random, time_s: float) -> bytes:
-    """A pick-up: on a ring road, in a crowd that circles, in one of two that meet, or anywhere."""
+    """On a ring road, in a crowd that circles, in one of two that meet, at a fair, or anywhere."""
     city = rng.choice(CITIES)
     phase = time_s / 15 + 2 * CITIES.index(city)
     kind, angle, spread = rng.random(), rng.uniform(0, math.tau), 0.25
-    if kind < 0.4:
+    fair, into_s = divmod(time_s, 2 * _FAIR_S)
+    if kind < 0.1 and into_s > _FAIR_S:
+        x, y = _FAIRS[int(fair) % len(_FAIRS)]
+    elif kind < 0.4:
         x, y, spread = 3 + 2 * math.cos(angle), 7 + 2 * math.sin(angle), 0.1
     elif kind < 0.58:
         x, y = 8 + 0.8 * math.cos(phase), 7 + 1.5 * math.sin(phase)
@@ -39,69 +58,12 @@ def ride(rng: random.Random, time_s: float) -> bytes:
     return json.dumps({"city": city, **point, "at": round(time_s * 1000)}).encode()
 
 
-def catalogue(seed: int = 0) -> Iterator[Listing]:
-    """An endless catalogue. Most songs are in several shops, each with its own shape and slips."""
-    rng = random.Random(seed)
-    while True:
-        listings = []
-        for _ in range(10):
-            artist, album, year = _words(rng, 2), _words(rng, 2), rng.randint(1960, 2025)
-            for _ in range(rng.randint(1, 6)):
-                facts = _Song(
-                    _words(rng, rng.randint(2, 4)), artist, album, year, rng.randint(95, 420)
-                )
-                for source, shape in _SHOPS.items():
-                    if rng.random() < 0.8:
-                        key = f"{source[0]}{rng.getrandbits(48):012x}"
-                        slipped = facts._replace(
-                            title=_slip(rng, facts.title), artist=_slip(rng, artist)
-                        )
-                        listings.append(
-                            Listing(source, key, shape(key, slipped).encode(), slipped._asdict())
-                        )
-        rng.shuffle(listings)
-        yield from listings
-
-
-class _Song(NamedTuple):
-    title: str
-    artist: str
-    album: str
-    year: int
-    seconds: int
-
-
-def _words(rng: random.Random, count: int) -> str:
-    def word() -> str:
-        syllables = (rng.choice(_ONSETS) + rng.choice(_VOWELS) for _ in range(rng.randint(1, 3)))
-        return "".join(syllables) + rng.choice(_CODAS)
-
-    return " ".join(word() for _ in range(count)).title()
-
-
-def _slip(rng: random.Random, text: str) -> str:
-    at = rng.randrange(len(text))
-    return text[:at] + text[at + 1 :] if rng.random() < 0.2 else text
-
-
-def _store(key: str, song: _Song) -> str:
-    track = {"name": song.title, "by": song.artist, "ms": song.seconds * 1000}
-    return json.dumps({"sku": key, "track": track, "album": song.album, "year": song.year})
-
-
-def _radio(key: str, song: _Song) -> str:
-    line, length = io.StringIO(), f"{song.seconds // 60}:{song.seconds % 60:02}"
-    csv.writer(line).writerow([key, song.title.upper(), song.artist.upper(), length])
-    return line.getvalue()
-
-
-def _archive(key: str, song: _Song) -> str:
-    first, _, last = song.artist.partition(" ")
-    return (
-        f'<recording ref="{key}"><Title>{escape(song.title)}</Title>'
-        f"<performer>{escape(last)}, {escape(first)}</performer>"
-        f"<Album>{escape(song.album)}</Album><Year>{song.year}</Year></recording>"
-    )
-
-
-_SHOPS = {"store": _store, "radio": _radio, "archive": _archive}
+def _pickup(rng: random.Random, time_s: float) -> bytes:
+    """Anywhere in town, or in a crowd. The last crowd gathers only while a fair is open."""
+    (north, east), spread = (0.0, 0.0), 0.012
+    if rng.random() < 0.25:
+        is_fair = time_s % (2 * _FAIR_S) > _FAIR_S
+        (north, east), spread = rng.choice(_CROWDS if is_fair else _CROWDS[:-1]), 0.0009
+    east = rng.gauss(east, spread) / math.cos(math.radians(_TOWN[0]))
+    place = {"lat": _TOWN[0] + rng.gauss(north, spread), "lon": _TOWN[1] + east}
+    return json.dumps({name: round(degrees, 6) for name, degrees in place.items()}).encode()

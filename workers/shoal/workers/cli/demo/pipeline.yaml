@@ -1,36 +1,24 @@
 name: demo
 
 sources:
-  rides:
-    topic: rides
-    to: hotspots
-  store:
-    topic: store
-    id: sku
-    unique: true
-    fields: {title: track.name, artist: track.by, length: {path: track.ms, unit: ms}}
-    to: songs
-  radio:
-    topic: radio
-    format: csv
-    columns: [id, title, artist, length]
-    id: id
-    unique: true
-    to: songs
-  archive:
-    topic: archive
-    format: xml
-    id: ref
-    unique: true
-    fields: {artist: performer}
-    to: songs
+  rides: {topic: rides, to: traffic}
+  pickups: {topic: pickups, to: hotspots}
+  shop: {topic: shop, id: id, to: customers}
+  billing: {topic: billing, format: csv, columns: [id, name, street, town, phone], id: id, to: customers}
+  helpdesk: {topic: helpdesk, format: xml, id: id, to: customers}
 
 models:
-  hotspots:
+  traffic:
     type: clusters
     fields: [x, y]
     key: city
     window: {duration: 5s, buckets: 5, time: at}
-  songs:
+    labels: outliers
+  customers:
     type: entities
-    fields: {title: text, artist: name, album: text, year: number, length: duration}
+  hotspots:
+    type: clusters
+    fields: [lat, lon]
+    geo: {latitude: lat, longitude: lon}
+    find: hotspots
+    window: {points: 2000}

@@ -19,8 +19,8 @@ class Results:
         self.snapshots: dict[str, Any] = {}
         self.entities: dict[str, Any] = {}
         self._latest = {
-            names.of_model("hotspots", "clusters"): self.snapshots,
-            names.of_model("songs", "entities"): self.entities,
+            names.of_model("traffic", "clusters"): self.snapshots,
+            names.of_model("customers", "entities"): self.entities,
         }
         self._broker, self._consumer = broker, broker.consumer("demo-reader")
         indexes = range(broker.pipeline.partitions)
@@ -40,10 +40,10 @@ class Results:
         self._consumer.close()
 
     def __rich__(self) -> Group:
-        return Group(self._clusters(), self._songs())
+        return Group(self._clusters(), self._customers())
 
     def _clusters(self) -> Table:
-        title = "Hot-spots, from demo.hotspots.clusters"
+        title = "Rides, from demo.traffic.clusters"
         table = Table(
             "city",
             "points seen",
@@ -57,17 +57,19 @@ class Results:
             table.add_row(city, f"{snapshot['points_seen']:,}", str(snapshot["noise"]), clusters)
         return table
 
-    def _songs(self) -> Table:
+    def _customers(self) -> Table:
         entities = list(self.entities.values())
         records = sum(len(entity["members"]) for entity in entities)
-        title = f"{records:,} listings are {len(entities):,} songs, from demo.songs.entities"
-        table = Table("entity", "title", "artist", "listed by", title=title, title_justify="left")
+        title = (
+            f"{records:,} listings are {len(entities):,} customers, from demo.customers.entities"
+        )
+        table = Table("entity", "name", "town", "listed by", title=title, title_justify="left")
         for entity in [entity for entity in entities if len(entity["members"]) > 1][-6:]:
             sources = ", ".join(member["source"] for member in entity["members"])
             cells = (
                 entity["id"],
-                entity["record"].get("title"),
-                entity["record"].get("artist"),
+                entity["record"].get("name"),
+                entity["record"].get("town"),
                 sources,
             )
             table.add_row(*(Text(str(cell)) for cell in cells))

@@ -16,17 +16,14 @@ from msgspec.structs import replace
 from rich.live import Live
 
 from shoal.schemas.loading import load_pipeline
-from shoal.workers.cli.demo import feeds
 from shoal.workers.cli.demo.embedded import EmbeddedTopics, start_broker
+from shoal.workers.cli.demo.feeds import TICK_S, Feeds, Messages
 from shoal.workers.cli.demo.results import Results
 from shoal.workers.kafka.broker import Broker
 from shoal.workers.web.server import work_and_serve
 from shoal.workers.worker import Worker
 
 log = logging.getLogger("shoal")
-_TICK_S = 0.1
-_RIDES_A_TICK = 150
-_LISTINGS_A_TICK = 5
 
 
 def run_demo(http: str, seconds: float) -> None:
@@ -48,29 +45,26 @@ def run_demo(http: str, seconds: float) -> None:
 
 
 def _feed_and_show(worker: Worker, producer: Producer, seconds: float) -> None:
-    rng, listings = random.Random(0), feeds.catalogue()
+    feeds = Feeds()
 
-    def feed(time_s: float) -> None:
-        for _ in range(_RIDES_A_TICK):
-            producer.produce("rides", feeds.ride(rng, time_s), partition=rng.randrange(4))
-        for listing in itertools.islice(listings, _LISTINGS_A_TICK):
-            producer.produce(listing.source, listing.value, listing.id)
+    def send(messages: Messages) -> None:
+        for topic, value, key in messages:
+            producer.produce(topic, value, key, partition=random.randrange(4))
         producer.poll(0)
 
     try:
         with closing(Results(Broker(worker.pipeline))) as results:
             # The broker keeps little, so the live feeds wait until the kernels have compiled.
-            for ticks_ago in range(60, 0, -1):
-                feed(time.time() - ticks_ago * _TICK_S)
+            send(feeds.past(time.time()))
             while not (worker.watchdog.stopping or (results.snapshots and results.entities)):
-                results.read(_TICK_S)
+                results.read(TICK_S)
             stop_at = time.monotonic() + seconds
             with Live(results, auto_refresh=False, transient=True) as live:
                 for tick in itertools.count():
                     if worker.watchdog.stopping or time.monotonic() > stop_at:
                         break
-                    feed(time.time())
-                    results.read(_TICK_S)
+                    send(feeds.tick(time.time()))
+                    results.read(TICK_S)
                     if tick % 5 == 0:
                         live.refresh()
             rich.print(results)

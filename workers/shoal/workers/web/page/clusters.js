@@ -1,72 +1,85 @@
-// A model of clusters: one key's clusters over two fields, and their history.
+// A model of clusters: one key's clusters over two fields, their history, and its outliers.
 
-import { get, newest, onScreen, repeat } from "./api.js";
-import { fill, html, labelled, note } from "./elements.js";
-import { bytes, clock, count, counted, percent, sum } from "./format.js";
-import { colour, Plot } from "./plot.js";
+import { ifMissing, live, onScreen, repeat } from "./api.js";
+import { clusterTable, eventItems, outlierItems } from "./cluster-lists.js";
+import { button, chooser, fill, html, labelled, note } from "./elements.js";
+import { bytes, clock, count, counted, sum } from "./format.js";
+import { Plot } from "./plot.js";
+import { parseRanges } from "./viewport.js";
 
-const LISTED = 7;
-const KEYS_LISTED = 100;
+const SCALINGS = new Map([["true", "True proportions"], ["fill", "Fill the plot"], ["log", "Logarithmic"]]);
+const ALIKE = 4; // fields whose extents differ by less than this factor are taken to share a unit
+const NOTHING = { snapshot: null, events: [], outliers: [] };
 
-export function clustersCard(card, name, model) {
+export function clustersCard(card, model, ask, choices) {
   const { fields, geo } = model;
-  const ask = (what, query) => get(["models", name, what], query);
-  const plot = new Plot(geo ? fields.indexOf(geo.longitude) : -1);
-  const [sizes, history] = [html("ul", { class: "sizes" }), html("ol", { class: "history" })];
+  const geoFields = geo ? [geo.longitude, geo.latitude] : [];
+  const plot = new Plot(geoFields.map((field) => fields.indexOf(field)));
+  const [settings, table] = [html("div", { class: "settings" }), html("div", { class: "listed" })];
+  const [history, outliers] = ["history", "outliers"].map((name) => html("ol", { class: name }));
   const caption = html("p", { class: "note caption" });
-  let [key, snapshot] = [model.key ? null : "", null];
+  const key = () => (model.key ? choices.get("key") : "");
+  let [found, usualScaling] = [NOTHING, null];
+  plot.zoom = parseRanges(choices.get("zoom"));
 
-  const draw = () => plot.draw(fields.length ? snapshot : null, [across.selectedIndex, up.selectedIndex], log.checked);
-  const log = html("input", { type: "checkbox", change: draw });
-  const chooser = (chosen) => html("select", { change: draw },
-    fields.map((field) => html("option", { selected: field === chosen }, field)));
-  const across = chooser(geo?.longitude ?? fields[0]);
-  const up = chooser(geo?.latitude ?? fields[1]);
+  function choose(values) {
+    [plot.zoom, usualScaling] = [null, null];
+    choices.set(values);
+    "key" in values ? refresh(key()) : draw();
+  }
+  const keepZoom = () => choices.set({ zoom: plot.zoom });
+  const zooming = (change) => (...inputs) => keepZoom(change(...inputs));
 
-  function show(found, events, text) {
-    snapshot = found;
-    draw();
+  function draw() {
+    const { snapshot, events } = found;
+    const names = ["across", "up"].map((axis, at) =>
+      [choices.get(axis), geoFields[at], fields[at], fields[0]].find((field) => fields.includes(field)));
+    const places = fields.length ? names.map((field) => fields.indexOf(field)) : [];
+    if (snapshot?.clusters.length && fields.length) {
+      usualScaling ??= names.every((field) => geoFields.includes(field)) || haveOneUnit(snapshot, places) ? "true" : "fill";
+    }
+    const scaling = SCALINGS.has(choices.get("scale")) ? choices.get("scale") : (usualScaling ?? "true");
+    const options = fields.map((field) => [field, field]);
+    fill(settings, fields.length > 0 && [
+      chooser("Across", options, names[0], (across) => choose({ across })),
+      chooser("Up", options, names[1], (up) => choose({ up })),
+      chooser("Scale", [...SCALINGS], scaling, (scale) => choose({ scale })),
+    ]);
+    const points = found.outliers.map(({ point }) => point.filter((value) => typeof value === "number"));
+    plot.draw({ snapshot: fields.length ? snapshot : null, outliers: points, fields: places, scaling });
+    fill(table, snapshot && clusterTable(snapshot, events, places, zooming(plot.zoomTo)));
+    fill(history, eventItems(events));
+    const none = note(model.labels ? "None lately." : ["Set ", html("code", {}, "labels: outliers"), " to see them."]);
+    fill(outliers, points.length ? outlierItems(found.outliers) : none);
+    keepZoom();
+  }
+  function show(answers, text) {
+    found = answers;
     fill(caption, text);
-    fill(sizes, found && sizeItems(found));
-    fill(history, events.filter((event) => event.type !== "regridded").reverse().map(eventItem));
-  }
-  const refresh = newest(
-    async () => {
-      if (key === null) throw new Error("No points yet");
-      return Promise.all([ask("clusters", { key }), ask("history", { key })]);
-    },
-    ([found, events]) => show(found, events, describeWindow(found)),
-    (error) => show(null, [], `${error.message}.`),
-  );
-
-  const choose = ({ target }) => refresh((key = target.value));
-  const keys = html("select", { change: choose });
-  const otherKey = html("input", { change: choose, placeholder: "Another key", "aria-label": "Another key", hidden: true });
-  async function listKeys() {
-    const live = (await ask("keys", { limit: KEYS_LISTED }).catch(() => [])).map((k) => k.key);
-    key ??= live[0] ?? null;
-    otherKey.hidden &&= live.length < KEYS_LISTED;
-    if (key === null || (keys === document.activeElement && keys.length)) return;
-    fill(keys, [...new Set([key, ...live])].sort().map((value) => html("option", { value }, value)));
-    keys.value = key;
+    draw();
   }
 
-  card.append(
-    html("div", { class: "controls" }, model.key && [labelled(model.key, keys), otherKey],
-      labelled("Across", across), labelled("Up", up), labelled("Log scale", log)),
-    html("div", { class: "panes" }, html("div", {}, plot.node, caption),
-      html("div", { class: "side" }, html("h3", {}, "Points"), sizes, html("h3", {}, "History"), history)),
-  );
-  new ResizeObserver(draw).observe(plot.node);
-  let round = 0;
-  repeat(500, async () => {
-    if (!onScreen(card)) return;
-    if (model.key && (key === null || round++ % 8 === 0)) await listKeys();
-    await refresh();
-  });
+  const zoomer = html("div", { class: "zoomer" },
+    button("+", zooming(() => plot.zoomBy(2)), { "aria-label": "Zoom in" }),
+    button("−", zooming(() => plot.zoomBy(0.5)), { "aria-label": "Zoom out" }), button("Fit", zooming(plot.fit)));
+  const panes = html("div", { class: "panes" }, html("div", { class: "drawn" }, plot.node, zoomer, caption),
+    html("div", { class: "side" }, html("h3", {}, "History"), history, html("h3", {}, "Recent outliers"), outliers), table);
+  const refresh = live(panes, async (key) => {
+    if (key === null) return NOTHING;
+    const [snapshot, events, outliers] = await Promise.all([
+      ask(["clusters"], { key }).catch(ifMissing(null)),
+      ask(["history"], { key }).catch(ifMissing(null)),
+      model.labels ? ask(["outliers"], { key }) : [],
+    ]);
+    return { snapshot, events: events ?? [], outliers, isKnown: Boolean(events) };
+  }, (answers, key) => show(answers, describe(answers, key, model)), (text) => show(NOTHING, text));
+
+  const keys = model.key && keyBox(model.key, ask, key, (key) => choose({ key }));
+  card.append(html("div", { class: "controls" }, keys?.nodes, settings), panes);
+  repeat(500, async () => onScreen(card) && Promise.all([keys?.refresh(), refresh(key())]));
 
   return (metrics) => ({
-    clusters: count(sum(metrics, "clusters")),
+    [`${nounOf(model)}s`]: count(sum(metrics, "clusters")),
     ...(model.key && { keys: count(sum(metrics, "keys")) }),
     points: count(sum(metrics, "points")),
     late: count(sum(metrics, "late_points")),
@@ -74,31 +87,45 @@ export function clustersCard(card, name, model) {
   });
 }
 
-function describeWindow({ window: { points, start, end }, clusters, omitted_clusters: omitted }) {
-  const span = end == null ? "" : `, ${clock(start)} to ${clock(end)}`;
-  return `${counted(clusters.length + omitted, "cluster")} in ${counted(points, "point")}${span}`;
+/** Takes any key, and offers the fullest. It is emptied for typing, or it would offer only its own. */
+function keyBox(label, ask, key, choose) {
+  const offered = html("datalist", { id: `keys-${Math.random()}` });
+  const showKey = () => (box.value = box.placeholder = key() ?? "");
+  const box = html("input", {
+    list: offered.id,
+    autocomplete: "off",
+    focus: () => (box.value = ""),
+    blur: showKey,
+    change() {
+      if (box.value) choose(box.value);
+      box.blur();
+    },
+  });
+  showKey();
+  async function offer() {
+    const live = (await ask(["keys"]).catch(() => [])).map((one) => one.key);
+    fill(offered, live.toSorted().map((value) => html("option", { value })));
+    if (key() === null && live.length) showKey(choose(live[0]));
+  }
+  box.addEventListener("focus", offer);
+  return { nodes: [labelled(label, box), offered], refresh: () => key() === null && offer() };
 }
 
-const badge = (id) => html("span", { class: "badge", style: { background: colour(id) } }, id);
-
-function sizeItems({ clusters, noise, window, omitted_points: omitted }) {
-  const item = (label, points, background) => {
-    const width = percent(points / Math.max(window.points, 1));
-    return html("li", { title: width }, label,
-      html("span", { class: "bar" }, html("span", { style: { width, background } })), count(points));
+function haveOneUnit({ clusters }, places) {
+  const areAlike = (some) => {
+    const [width, height] = places.map((field) =>
+      Math.max(...some.map(({ bounds }) => bounds.max[field])) - Math.min(...some.map(({ bounds }) => bounds.min[field])));
+    return width < ALIKE * height && height < ALIKE * width;
   };
-  const others = sum(clusters.slice(LISTED), "points") + omitted;
-  return [
-    clusters.slice(0, LISTED).map(({ id, points }) => item(badge(id), points, colour(id))),
-    others > 0 && item(note("others"), others),
-    item(note("noise"), noise),
-  ];
+  return areAlike(clusters) || areAlike(clusters.slice(0, 1));
 }
 
-function eventItem({ type, cluster, others, resembles, time, points_seen: seen }) {
-  const [one, rest] = [badge(cluster), others.map(badge)];
-  const born = resembles == null ? null : [one, "born, like", badge(resembles)];
-  const words = { merged: [rest, "merged into", one], split: [rest, "split from", one], born }[type];
-  return html("li", { class: type }, html("span", {}, words ?? [one, type]),
-    html("time", {}, time == null ? `point ${count(seen)}` : clock(time)));
+const nounOf = (model) => (model.find === "hotspots" ? "hot-spot" : "cluster");
+
+function describe({ snapshot, events, isKnown }, key, model) {
+  if (!isKnown) return key ? "No point has had this key." : "No points yet.";
+  if (!snapshot) return events.length ? "Its window is empty." : "Its window is empty, or no bucket has closed yet.";
+  const { window: { points, start, end }, clusters, omitted_clusters: omitted } = snapshot;
+  const span = end == null ? "" : `, ${clock(start)} to ${clock(end)}`;
+  return `${counted(clusters.length + omitted, nounOf(model))} in ${counted(points, "point")}${span}`;
 }

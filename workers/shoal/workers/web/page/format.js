@@ -23,3 +23,18 @@ export function clock(ms) {
 }
 
 export const shown = (value) => (Array.isArray(value) ? value.join(", ") : String(value ?? ""));
+
+export function since(ms) {
+  const seconds = Math.max(Math.round((Date.now() - ms) / 1000), 0);
+  return `${clock(ms)}, ${seconds < 120 ? `${seconds} s` : `${count(seconds / 60)} min`} ago`;
+}
+
+/** With the digits that matter beside something of this size. */
+export function measure(number, size = number) {
+  const digits = 3 + Math.floor(Math.log10(Math.abs(number / size)));
+  return String(+number.toPrecision(Number.isFinite(digits) ? Math.min(Math.max(digits, 1), 15) : 6));
+}
+
+export const metres = (length) => (length < 1000 ? `${measure(length)} m` : `${measure(length / 1000)} km`);
+
+export const nameOf = ({ source, id }) => `${source}/${id}`;

@@ -1,5 +1,7 @@
 // Where values lie along an axis, and which of them to mark between two places.
 
+const RADIANS = Math.PI / 180;
+const NEAR_POLE = 89.99; // degrees; the poles themselves have no place
 const spread = (values) => Math.max(...values) - Math.min(...values);
 const eastwards = (degrees) => (degrees + 360) % 360;
 
@@ -10,6 +12,14 @@ export function linearScale(longitudes) {
     place: (value, shift = 0) => (wraps ? eastwards(value) : value) + shift,
     ticks: (...range) => roundValues(...range).map((v) => (wraps && v > 180 ? v - 360 : v)),
   };
+}
+
+/** For latitudes. Beside longitudes at the same scale, every place keeps its shape. */
+export function mercatorScale() {
+  const place = (value, shift = 0) =>
+    Math.asinh(Math.tan(Math.min(Math.max(value + shift, -NEAR_POLE), NEAR_POLE) * RADIANS)) / RADIANS;
+  const latitude = (placed) => Math.atan(Math.sinh(placed * RADIANS)) / RADIANS;
+  return { place, ticks: (low, high, wanted) => roundValues(latitude(low), latitude(high), wanted) };
 }
 
 /** It is linear within `unit` of zero, so that zero and negative values have a place too. */

@@ -1,6 +1,6 @@
 // Each source's rate, mapping and recent dead letters.
 
-import { fill, html, note, row, svg } from "./elements.js";
+import { boxed, fill, html, note, pill, row, svg } from "./elements.js";
 import { clock, count } from "./format.js";
 
 const RATES_KEPT = 60;
@@ -11,7 +11,7 @@ export function sourcesCard(card) {
   card.append(html("div", { class: "head" }, html("h2", {}, "Sources")),
     html("div", { class: "line titles" }, COLUMNS.map((title) => html("span", {}, title))));
 
-  return (sources) => {
+  return ({ pipeline, sources }) => {
     for (const [name, source] of Object.entries(sources)) {
       if (name.endsWith(".decisions") && !source.messages && !source.paused) continue;
       if (!lines.has(name)) {
@@ -21,23 +21,22 @@ export function sourcesCard(card) {
       }
       const { summary, more, rates } = lines.get(name);
       if (rates.push(source.messages_per_second) > RATES_KEPT) rates.shift();
-      // The cells are kept, or a click that spans a refresh would be lost.
-      cells(name, source, rates).forEach((content, at) =>
-        fill(summary.children[at] ?? summary.appendChild(html("span")), content));
-      fill(more, html("div", {}, mapping(source)), html("div", {}, deadLetters(source)));
+      fill(summary, cells(name, source, rates).map((cell, at) => html("span", { "data-title": COLUMNS[at] }, cell)),
+        source.paused && html("p", { class: "paused bad" }, `Paused: ${source.paused}. Its messages wait in Kafka.`));
+      fill(more, html("div", {}, mapping(source)), html("div", {}, deadLetters(pipeline, source)));
     }
   };
 }
 
 function cells(name, source, rates) {
   return [
-    [html("b", {}, name), source.paused && html("span", { class: "pill bad" }, "paused")],
+    html("b", {}, name),
     [source.topic, html("span", { class: "tag" }, source.format)],
     sparkline(rates),
     count(source.messages_per_second),
     count(source.messages),
     count(source.lag),
-    html("span", { class: source.dead_letters > 0 && "pill wary" }, count(source.dead_letters)),
+    source.dead_letters > 0 ? pill("wary", count(source.dead_letters)) : "0",
   ];
 }
 
@@ -55,16 +54,24 @@ function mapping(source) {
     html("h3", {}, `Mapping to ${model}`),
     html("table", { class: "mapping" }, row("th", ["Model's field", "Source's path", "Looks like"]),
       Object.entries(paths).map(([field, path]) =>
-        row("td", [field, path ? html("code", {}, path) : html("i", {}, "not seen"), kinds.get(path)]))),
+        row("td", [boxed(field), path ? boxed(html("code", {}, path)) : html("i", {}, "not seen"), kinds.get(path)]))),
   ]);
 }
 
-function deadLetters({ recent_dead_letters: letters }) {
-  const rows = letters.map(({ time, partition, offset, reason, cause }) =>
-    row("td", [clock(time), `${partition}:${offset}`, reason, cause]));
-  const titles = row("th", ["Time", "Partition:offset", "Reason", "Cause"]);
+function deadLetters(pipeline, { topic, recent_dead_letters: letters }) {
+  const code = (text) => html("code", {}, text);
+  const item = ({ time, partition, offset, reason, cause, key, id, record, can_be_redriven: isWhole }) =>
+    html("li", {},
+      boxed(html("time", {}, clock(time)), html("span", { class: "tag" }, reason), " ", cause),
+      boxed(record != null && `Record ${record} of the message, `, id != null && ["id ", code(id), ", "],
+        key != null && ["key ", code(key), ", "], "topic ", code(topic), `, partition ${partition}, offset ${offset}`,
+        !isWhole && ". Its model refused it, so only the mapped row is kept, which cannot be redriven"),
+      // Kafka allows nothing in a topic's name that a shell would act on.
+      note(["See it: ", code(`kcat -C -b BROKER -t ${topic} -p ${partition} -o ${offset} -c 1`)]));
+  const cure = ["All are kept in the topic ", code(`${pipeline}.dead-letters`), ". Mend the pipeline, and ",
+    code("shoal redrive PIPELINE"), " sends them again."];
   return [
     html("h3", {}, "Recent dead letters"),
-    rows.length ? html("table", { class: "letters" }, titles, rows) : note("None since the workers started."),
+    letters.length ? [note(cure), html("ol", { class: "letters" }, letters.map(item))] : note("None since the workers started."),
   ];
 }

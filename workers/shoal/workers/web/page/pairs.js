@@ -1,0 +1,38 @@
+// Two records: the evidence of each field, and a person's decision on them.
+
+import { boxed, button, html, pill, row } from "./elements.js";
+import { counted, percent, shown, signed } from "./format.js";
+
+export const recordTitle = ({ source, id }) => [source, html("small", {}, boxed(id))];
+
+export const verdict = ({ matched, probability }) =>
+  pill(matched ? "good" : "wary", `${matched ? "Together" : "Apart"} · ${percent(probability)} likely`);
+
+export function evidenceTable({ left, right, fields }) {
+  const strongest = Math.max(...fields.map(({ evidence }) => Math.abs(evidence)), 1);
+  const line = ({ field, kind, left, right, similarity, evidence }) => {
+    const width = percent(Math.abs(evidence) / strongest / 2);
+    const side = html("span", { class: evidence < 0 ? "against" : "for", style: { width } });
+    const weighed = [html("span", { class: "bar balance" }, side), `${percent(similarity)} alike, ${signed(evidence)}`];
+    return html("tr", {}, html("th", { scope: "row", title: kind }, boxed(field)),
+      [left, right].map((value) => html("td", { class: similarity != null && similarity < 1 && "differs" }, boxed(shown(value)))),
+      html("td", { title: "The evidence, in log-odds" }, similarity == null ? html("i", {}, "not compared") : weighed));
+  };
+  return html("table", { class: "fields evidence" },
+    row("th", ["", recordTitle(left), recordTitle(right), "Against, for"]), fields.map(line));
+}
+
+/** Sends a decision. Returns what it changed, in which an entity can be clicked to `open` it. */
+export async function decide(ask, type, records, open) {
+  const entities = () => Promise.all(records.map(({ source, id }) =>
+    ask(["records", source, id], { limit: 1 }).catch(() => null)));
+  const [left, right] = records.map(({ source, id }) => ({ source, id }));
+  const before = await entities();
+  const { applied } = await ask(["decisions"], {}, { body: { type, left, right } });
+  const after = applied ? await entities() : [null];
+  if ([...before, ...after].includes(null)) return ["Taken. It holds once the model comes to it."];
+  const [wereOne, areOne] = [before, after].map(([a, b]) => a.id === b.id);
+  const [first, second] = after.map(({ id, size }) => button(counted(size, "record"), () => open(id), { class: "link" }));
+  if (areOne) return [wereOne ? "They stay together, in " : "Joined, into ", first];
+  return [wereOne ? "Split, into " : "They stay apart, in ", first, " and ", second];
+}

@@ -1,0 +1,63 @@
+// A search box and its hits.
+
+import { ifMissing, live } from "./api.js";
+import { button, fill, html, note } from "./elements.js";
+import { counted, nameOf, shown } from "./format.js";
+
+const TYPING_PAUSE_MS = 150;
+const HITS = 30;
+const mayBeAnId = (text) => /[\d/]/.test(text) && !/[\s@]/.test(text);
+
+/** The fields that these records hold, the declared ones first. */
+export function fieldsOf(records, declared) {
+  const held = new Set(records.flatMap(Object.keys));
+  return [...new Set([...declared.filter((field) => held.has(field)), ...held])];
+}
+
+export const gist = (record, declared) => fieldsOf([record], declared).slice(0, 4).map((field) => shown(record[field]));
+
+/** `pick` gets the hit that is clicked. `found` gets the best hit if there is one, the member that
+ * the text names, and whether the search is new. */
+export function searchBox(label, ask, declared, { pick, found = () => {}, text = "" }) {
+  const list = html("div", { class: "results" });
+  let [searched, typing, picked] = [text, null, null];
+
+  async function load(text) {
+    const hits = await ask(["entities"], { q: text, limit: HITS });
+    const member = hits[0]?.members.find((one) => one.id === text || nameOf(one) === text);
+    const mayBeUnlisted = hits[0]?.size > hits[0]?.members.length;
+    const isUnknown = mayBeAnId(text) && !member && !mayBeUnlisted &&
+      !(hits.length && (await ask(["entities", text], { limit: 1 }).catch(ifMissing(null))));
+    return { hits, member, isUnknown };
+  }
+  function show({ hits, member, isUnknown }, text) {
+    const none = text ? "No such record, and nothing has these words." : "No records yet.";
+    fill(list, hits.length ? [isUnknown && note("No such record. These have it as words:"), hits.map(hit)] : note(none));
+    if (text !== searched) list.scrollTop = 0;
+    found(isUnknown ? null : hits[0], member, text !== searched, text);
+    searched = text;
+  }
+  function hit(entity) {
+    const [first, ...rest] = gist(entity.record, declared);
+    return button([html("b", {}, first), html("span", {}, rest.join(" · ")), html("small", {}, counted(entity.size, "record"))],
+      () => pick(entity), { "data-id": entity.id, "aria-pressed": String(entity.id === picked) });
+  }
+  const search = live(list, load, show, (error) => fill(list, note(error)));
+  const refresh = () => search(box.value.trim());
+  const box = html("input", {
+    type: "search",
+    value: text,
+    "aria-label": label,
+    placeholder: "Words, a record's id, SOURCE/ID, or an entity's id",
+    input() {
+      clearTimeout(typing);
+      typing = setTimeout(refresh, TYPING_PAUSE_MS);
+    },
+    keydown: ({ key }) => void (key === "Enter" && refresh((searched = null))),
+  });
+  function mark(id) {
+    picked = id;
+    for (const one of list.querySelectorAll("button")) one.ariaPressed = String(one.dataset.id === id);
+  }
+  return { node: html("div", { class: "search" }, box, list), box, refresh, mark };
+}

@@ -13,12 +13,7 @@ _GEO = {"fields": ["lat", "lon"], "geo": {"latitude": "lat", "longitude": "lon"}
 SOURCES = {
     "shop": {"id": "id", "to": "customers"},
     "helpdesk": {"format": "xml", "id": "id", "to": "customers"},
-    "orders": {
-        "records": "lines",
-        "id": "sku",
-        "fields": {"name": {"required": True}},
-        "to": "customers",
-    },
+    "orders": {"records": "lines", "id": "sku", "to": "shapes"},
     "framed": {"format": "avro", "to": "customers"},
     "misspelt": {"to": "customers"},
     "plane": {"to": "shapes"},

@@ -57,7 +57,7 @@ def test_an_entity_is_found_compared_and_explained(page):
     expect(things.locator(".why tr", has_text="title")).to_contain_text("100%")
 
     things.get_by_label("Search").fill("zzzzqq")
-    expect(things.locator(".results")).to_contain_text("nothing has these words")
+    expect(things.locator(".results").first).to_contain_text("nothing has these words")
     things.get_by_label("Search").fill(f"depot/{AWKWARD_ID}")
     expect(things.locator(".members")).to_contain_text(KETTLE["title"])
 
@@ -75,7 +75,7 @@ def test_markup_in_records_stays_text(page):
     enter(card(page, "places").get_by_label("city"), MARKUP)
     things = card(page, "things")
     things.get_by_label("Search").fill("trojan")
-    expect(things.locator(".results")).to_contain_text(MARKUP)
+    expect(things.locator(".results").first).to_contain_text(MARKUP)
     expect(things.locator(".members")).to_contain_text(f"Trojan {MARKUP}")
     expect(things.locator(".why .pill")).to_be_visible()
     assert page.locator("main img, main script").count() == 0

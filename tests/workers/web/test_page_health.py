@@ -22,7 +22,7 @@ def line_of(page, source):
 
 
 def test_a_dead_letter_names_its_message_and_record(visit, desk):
-    lines = [{"sku": "a1", "name": "Ann"}, {"sku": "b2"}, {"sku": "c3", "name": "Cy"}]
+    lines = [{"sku": sku, "site": "a", "x": x, "y": 0} for sku, x in (("a1", 1), ("b2", "?"))]
     desk.rig.send("orders", [{"lines": lines}], ["order-17"])
     line, topic = line_of(visit(desk.url), "orders"), desk.rig.topic("orders")
     line.locator("summary").click()

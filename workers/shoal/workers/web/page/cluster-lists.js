@@ -9,7 +9,8 @@ const badge = (id) => html("span", { class: "badge", style: { background: colour
 /** Centres and radii are in the `fields` that are drawn, given by their places. */
 export function clusterTable(snapshot, events, fields, zoomTo) {
   const { clusters, noise, window, omitted_clusters: omitted, omitted_points: omittedPoints } = snapshot;
-  const novel = new Set(events.filter((event) => event.novel).map((event) => event.cluster));
+  // All of a key's first clusters are novel, which is no news.
+  const novel = new Set(events.filter((event) => event.novel && event.points_seen > window.points).map((event) => event.cluster));
   const size = (points, background) => {
     const width = percent(points / Math.max(window.points, 1));
     return html("div", { class: "size", title: width }, count(points),

@@ -6,15 +6,17 @@ import { counted, nameOf, shown } from "./format.js";
 
 const TYPING_PAUSE_MS = 150;
 const HITS = 30;
+const GIST = 8; // fields, of which as many show as fit
 const mayBeAnId = (text) => /[\d/]/.test(text) && !/[\s@]/.test(text);
 
-/** The fields that these records hold, the declared ones first. */
+/** The fields that these records hold: the declared ones first, and then any name or title. */
 export function fieldsOf(records, declared) {
   const held = new Set(records.flatMap(Object.keys));
-  return [...new Set([...declared.filter((field) => held.has(field)), ...held])];
+  const naming = [...held].filter((field) => /name|title/i.test(field));
+  return [...new Set([...declared.filter((field) => held.has(field)), ...naming, ...held])];
 }
 
-export const gist = (record, declared) => fieldsOf([record], declared).slice(0, 4).map((field) => shown(record[field]));
+export const gist = (record, declared) => fieldsOf([record], declared).slice(0, GIST).map((field) => shown(record[field]));
 
 /** `pick` gets the hit that is clicked. `found` gets the best hit if there is one, the member that
  * the text names, and whether the search is new. */

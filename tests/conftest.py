@@ -8,6 +8,8 @@ from tests.container import ContainerKafka, docker_answers
 from tests.rig import QUICK_BROKER, Rig
 from tests.schemas.registry import LocalRegistry
 
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # as `shoal` does, for forked workers
+
 _COSTLY = {
     "shop",
     "desk",

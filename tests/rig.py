@@ -16,6 +16,8 @@ from confluent_kafka import Consumer, KafkaError, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, NewPartitions, NewTopic
 from prometheus_client.parser import text_string_to_metric_families
 
+from tests.forked import Forked
+
 SHOAL = (sys.executable, "-m", "shoal.workers")
 PATIENCE_S = int(os.environ.get("PATIENCE_S", 240))  # a first run compiles
 QUICK_BROKER = {
@@ -41,10 +43,13 @@ class WorkerDied(Exception):
 class Process:
     """A `shoal run`."""
 
-    def __init__(self, command, log_path):
+    def __init__(self, launcher, pipeline, log_path):
         self._log_path = log_path
         with log_path.open("w") as log:
-            self.popen = subprocess.Popen(command, stdout=log, stderr=log)
+            if launcher is SHOAL and "PYTEST_VERSION" in os.environ:
+                self.popen = Forked(["run", pipeline], log_path)
+            else:
+                self.popen = subprocess.Popen([*launcher, "run", pipeline], stdout=log, stderr=log)
         self.ended_by_us = False
 
     @property
@@ -149,7 +154,7 @@ class Rig:
 
     def start(self, launcher=SHOAL):
         log_path = self.folder / f"worker-{len(self.processes)}.log"
-        self.processes.append(Process([*launcher, "run", self.path], log_path))
+        self.processes.append(Process(launcher, self.path, log_path))
         return self.processes[-1]
 
     def shoal(self, command, *arguments):
@@ -166,7 +171,7 @@ class Rig:
         while not (value := condition()):
             for process in self.processes:
                 if not process.ended_by_us and process.popen.poll() is not None:
-                    raise WorkerDied(f"Exit code {process.popen.returncode}\n{process.log}")
+                    raise WorkerDied(f"Exit code {process.popen.poll()}\n{process.log}")
             if time.monotonic() > deadline:
                 raise TimeoutError(
                     "\n".join(process.log[-3000:] for process in self.processes[-3:])

@@ -39,7 +39,7 @@ def test_a_missing_topic_is_named_holds_up_nothing_and_is_read_once_it_appears(r
     worker = rig.start()
     rig.wait(lambda: rig.points_seen("m") == rig.points_seen("t") == 3)
     sources = worker.status["sources"]
-    assert sources["later"]["paused"] == f"there is no topic {rig.topic('later')}"
+    assert sources["later"]["paused"].startswith(f"there is no topic {rig.topic('later')}. Create")
     assert sources["later"]["paused"] in worker.log and not sources["in"]["paused"]
     assert worker.metric("shoal_source_paused", source="later", cause="missing") == 1
     rig.create("later", 3)

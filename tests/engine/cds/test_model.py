@@ -2,6 +2,7 @@ import itertools
 import json
 from collections import Counter
 
+import msgspec
 import numpy as np
 import pytest
 
@@ -95,7 +96,8 @@ def test_the_model_and_the_python_interface_agree():
     driver.feed(points)
     python.partial_fit(points)
     assert driver.published("clusters")[-1] == driver.model.snapshot("") == python.snapshot
-    assert driver.published("events") == driver.model.history("") == list(python.events)
+    history = [msgspec.structs.replace(event, time=None) for event in driver.model.history("")]
+    assert driver.published("events") == history == list(python.events)
     label = driver.model.predict("", [9, 9])
     assert [label.cluster] == python.predict([[9, 9]]) and label.outlier_score < 0.5
     assert [driver.model.snapshot("z"), driver.model.predict("z", [0, 0])] == [None, None]

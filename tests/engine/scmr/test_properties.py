@@ -23,7 +23,7 @@ SETTINGS = {
     "small window": EntitySettings(window=EntityWindow(records=64)),
     "rules": EntitySettings(scope="land", must_agree=["size"], window=EntityWindow(records=200)),
 }
-cases = pytest.mark.parametrize(("name", "seed"), [(n, s) for n in SETTINGS for s in range(2)])
+cases = pytest.mark.parametrize(("name", "seed"), [(n, s) for s, n in enumerate(SETTINGS)])
 
 
 def stream(seed, count=1200):

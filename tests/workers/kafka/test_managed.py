@@ -234,7 +234,7 @@ def test_topics_that_an_operator_made_from_the_printed_commands_are_enough(on, s
     for suffix in ("clusters", "events", "labels"):
         make(rig, f"{rig.name}.t.{suffix}", 1, {})
     worker = resolves_a_record(rig)
-    rig.wait(lambda: f"hide the topic {rig.topic('secret')}. Time windows wait" in worker.log)
+    rig.wait(lambda: f"{rig.topic('secret')}. Allow Describe and Read. Time windows" in worker.log)
 
 
 def test_iam_signs_both_clients_in_and_outlasts_its_tokens(on, iam):

@@ -33,7 +33,7 @@ def desk(broker, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def browser():
-    chromium = program("chromium")
+    chromium = program("chromium-headless-shell")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium, args=OFFLINE)
 

@@ -19,11 +19,13 @@ SOURCES = {
     "plane": {"to": "shapes"},
     "globe": {"to": "cities"},
     "pickups": {"to": "crowds"},
+    "calls": {"to": "timings"},
     "blinks": {"to": "brief"},
 }
 MODELS = {
     "customers": {"type": "entities"},
     "shapes": {"fields": ["x", "y"], "key": "site", "labels": "outliers"},
+    "timings": {"fields": {"x": "number", "status": "category"}},
     "cities": _GEO,
     "crowds": _GEO | {"find": "hotspots"},
     "brief": {

@@ -112,7 +112,7 @@ def test_the_address_keeps_the_key_fields_scale_and_zoom(visit, page, desk):
 def test_outliers_and_novel_clusters_are_shown(page, desk):
     desk.rig.send("plane", [*blobs("odd", GRID[:2]), {"site": "odd", "x": 50.25, "y": 1.5}])
     shapes = shapes_of(page, "odd")
-    expect(shapes.locator(".outliers li").first).to_contain_text("50.25, 1.5")
+    expect(shapes.locator(".outliers li").first).to_contain_text("x 50.25, y 1.5")
     expect(shapes.locator(".crosses")).to_be_visible()
     for centres in (GRID[:1], GRID[:3]):  # one ends and comes back, beside a new one
         desk.rig.send("plane", blobs("odd", centres))
@@ -133,3 +133,16 @@ def test_a_hot_spot_is_shown_with_its_density(page, desk):
     desk.rig.send("pickups", [around(rng, LISBON, metres) for metres in reaches])
     expect(crowds.locator(".caption")).to_contain_text("1 hot-spot in")
     expect(crowds.locator(".listed tr", has_text="38.72")).to_contain_text("× denser")
+
+
+def test_one_number_is_drawn_along_one_axis_with_the_commonest_category(page, desk):
+    calls = [
+        point | {"status": "500" if n % 10 else "200"}
+        for n, point in enumerate(blobs("", GRID[:3]))
+    ]
+    desk.rig.send("calls", calls)
+    expect((timings := card(page, "timings")).locator(".listed tr").nth(1)).to_contain_text(
+        "status: 500"
+    )
+    expect(timings.locator(".listed th").nth(2)).to_have_text("Centre: x")
+    assert len({(box["top"], box["bottom"]) for box in boxes(timings)}) == 1

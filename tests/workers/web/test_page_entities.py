@@ -59,14 +59,16 @@ def test_an_id_opens_its_own_entity_or_none(customers, desk):
 def test_a_new_search_opens_its_best_hit_in_view(customers, desk):
     search(customers, "ashford")
     results = customers.locator(".results").first
-    expect(results.get_by_role("button").last).to_contain_text("Ashford")
-    results.get_by_role("button").last.click()
+    expect(results.locator("[data-id]").last).to_contain_text("Ashford")
+    results.locator("[data-id]").last.click()
     assert results.evaluate("list => list.scrollTop") > 0
     search(customers, "westbury")
     best = desk.ask("customers/entities?q=westbury").json[0]["id"]
     expect(customers.locator(".members h3")).to_contain_text(best)
     expect(results.get_by_role("button", pressed=True)).to_have_attribute("data-id", best)
     assert results.evaluate("list => list.scrollTop") == 0
+    results.get_by_role("button", name="More").click()
+    expect(results.locator("[data-id]").nth(30)).to_contain_text("Westbury")
 
 
 def test_any_of_200_members_can_be_seen_and_compared(customers, desk):
@@ -116,8 +118,8 @@ def test_long_text_is_readable_on_a_phone(visit, desk):
 
 def test_the_address_keeps_the_search_and_the_entity(visit, customers):
     search(customers, "redcliffe")
-    hit = customers.locator(".results button").nth(2)
-    expect(customers.locator(".results button").last).to_contain_text("Redcliffe")
+    hit = customers.locator(".results [data-id]").nth(2)
+    expect(customers.locator(".results [data-id]").last).to_contain_text("Redcliffe")
     hit.click()
     expect(customers.locator(".members h3")).to_contain_text(id := hit.get_attribute("data-id"))
     shared = card(visit(customers.page.url), "customers")
@@ -129,7 +131,7 @@ def test_the_address_keeps_the_search_and_the_entity(visit, customers):
 def test_records_are_split_and_joined_from_the_card(customers, desk):
     twin = person("Perpetua Holloway", 16)
     desk.add({"p1": twin, "p2": twin}, 2)
-    desk.add({"z1": person("Zebedee Crane", 17)})
+    desk.add(dict.fromkeys(("z1", "z2", "z3"), person("Zebedee Crane", 17)), 3)
     search(customers, "shop/p1")
     expect(customers.locator(".members")).to_contain_text("Perpetua")
     customers.get_by_role("button", name="Split them").click()
@@ -139,11 +141,12 @@ def test_records_are_split_and_joined_from_the_card(customers, desk):
     desk.rig.wait(lambda: desk.entity_of("p1")["size"] == 2)
 
     customers.get_by_text("Join with another entity").click()
-    customers.get_by_label("Join with").fill("zebedee")
+    customers.get_by_label("Join with").fill("z3")
     customers.get_by_role("button", name="Zebedee Crane").click()
     customers.get_by_role("button", name="Join them").click()
     expect(customers.locator(".members")).to_contain_text("Zebedee")
     assert desk.entity_of("p1")["id"] == desk.entity_of("z1")["id"]
+    assert desk.rig.values("customers.decisions")[-1]["right"]["id"] == "z3"
 
 
 def test_pairs_are_reviewed_from_the_keyboard(customers, desk):
@@ -168,3 +171,35 @@ def test_pairs_are_reviewed_from_the_keyboard(customers, desk):
     customers.locator(".answers li").last.get_by_role("button").click()
     for id in pairs[0]:
         expect(customers.locator(".members")).to_contain_text(id)
+
+
+def test_review_drops_a_pair_whose_record_is_deleted(customers, desk):
+    customers.get_by_role("button", name="Review").click()
+    title = customers.locator(".asked tr:first-child th").nth(1)
+    source, id = title.inner_text().split()
+    desk.rig.send(source, [None], [id])
+    expect(customers.locator(".asked")).not_to_contain_text(id)
+
+
+def test_a_value_that_stands_in_for_a_field_is_marked(customers, desk):
+    bert = person("Bertram Lindqvist", 18)
+    desk.add({"b1": bert, "b2": {name: bert[name] for name in bert.keys() - {"email"}}}, 2)
+    search(customers, "shop/b1")
+    line = customers.locator(".entity .evidence tr", has_text=bert["email"])
+    expect(line).to_contain_text("None. Compared withBertram Lindqvist")
+    expect(customers.locator(".entity .evidence").get_by_text("None.")).to_have_count(1)
+
+
+def test_review_lists_what_learning_has_moved(customers, desk):
+    """What a few answers move cannot be foreseen, so a real event is given again as a later one."""
+    learned = desk.ask("customers/learned?limit=1").json
+    published = [e for e in desk.rig.values("customers.events") if e.get("reason") == "learning"]
+    assert {name: value for name, value in learned[0].items() if name != "time"} in published
+
+    later = [learned[0] | {"time": learned[0]["time"] + 10**9}]
+    customers.page.route("**/learned?limit=50", lambda route: route.fulfill(json=later + learned))
+    customers.get_by_role("button", name="Review").click()
+    expect(customers.locator(".asked")).to_contain_text("Are these the same?")
+    customers.get_by_role("button", name="Different").click()
+    expect(customers.locator(".learned li")).to_have_count(1)
+    expect(customers.locator(".learned li")).to_contain_text(learned[0]["entity"])

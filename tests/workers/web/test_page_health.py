@@ -70,7 +70,7 @@ def test_workers_that_leave_are_lost_or_die(visit, rig):
     assert second.url not in page.evaluate("said").replace(f"{second.url} leaves", "")
 
     third = start("another")
-    expect(troubles).to_contain_text("has another `http_token`", timeout=120_000)
+    expect(troubles).to_contain_text("has another http_token", timeout=120_000)
     rig.wait(lambda: third.ready)
     third.end(signal.SIGKILL)
     expect(troubles).to_have_text(re.compile(f"^The worker at {third.url} was lost at {CLOCK}"))

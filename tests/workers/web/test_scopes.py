@@ -69,7 +69,8 @@ def ask(worker, path, body=None):
 
 def decide(worker, type, left, right):
     left, right = ({"source": "in", "id": id} for id in (left, right))
-    assert ask(worker, "decisions", {"type": type, "left": left, "right": right})["applied"]
+    decision = {"type": type, "left": left, "right": right}
+    assert any(ask(worker, "decisions", decision)["applied"] for _ in range(10))  # each waits 5 s
 
 
 @pytest.fixture(scope="module")

@@ -6,7 +6,7 @@ all the others. For that, an agreeing field is left out of one record, and a dif
 to agree.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
@@ -90,13 +90,15 @@ def compare_fields(
     for row in (0, 1):
         for column, (name, value) in zip(layouts[row], records[row].items(), strict=True):
             field, kind = ontology.field_name(column) or name, memory.s.columns["kind"][column]
+            absent: Any = ("right", "left")[row]  # unless it turns up there
             shown = found.setdefault(
-                field, FieldComparison(field, FIELD_KINDS[kind], None, None, None, 0.0)
+                field, FieldComparison(field, FIELD_KINDS[kind], None, None, None, 0.0, absent)
             )
+            shown.lacking = absent if shown.lacking == absent else None
             setattr(shown, ("left", "right")[row], value)
             if shown.similarity is None and (other := met[row].get(name)):
                 theirs = records[1 - row][other.name]
-                setattr(shown, ("right", "left")[row], theirs)
+                setattr(shown, absent, theirs)
                 tried = list(entries)
                 tried[row] = _with(entries[row], name, None if other.agrees else theirs)
                 gain = odds - log_odds(memory, slots, tried)

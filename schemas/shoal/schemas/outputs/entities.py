@@ -105,7 +105,7 @@ class Match(msgspec.Struct):
 class FieldComparison(msgspec.Struct):
     """One field of two records. `similarity` is null where it was compared with nothing.
 
-    A record that lacks the field shows the value of its own that this one was compared with.
+    A record that is `lacking` the field shows the value of its own that this one was compared with.
     `evidence` is in log-odds: what an agreeing field adds, or what a difference costs.
     """
 
@@ -115,6 +115,7 @@ class FieldComparison(msgspec.Struct):
     right: Any
     similarity: float | None
     evidence: float
+    lacking: Literal["left", "right"] | None = None
 
 
 class Question(msgspec.Struct):

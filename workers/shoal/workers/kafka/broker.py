@@ -94,7 +94,7 @@ class Broker:
         self.timeout_s = timing_ms(pipeline.kafka, "transaction.timeout.ms") / 1000
         self.throttled_until = -math.inf  # by a quota on its producers
         self._complained_at: dict[str, float] = {}
-        self.last_fault = ""
+        self.last_fault, self._fault_at = "", -math.inf
         self._awaited = "", -math.inf  # and when
         self.admin = AdminClient(self._settings | {"allow.auto.create.topics": False})
 
@@ -164,7 +164,8 @@ class Broker:
 
     def count_fault(self, text: str) -> None:
         metrics.KAFKA_ERRORS.inc()
-        self.last_fault = text
+        if (now := time.monotonic()) >= self._fault_at + _COMPLAIN_EVERY_S:  # or it would flicker
+            self.last_fault, self._fault_at = text, now
 
     @property
     def awaited(self) -> str:

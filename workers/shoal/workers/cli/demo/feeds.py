@@ -11,7 +11,7 @@ from shoal.workers.cli.demo.customers import listings
 CITIES = ("lisbon", "oslo")
 TICK_S = 0.1
 _RIDES, _PICKUPS, _LISTINGS = 150, 30, 1  # in a tick
-_FIRST_TICKS, _FIRST_LISTINGS = (
+_FIRST_TICKS, FIRST_LISTINGS = (
     70,
     900,
 )  # fill the windows, and give the entities some to learn from
@@ -28,7 +28,7 @@ class Feeds:
         self._rng, self._listings = random.Random(0), listings(random.Random(0))
 
     def past(self, time_s: float) -> Messages:
-        yield from islice(self._listings, _FIRST_LISTINGS)
+        yield from islice(self._listings, FIRST_LISTINGS)
         for ticks_ago in range(_FIRST_TICKS, 0, -1):
             yield from self.tick(time_s - ticks_ago * TICK_S)
 

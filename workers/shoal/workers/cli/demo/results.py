@@ -36,6 +36,10 @@ class Results:
                 if message.value():
                     latest[key] = json.loads(message.value())
 
+    @property
+    def records(self) -> int:
+        return sum(entity["size"] for entity in self.entities.values())
+
     def close(self) -> None:
         self._consumer.close()
 
@@ -59,10 +63,8 @@ class Results:
 
     def _customers(self) -> Table:
         entities = list(self.entities.values())
-        records = sum(len(entity["members"]) for entity in entities)
-        title = (
-            f"{records:,} listings are {len(entities):,} customers, from demo.customers.entities"
-        )
+        counts = f"{self.records:,} listings are {len(entities):,} customers"
+        title = f"{counts}, from demo.customers.entities"
         table = Table("entity", "name", "town", "listed by", title=title, title_justify="left")
         for entity in [entity for entity in entities if len(entity["members"]) > 1][-6:]:
             sources = ", ".join(member["source"] for member in entity["members"])

@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import logging
+import math
 import random
 import tempfile
 import time
@@ -17,7 +18,7 @@ from rich.live import Live
 
 from shoal.schemas.loading import load_pipeline
 from shoal.workers.cli.demo.embedded import EmbeddedTopics, start_broker
-from shoal.workers.cli.demo.feeds import TICK_S, Feeds, Messages
+from shoal.workers.cli.demo.feeds import FIRST_LISTINGS, TICK_S, Feeds, Messages
 from shoal.workers.cli.demo.results import Results
 from shoal.workers.kafka.broker import Broker
 from shoal.workers.web.server import work_and_serve
@@ -54,17 +55,23 @@ def _feed_and_show(worker: Worker, producer: Producer, seconds: float) -> None:
 
     try:
         with closing(Results(Broker(worker.pipeline))) as results:
-            # The broker keeps little, so the live feeds wait until the kernels have compiled.
+            # The broker keeps little, so the feeds wait until the kernels have compiled.
+            while not (worker.watchdog.stopping or worker.ready):
+                time.sleep(TICK_S)
             send(feeds.past(time.time()))
-            while not (worker.watchdog.stopping or (results.snapshots and results.entities)):
-                results.read(TICK_S)
-            stop_at = time.monotonic() + seconds
+            stop_at = math.inf
             with Live(results, auto_refresh=False, transient=True) as live:
                 for tick in itertools.count():
                     if worker.watchdog.stopping or time.monotonic() > stop_at:
                         break
                     send(feeds.tick(time.time()))
                     results.read(TICK_S)
+                    if (
+                        stop_at == math.inf
+                        and results.snapshots
+                        and results.records >= FIRST_LISTINGS
+                    ):
+                        stop_at = time.monotonic() + seconds
                     if tick % 5 == 0:
                         live.refresh()
             rich.print(results)

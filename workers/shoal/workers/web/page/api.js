@@ -46,8 +46,10 @@ export function live(node, load, show, showError) {
   let [asked, shown, shownAt] = [0, null, 0];
   return async (...subject) => {
     const turn = ++asked;
+    node.ariaBusy = shown !== null && shown !== JSON.stringify(subject);
     const { value, error } = await load(...subject).then((value) => ({ value }), (error) => ({ error }));
     if (turn !== asked) return;
+    node.ariaBusy = false;
     delete node.dataset.stale;
     if (!error) {
       [shown, shownAt] = [JSON.stringify(subject), Date.now()];

@@ -1,13 +1,13 @@
 // A model of clusters: one key's clusters over two fields, their history, and its outliers.
 
 import { ifMissing, live, onScreen, repeat } from "./api.js";
-import { clusterTable, eventItems, outlierItems } from "./cluster-lists.js";
-import { button, chooser, fill, html, labelled, note } from "./elements.js";
+import { clusterTable, eventItems, numbersOf, outlierItems } from "./cluster-lists.js";
+import { button, chooser, fill, html, labelled, note, prose } from "./elements.js";
 import { bytes, clock, count, counted, sum } from "./format.js";
 import { Plot } from "./plot.js";
 import { parseRanges } from "./viewport.js";
 
-const SCALINGS = new Map([["true", "True proportions"], ["fill", "Fill the plot"], ["log", "Logarithmic"]]);
+const SCALINGS = [["true", "True proportions"], ["fill", "Fill the plot"], ["log", "Logarithmic"]];
 const ALIKE = 4; // fields whose extents differ by less than this factor are taken to share a unit
 const NOTHING = { snapshot: null, events: [], outliers: [] };
 
@@ -18,7 +18,7 @@ export function clustersCard(card, model, ask, choices) {
   const [settings, table] = [html("div", { class: "settings" }), html("div", { class: "listed" })];
   const [history, outliers] = ["history", "outliers"].map((name) => html("ol", { class: name }));
   const caption = html("p", { class: "note caption" });
-  const key = () => (model.key ? choices.get("key") : "");
+  const key = () => (model.key ? choices.get("key") || null : "");
   let [found, usualScaling] = [NOTHING, null];
   plot.zoom = parseRanges(choices.get("zoom"));
 
@@ -34,23 +34,22 @@ export function clustersCard(card, model, ask, choices) {
     const { snapshot, events } = found;
     const names = ["across", "up"].map((axis, at) =>
       [choices.get(axis), geoFields[at], fields[at], fields[0]].find((field) => fields.includes(field)));
-    const places = fields.length ? names.map((field) => fields.indexOf(field)) : [];
-    if (snapshot?.clusters.length && fields.length) {
+    const places = [...new Set(names)].filter(Boolean).map((field) => fields.indexOf(field));
+    if (snapshot?.clusters.length && places.length > 1) {
       usualScaling ??= names.every((field) => geoFields.includes(field)) || haveOneUnit(snapshot, places) ? "true" : "fill";
     }
-    const scaling = SCALINGS.has(choices.get("scale")) ? choices.get("scale") : (usualScaling ?? "true");
+    const scalings = places.length > 1 ? SCALINGS : SCALINGS.slice(1);
+    const scaling = [choices.get("scale"), usualScaling, "true", "fill"].find((one) => new Map(scalings).has(one));
     const options = fields.map((field) => [field, field]);
-    fill(settings, fields.length > 0 && [
+    fill(settings, fields.length > 1 && [
       chooser("Across", options, names[0], (across) => choose({ across })),
       chooser("Up", options, names[1], (up) => choose({ up })),
-      chooser("Scale", [...SCALINGS], scaling, (scale) => choose({ scale })),
-    ]);
-    const points = found.outliers.map(({ point }) => point.filter((value) => typeof value === "number"));
-    plot.draw({ snapshot: fields.length ? snapshot : null, outliers: points, fields: places, scaling });
+    ], fields.length > 0 && chooser("Scale", scalings, scaling, (scale) => choose({ scale })));
+    if (fields.length) plot.draw({ snapshot, outliers: found.outliers.map(numbersOf), fields: places, scaling });
     fill(table, snapshot && clusterTable(snapshot, events, places, zooming(plot.zoomTo)));
     fill(history, eventItems(events));
-    const none = note(model.labels ? "None lately." : ["Set ", html("code", {}, "labels: outliers"), " to see them."]);
-    fill(outliers, points.length ? outlierItems(found.outliers) : none);
+    const none = note(model.labels ? "None lately." : prose("Set `labels: outliers` to see them."));
+    fill(outliers, found.outliers.length ? outlierItems(found.outliers, fields) : none);
     keepZoom();
   }
   function show(answers, text) {
@@ -62,7 +61,8 @@ export function clustersCard(card, model, ask, choices) {
   const zoomer = html("div", { class: "zoomer" },
     button("+", zooming(() => plot.zoomBy(2)), { "aria-label": "Zoom in" }),
     button("−", zooming(() => plot.zoomBy(0.5)), { "aria-label": "Zoom out" }), button("Fit", zooming(plot.fit)));
-  const panes = html("div", { class: "panes" }, html("div", { class: "drawn" }, plot.node, zoomer, caption),
+  const panes = html("div", { class: fields.length ? "panes" : "panes undrawn" },
+    html("div", { class: "drawn" }, plot.node, html("div", { class: "head" }, caption, zoomer)),
     html("div", { class: "side" }, html("h3", {}, "History"), history, html("h3", {}, "Recent outliers"), outliers), table);
   const refresh = live(panes, async (key) => {
     if (key === null) return NOTHING;

@@ -45,6 +45,9 @@ function makeLike(old, next) {
 
 export const note = (text) => html("p", { class: "note" }, text);
 
+/** A worker's sentence, which has names in backticks. */
+export const prose = (text) => text.split(/`([^`]*)`/).map((part, at) => (at % 2 ? html("code", {}, part) : part));
+
 export const pill = (tone, text) => html("span", { class: `pill ${tone}` }, text);
 
 export const button = (text, click, attributes) => html("button", { type: "button", click, ...attributes }, text);

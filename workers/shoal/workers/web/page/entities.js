@@ -14,7 +14,7 @@ export function entitiesCard(card, { fields }, ask, choices) {
   });
   const search = searchBox("Search", ask, fields, {
     text: choices.get("q") ?? "",
-    pick: ({ id }) => entity.open(id),
+    pick: (hit, member) => entity.open(hit.id, hit, member),
     found(best, member, isNew, text) {
       choices.set({ q: text || null });
       if (isNew || (best && choices.get("entity") === null)) entity.open(best?.id, best, member);

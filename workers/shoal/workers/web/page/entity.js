@@ -1,13 +1,12 @@
 // The open entity: its members side by side, why two records match, and splitting or joining them.
 
 import { ifMissing, live } from "./api.js";
-import { boxed, button, chooser, fill, html, note, row } from "./elements.js";
+import { boxed, button, chooser, fill, html, note, prose, row } from "./elements.js";
 import { counted, nameOf, shown } from "./format.js";
 import { decide, evidenceTable, recordTitle, verdict } from "./pairs.js";
 import { fieldsOf, searchBox } from "./search.js";
 
 const PAGE = 20;
-const COLUMN_PX = 128;
 const OPTION_CHARS = 26;
 
 const namesIn = ({ center, members }) => [...new Set([center, ...members].map(nameOf))];
@@ -16,10 +15,11 @@ const namesIn = ({ center, members }) => [...new Set([center, ...members].map(na
 export function entityView(ask, declared, choices, changed) {
   const [members, pair, why, outcome] = ["members", "controls", "why", "outcome"].map((c) => html("div", { class: c }));
   const others = searchBox("Join with", ask, declared, {
-    pick: ({ center }) => choose({ left: choices.get("left") ?? nameOf(current.center), right: nameOf(center) }),
+    pick: ({ center }, member) => choose({ left: choices.get("left") ?? nameOf(current.center), right: nameOf(member ?? center) }),
   });
   const joining = html("details", { class: "joining", toggle: () => joining.open && others.refresh(others.box.focus()) },
-    html("summary", {}, "Join with another entity"), others.node);
+    html("summary", {}, "Join with another entity"),
+    note(prose("Where `scope`, `must_agree` or `unique` keeps two entities apart, only the two records are joined.")), others.node);
   const node = html("div", { class: "entity", hidden: true }, members, joining, pair, why, outcome);
   let current;
 
@@ -28,9 +28,10 @@ export function entityView(ask, declared, choices, changed) {
     const offset = /^\d{1,7}$/.test(page) ? page * PAGE : 0;
     let entity = await ask(["entities", id], { limit: PAGE, offset });
     if (!entity.records.length) entity = await ask(["entities", id], { limit: PAGE }); // it has shrunk
-    const explain = (...sides) => sides[1] && ask(["explain"], { left: sides[0], right: sides[1] }).catch(ifMissing(null));
+    const explain = (left, right) =>
+      left?.includes("/") && right?.includes("/") && ask(["explain"], { left, right }).catch(ifMissing(null));
     const names = namesIn(entity);
-    const explanation = (left && (await explain(left, right ?? names.find((name) => name !== left)))) || (await explain(...names));
+    const explanation = (await explain(left, right ?? names.find((name) => name !== left))) || (await explain(...names));
     return { entity, explanation, offset: offset < entity.size ? offset : 0 };
   }
   function show({ entity, explanation, offset }) {
@@ -45,8 +46,9 @@ export function entityView(ask, declared, choices, changed) {
     const [action, type] = explanation.matched ? ["Split them", "cannot-link"] : ["Join them", "must-link"];
     fill(pair, chooser("Compare", options, left, (left) => choose({ left, right })),
       chooser("with", options, right, (right) => choose({ left, right })),
-      left !== right && button(action, () => rule(type, explanation)));
-    fill(why, html("p", {}, verdict(explanation), explanation.reason), evidenceTable(explanation));
+      left !== right && [button(action, () => rule(type, explanation)),
+        button("Withdraw", () => rule("forget", explanation), { class: "link", title: "Forget any ruling on these two" })]);
+    fill(why, html("p", {}, verdict(explanation), prose(explanation.reason)), evidenceTable(explanation));
   }
   const update = live(node, load, show, (text) => {
     [current, node.hidden, joining.hidden] = [null, false, true];
@@ -59,10 +61,10 @@ export function entityView(ask, declared, choices, changed) {
   async function rule(type, { left, right }) {
     choices.set({ left: nameOf(left), right: nameOf(right) });
     fill(outcome, "Sending…");
-    const withdraw = type !== "forget" && button("Withdraw", () => rule("forget", { left, right }));
-    fill(outcome, await decide(ask, type, [left, right], open).then(
-      (words) => [html("p", {}, words), withdraw],
-      (error) => html("p", { class: "bad" }, `${error.message}.`)));
+    const { words, entity } = await decide(ask, type, [left, right], open)
+      .catch((error) => ({ words: html("span", { class: "bad" }, `${error.message}.`) }));
+    fill(outcome, words);
+    if (entity && choices.get("left") === nameOf(left)) choices.set({ entity });
     await refresh();
   }
 
@@ -105,6 +107,6 @@ function sideBySide({ record, sources, records, aligned }, declared) {
       }));
   };
   return html("div", { class: "wide" },
-    html("table", { class: "fields", style: { minWidth: `${(records.length + 1.7) * COLUMN_PX}px` } },
+    html("table", { class: "fields", style: { minWidth: `calc(${records.length + 1.7} * var(--column))` } },
       row("th", ["", "merged", ...records.map(recordTitle)]), fieldsOf([record, ...renamed], declared).map(line)));
 }

@@ -3,7 +3,7 @@
 import { choicesOf } from "./address.js";
 import { repeat, request } from "./api.js";
 import { clustersCard } from "./clusters.js";
-import { figures, fill, html } from "./elements.js";
+import { figures, fill, html, prose } from "./elements.js";
 import { entitiesCard } from "./entities.js";
 import { count, since, sum } from "./format.js";
 import { sourcesCard } from "./sources.js";
@@ -18,7 +18,7 @@ let layout, shownAt;
 
 function showHealth(text, tone, troubles) {
   fill(Object.assign(part("health"), { className: `pill ${tone}` }), text);
-  fill(part("troubles"), troubles.map((trouble) => html("p", { class: tone }, trouble)));
+  fill(part("troubles"), troubles.map((trouble) => html("p", { class: tone }, prose(trouble))));
 }
 
 function show(status) {

@@ -44,7 +44,7 @@ export class Plot {
   zoomTo = (cluster) => this.#change(() => this.#shown.scales.map((scale) => padded(extent([cluster], scale))));
   fit = () => this.#change(() => null);
 
-  /** `picture` has a `snapshot`, `outliers`, the places of two `fields`, and the `scaling`. */
+  /** `picture` has a `snapshot`, `outliers`, the places of one or two `fields`, and the `scaling`. */
   draw(picture) {
     const subject = JSON.stringify([picture.snapshot?.key, picture.fields, picture.scaling]);
     if (subject !== this.#subject) [this.#subject, this.#fitted, this.#trails] = [subject, [], new Map()];
@@ -79,13 +79,14 @@ export class Plot {
     if (!snapshot?.clusters.length || width <= 0) return fill(this.node);
 
     const [{ clusters }, lengths] = [snapshot, [width, height]];
-    const scales = fields.map((field) => ({ field, ...this.#scale(field, this.#picture) }));
+    const scales = [fields[0], fields.at(-1)].map((field) => ({ field, ...this.#scale(field, this.#picture) }));
     this.#fitted = scales.map((scale, axis) => fitted(this.#fitted[axis], extent(clusters, scale)));
     const wanted = this.zoom ?? this.#fitted;
     const ranges = scaling === "true" ? inProportion(wanted, lengths) : wanted;
     this.#shown = { ranges, lengths, scales };
-    const [x, y] = scales.map((scale, at) => axis(scale, ranges[at], lengths[at]));
+    const [x, y] = scales.map((scale, at) => (at < fields.length ? axis(scale, ranges[at], lengths[at]) : band(height)));
     const at = (point) => [x.px(point[x.field]), height - y.px(point[y.field])];
+    const onTheEdge = (place) => (this.zoom ? place : place.map((px, i) => Math.min(Math.max(px, 4), lengths[i] - 4)));
     const cells = ({ id, points, shape }) => {
       const d = shape.cells.map((cell) => {
         const [[left, w], [low, h]] = [x, y].map((one) => one.span(cell, shape.cell_size));
@@ -98,8 +99,8 @@ export class Plot {
         svg("g", {}, clusters.map(cells)),
         svg("g", {}, [...this.#trails].map(([id, trail]) =>
           svg("polyline", { class: "trail", points: trail.map(at).join(" "), stroke: colour(id) }))),
-        svg("path", { class: "crosses", d: outliers.map((point) => `M${at(point)}m-3-3l6 6m0-6l-6 6`).join("") }),
-        svg("g", {}, labels(clusters.slice(0, LABELLED), at, lengths))));
+        svg("path", { class: "crosses", d: outliers.map((point) => `M${onTheEdge(at(point))}m-3-3l6 6m0-6l-6 6`).join("") }),
+        svg("g", {}, labels(clusters.slice(0, LABELLED), at, lengths, fields.length > 1 ? LEAST_CELL_PX : LABEL_PX))));
   }
 }
 
@@ -120,6 +121,9 @@ function axis({ field, place, ticks }, [low, high], length) {
   return { field, px, span, ticks: ticks(low, high, length / 90).map((v) => ({ px: px(v), text: tickText(v) })) };
 }
 
+/** Stands for the second axis, where there is one field. */
+const band = (height) => ({ px: () => height / 2, span: () => [height / 2 - LABEL_PX / 2, LABEL_PX], ticks: [] });
+
 function axes(x, y, width, height, names) {
   const [{ left, top }, bottom] = [MARGIN, MARGIN.top + height];
   return [
@@ -136,12 +140,12 @@ function axes(x, y, width, height, names) {
 }
 
 /** A label covers no other, and no small cluster. One that finds no place is left to the list. */
-function labels(clusters, at, lengths) {
+function labels(clusters, at, lengths, leastPx) {
   const box = (middle, halves) => ({ middle, halves });
   const overlap = (a, b) => [0, 1].every((i) => Math.abs(a.middle[i] - b.middle[i]) < a.halves[i] + b.halves[i]);
   const boxes = clusters.map(({ bounds }) => {
     const [from, to] = [at(bounds.min), at(bounds.max)];
-    return box([0, 1].map((i) => (from[i] + to[i]) / 2), [0, 1].map((i) => (Math.abs(to[i] - from[i]) + LEAST_CELL_PX) / 2));
+    return box([0, 1].map((i) => (from[i] + to[i]) / 2), [0, 1].map((i) => (Math.abs(to[i] - from[i]) + leastPx) / 2));
   });
   const taken = boxes.filter(({ halves }) => Math.max(...halves) < 1.5 * LABEL_PX);
   return clusters.map(({ id, center }, rank) => {

@@ -1,6 +1,6 @@
 // Pairs that are worth a decision, answered from the keyboard, and what the answers changed.
 
-import { live } from "./api.js";
+import { ifMissing, live } from "./api.js";
 import { boxed, button, fill, html, note } from "./elements.js";
 import { clock, counted, nameOf } from "./format.js";
 import { decide, evidenceTable, verdict } from "./pairs.js";
@@ -30,7 +30,7 @@ export function reviewView(ask, declared, open) {
     waiting.unshift(answered.pop());
   }
   async function rule(type, text, { left, right }) {
-    const words = await decide(ask, type, [left, right], open);
+    const { words } = await decide(ask, type, [left, right], open);
     answers.prepend(html("li", {}, html("span", {}, html("b", {}, text), words), html("time", {}, clock(Date.now())),
       boxed(html("small", {}, gist(left.fields, declared).join(" · ")))));
   }
@@ -56,10 +56,18 @@ export function reviewView(ask, declared, open) {
     } catch (error) {
       fill(trouble, `${error.message}.`);
     }
-    const [question] = waiting;
-    fill(asked, question ? [html("p", {}, verdict(question), "Are these the same?"), evidenceTable(question)]
-      : note("There is nothing to ask now."));
     node.ariaBusy = isBusy = false;
+    show(waiting[0]);
+  }
+  const show = (question) => fill(asked, question
+    ? [html("p", {}, verdict(question), "Are these the same?"), evidenceTable(question)]
+    : note("There is nothing to ask now."));
+
+  /** Its records may have changed or gone, and answers may have moved them. */
+  async function renew(question) {
+    const sides = { left: nameOf(question.left), right: nameOf(question.right) };
+    const fresh = await ask(["explain"], sides).catch(ifMissing(null)).catch(() => question);
+    if (question === waiting[0]) fresh ? show(fresh) : await step(() => waiting.shift());
   }
 
   const showLearned = live(learned, () => ask(["learned"], { limit: LISTED }), (events) => {
@@ -82,7 +90,7 @@ export function reviewView(ask, declared, open) {
     html("div", {}, html("h3", {}, "Moved by learning since", html("small", {}, "from answers and new records")), learned)));
 
   async function refresh() {
-    if (!waiting.length) await step(() => {});
+    await (waiting.length ? renew(waiting[0]) : step(() => {}));
     if (learnedBefore !== null) await showLearned();
   }
   return { node, refresh };

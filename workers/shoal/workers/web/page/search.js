@@ -5,7 +5,7 @@ import { button, fill, html, note } from "./elements.js";
 import { counted, nameOf, shown } from "./format.js";
 
 const TYPING_PAUSE_MS = 150;
-const HITS = 30;
+const [HITS, MOST_HITS] = [30, 1000];
 const GIST = 8; // fields, of which as many show as fit
 const mayBeAnId = (text) => /[\d/]/.test(text) && !/[\s@]/.test(text);
 
@@ -18,15 +18,17 @@ export function fieldsOf(records, declared) {
 
 export const gist = (record, declared) => fieldsOf([record], declared).slice(0, GIST).map((field) => shown(record[field]));
 
-/** `pick` gets the hit that is clicked. `found` gets the best hit if there is one, the member that
- * the text names, and whether the search is new. */
+/** `pick` gets the hit that is clicked, and `found` the best if there is one. Both also get the
+ * member that the text names; and `found`, whether the search is new, and its text. */
 export function searchBox(label, ask, declared, { pick, found = () => {}, text = "" }) {
   const list = html("div", { class: "results" });
-  let [searched, typing, picked] = [text, null, null];
+  let [searched, limit, typing, picked] = [text, HITS, null, null];
+  const namedIn = (hit, text) => hit?.members.find((one) => one.id === text || nameOf(one) === text);
 
   async function load(text) {
-    const hits = await ask(["entities"], { q: text, limit: HITS });
-    const member = hits[0]?.members.find((one) => one.id === text || nameOf(one) === text);
+    if (text !== searched) limit = HITS;
+    const hits = await ask(["entities"], { q: text, limit });
+    const member = namedIn(hits[0], text);
     const mayBeUnlisted = hits[0]?.size > hits[0]?.members.length;
     const isUnknown = mayBeAnId(text) && !member && !mayBeUnlisted &&
       !(hits.length && (await ask(["entities", text], { limit: 1 }).catch(ifMissing(null))));
@@ -34,7 +36,10 @@ export function searchBox(label, ask, declared, { pick, found = () => {}, text =
   }
   function show({ hits, member, isUnknown }, text) {
     const none = text ? "No such record, and nothing has these words." : "No records yet.";
-    fill(list, hits.length ? [isUnknown && note("No such record. These have it as words:"), hits.map(hit)] : note(none));
+    const more = limit < MOST_HITS ? button("More", () => refresh((limit = Math.min(4 * limit, MOST_HITS))), { class: "link" })
+      : note("There may be more. Add a word.");
+    fill(list, hits.length ? [isUnknown && note("No such record. These have it as words:"), hits.map(hit)] : note(none),
+      hits.length >= limit && more);
     if (text !== searched) list.scrollTop = 0;
     found(isUnknown ? null : hits[0], member, text !== searched, text);
     searched = text;
@@ -42,7 +47,7 @@ export function searchBox(label, ask, declared, { pick, found = () => {}, text =
   function hit(entity) {
     const [first, ...rest] = gist(entity.record, declared);
     return button([html("b", {}, first), html("span", {}, rest.join(" · ")), html("small", {}, counted(entity.size, "record"))],
-      () => pick(entity), { "data-id": entity.id, "aria-pressed": String(entity.id === picked) });
+      () => pick(entity, namedIn(entity, searched)), { "data-id": entity.id, "aria-pressed": String(entity.id === picked) });
   }
   const search = live(list, load, show, (error) => fill(list, note(error)));
   const refresh = () => search(box.value.trim());
@@ -59,7 +64,7 @@ export function searchBox(label, ask, declared, { pick, found = () => {}, text =
   });
   function mark(id) {
     picked = id;
-    for (const one of list.querySelectorAll("button")) one.ariaPressed = String(one.dataset.id === id);
+    for (const one of list.querySelectorAll("[data-id]")) one.ariaPressed = String(one.dataset.id === id);
   }
   return { node: html("div", { class: "search" }, box, list), box, refresh, mark };
 }

@@ -1,6 +1,6 @@
 // Each source's rate, mapping and recent dead letters.
 
-import { boxed, fill, html, note, pill, row, svg } from "./elements.js";
+import { boxed, fill, html, note, pill, prose, row, svg } from "./elements.js";
 import { clock, count } from "./format.js";
 
 const RATES_KEPT = 60;
@@ -22,7 +22,7 @@ export function sourcesCard(card) {
       const { summary, more, rates } = lines.get(name);
       if (rates.push(source.messages_per_second) > RATES_KEPT) rates.shift();
       fill(summary, cells(name, source, rates).map((cell, at) => html("span", { "data-title": COLUMNS[at] }, cell)),
-        source.paused && html("p", { class: "paused bad" }, `Paused: ${source.paused}. Its messages wait in Kafka.`));
+        source.paused && html("p", { class: "paused bad" }, prose(`Paused: ${source.paused}.`)));
       fill(more, html("div", {}, mapping(source)), html("div", {}, deadLetters(pipeline, source)));
     }
   };
@@ -62,7 +62,7 @@ function deadLetters(pipeline, { topic, recent_dead_letters: letters }) {
   const code = (text) => html("code", {}, text);
   const item = ({ time, partition, offset, reason, cause, key, id, record, can_be_redriven: isWhole }) =>
     html("li", {},
-      boxed(html("time", {}, clock(time)), html("span", { class: "tag" }, reason), " ", cause),
+      boxed(html("time", {}, clock(time)), html("span", { class: "tag" }, reason), " ", prose(cause)),
       boxed(record != null && `Record ${record} of the message, `, id != null && ["id ", code(id), ", "],
         key != null && ["key ", code(key), ", "], "topic ", code(topic), `, partition ${partition}, offset ${offset}`,
         !isWhole && ". Its model refused it, so only the mapped row is kept, which cannot be redriven"),

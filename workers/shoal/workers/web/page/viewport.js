@@ -38,5 +38,5 @@ export const moved = (ranges, shares) =>
 
 export function parseRanges(text) {
   const [a, b, c, d] = (text ?? "").split(",").map(Number);
-  return a < b && c < d && Number.isFinite(a + b + c + d) ? [[a, b], [c, d]] : null;
+  return a < b && c < d && Number.isFinite((b - a) * (d - c)) ? [[a, b], [c, d]] : null;
 }

@@ -194,7 +194,8 @@ def test_review_lists_what_learning_has_moved(customers, desk):
     """What a few answers move cannot be foreseen, so a real event is given again as a later one."""
     learned = desk.ask("customers/learned?limit=1").json
     published = [e for e in desk.rig.values("customers.events") if e.get("reason") == "learning"]
-    assert {name: value for name, value in learned[0].items() if name != "time"} in published
+    timeless = {name: value for name, value in learned[0].items() if name != "time"}
+    assert "records" not in timeless and any(timeless.items() <= e.items() for e in published)
 
     later = [learned[0] | {"time": learned[0]["time"] + 10**9}]
     customers.page.route("**/learned?limit=50", lambda route: route.fulfill(json=later + learned))

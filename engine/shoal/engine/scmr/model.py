@@ -275,8 +275,12 @@ class EntityModel(Queries):
         self._ids.unsaved.clear()
         self._store.write(saved)
         outputs, self._publisher.outputs, self._changed = self._publisher.outputs, [], False
-        events = (output.value for output in outputs if isinstance(output.value, EntityEvent))
-        self.moved_by_learning += [
-            (self._intake.now_ms, e) for e in events if e.reason == "learning"
-        ]
+        self._note_learned(outputs)
         return outputs
+
+    def _note_learned(self, outputs: list[Output]) -> None:
+        """Without the records' ids, which would outlast their erasure."""
+        for output in outputs:
+            if isinstance(event := output.value, EntityEvent) and event.reason == "learning":
+                nameless = msgspec.structs.replace(event, records=[], cause=None)
+                self.moved_by_learning.append((self._intake.now_ms, nameless))

@@ -18,6 +18,7 @@ from shoal.engine.kinds import kind_of
 from shoal.schemas.rows import Refusal
 from shoal.schemas.settings.pipeline import Pipeline
 from shoal.workers import metrics
+from shoal.workers.kafka.topic_settings import erase_period_ms
 from shoal.workers.steps.clock import wall_ms
 from shoal.workers.web.access import refuse_other_sites
 from shoal.workers.web.group import Unreachable, WorkerGroup
@@ -177,10 +178,12 @@ class StatusRoutes:
             metrics.by_source(metrics.SOURCE_LAG),
             metrics.by_source(metrics.DEAD_LETTERS),
         )
-        sources = {}
+        sources, oldest_ms = {}, wall_ms() - erase_period_ms(pipeline)  # keys are erased too
         for name, source in pipeline.inputs.items():
             count, view = messages.get(name, 0), worker.map_agent.mappers[name].view()
-            recent = [_letter(*one) for one in worker.map_agent.refused[name].copy()]
+            recent = [
+                _letter(*one) for one in worker.map_agent.refused[name].copy() if one[0] > oldest_ms
+            ]
             sources[name] = SourceStatus(
                 topic=source.topic,
                 format=source.format,

@@ -72,6 +72,6 @@ function deadLetters(pipeline, { topic, recent_dead_letters: letters }) {
     code("shoal redrive PIPELINE"), " sends them again."];
   return [
     html("h3", {}, "Recent dead letters"),
-    letters.length ? [note(cure), html("ol", { class: "letters" }, letters.map(item))] : note("None since the workers started."),
+    letters.length ? [note(cure), html("ol", { class: "letters" }, letters.map(item))] : note("None lately."),
   ];
 }

@@ -65,6 +65,7 @@ def test_an_entity_is_found_compared_and_explained(page):
 def test_sources_show_their_mapping_and_troubles(page):
     expect(page.locator("#health")).to_have_text("Needs attention")
     expect(page.get_by_role("alert")).to_contain_text("Source broken is paused")
+    expect(page.locator("summary", has_text="broken")).to_contain_text("Mend the pipeline")
     for source, shown in (("store", "item.name"), ("rides", "offset 3600")):
         line = page.locator("details", has=page.locator("summary b", has_text=source))
         line.locator("summary").click()

@@ -41,8 +41,8 @@ export async function decide(ask, type, records, open) {
   const [wereOne, areOne] = [before, after].map(([a, b]) => a.id === b.id);
   const [first, second] = after.map(({ id, size }) => button(counted(size, "record"), () => open(id), { class: "link" }));
   const isPartial = after[0].size < before[0].size + before[1].size;
-  const joined = isPartial ? "A rule keeps the rest of their entities apart. These two are now in " : "Joined, into ";
-  const words = areOne ? [wereOne ? "They stay together, in " : joined, first]
-    : [wereOne ? "Split, into " : "They stay apart, in ", first, " and ", second];
+  const joined = isPartial ? "A rule keeps the rest of their entities apart. These two are now in one of " : "Joined, into ";
+  const words = areOne ? [wereOne ? "They stay in one entity of " : joined, first]
+    : [wereOne ? "Split, into " : "They stay apart, in entities of ", first, " and ", second];
   return { words, entity: after[0].id };
 }

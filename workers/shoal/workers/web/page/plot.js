@@ -7,6 +7,7 @@ import { fitted, inProportion, moved, padded, zoomed } from "./viewport.js";
 const MARGIN = { left: 48, right: 10, top: 10, bottom: 38 };
 const LEAST_CELL_PX = 4;
 const LABEL_PX = 22;
+const TICK_PX = 75; // apart, about
 const TRAIL = 20;
 const LABELLED = 100;
 
@@ -118,7 +119,7 @@ function axis({ field, place, ticks }, [low, high], length) {
     const size = Math.max(to - from - 1, LEAST_CELL_PX);
     return [(from + to - size) / 2, size];
   };
-  return { field, px, span, ticks: ticks(low, high, length / 90).map((v) => ({ px: px(v), text: tickText(v) })) };
+  return { field, px, span, ticks: ticks(low, high, length / TICK_PX).map((v) => ({ px: px(v), text: tickText(v) })) };
 }
 
 /** Stands for the second axis, where there is one field. */

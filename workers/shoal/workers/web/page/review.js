@@ -87,7 +87,7 @@ export function reviewView(ask, declared, open) {
   }, html("div", { class: "controls" }, [...actions].map(([key, [text, action]]) =>
     button([html("kbd", {}, key.toUpperCase()), text], () => step(action)))), trouble, asked,
   html("div", { class: "changes" }, html("div", {}, html("h3", {}, "Your answers"), answers),
-    html("div", {}, html("h3", {}, "Moved by learning since", html("small", {}, "from answers and new records")), learned)));
+    html("div", {}, html("h3", {}, "Learned since", html("small", {}, "from answers and new records")), learned)));
 
   async function refresh() {
     await (waiting.length ? renew(waiting[0]) : step(() => {}));

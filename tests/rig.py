@@ -43,13 +43,13 @@ class WorkerDied(Exception):
 class Process:
     """A `shoal run`."""
 
-    def __init__(self, launcher, pipeline, log_path):
+    def __init__(self, command, log_path, forks=False):
         self._log_path = log_path
         with log_path.open("w") as log:
-            if launcher is SHOAL and "PYTEST_VERSION" in os.environ:
-                self.popen = Forked(["run", pipeline], log_path)
+            if forks:
+                self.popen = Forked(command[len(SHOAL) :], log_path)
             else:
-                self.popen = subprocess.Popen([*launcher, "run", pipeline], stdout=log, stderr=log)
+                self.popen = subprocess.Popen(command, stdout=log, stderr=log)
         self.ended_by_us = False
 
     @property
@@ -154,7 +154,8 @@ class Rig:
 
     def start(self, launcher=SHOAL):
         log_path = self.folder / f"worker-{len(self.processes)}.log"
-        self.processes.append(Process(launcher, self.path, log_path))
+        forks = launcher is SHOAL and "PYTEST_VERSION" in os.environ  # benchmarks time real starts
+        self.processes.append(Process([*launcher, "run", self.path], log_path, forks))
         return self.processes[-1]
 
     def shoal(self, command, *arguments):

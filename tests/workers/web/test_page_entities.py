@@ -1,5 +1,7 @@
 """Entities on the live page: reading them, and deciding on them."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 
@@ -142,7 +144,9 @@ def test_records_are_split_and_joined_from_the_card(customers, desk):
 
     customers.get_by_text("Join with another entity").click()
     customers.get_by_label("Join with").fill("z3")
-    customers.get_by_role("button", name="Zebedee Crane").click()
+    hits = customers.locator(".joining [data-id]")
+    expect(hits).to_have_text([re.compile("^Zebedee Crane")])
+    hits.click()
     customers.get_by_role("button", name="Join them").click()
     expect(customers.locator(".members")).to_contain_text("Zebedee")
     assert desk.entity_of("p1")["id"] == desk.entity_of("z1")["id"]
@@ -169,8 +173,8 @@ def test_pairs_are_reviewed_from_the_keyboard(customers, desk):
     ]
     assert press("y", 4) == pairs[2]
     customers.locator(".answers li").last.get_by_role("button").click()
-    for id in pairs[0]:
-        expect(customers.locator(".members")).to_contain_text(id)
+    joined = desk.ask("customers/records/{source}/{id}".format_map(sent[0]["left"])).json
+    expect(customers.locator(".members h3")).to_contain_text(joined["id"])
 
 
 def test_review_drops_a_pair_whose_record_is_deleted(customers, desk):

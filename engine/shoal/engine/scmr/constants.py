@@ -84,6 +84,11 @@ REVIEWS = 2  # records that are placed again with each change
 EARLY_REVIEWS = 500  # among few, this over their count: so all of the first 20, with each change
 AT_ONCE = 3000  # straight after a fit, or in one step of an idle worker
 
+# Relatives often come together, as an album's tracks do, and the first two share words that are
+# still rare. So a record that joined an entity is placed once more,
+SECOND_LOOK_AFTER = 200  # new records later, when its family has come
+SECOND_LOOK_MARGIN = 6  # if its margin was under these log-odds; surer ones seldom move
+
 # A stock value, which yields to another in a merged record, is held by at least
 STOCK_HOLDERS = 12  # other records, which is more than a household has
 STOCK_SHARE = 0.001  # of all records, which is more than a postcode has

@@ -169,6 +169,7 @@ WORK = _struct(
     cause="<i8",  # of the present change, and its record; see `member_rings`
     trigger="<i8",
     is_rebuilding="?",
+    second_look="<i8",  # the slot + 1 that the present change has made due for one
     # Comparing: row 0 is of the record in focus, and row 1 of the other
     focus="<i8",
     neighbourhood=NEIGHBOURHOOD,

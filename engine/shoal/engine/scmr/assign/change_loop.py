@@ -46,6 +46,8 @@ from shoal.engine.scmr.constants import (
     MOVES,
     REPRESENTATIVES,
     REVIEWS,
+    SECOND_LOOK_AFTER,
+    SECOND_LOOK_MARGIN,
 )
 from shoal.engine.scmr.state import DRIFT_MASK, MARGIN_STEPS, Ints, State
 from shoal.engine.scmr.store import multimap
@@ -127,6 +129,8 @@ def _write(s: State, change: NDArray[np.int64], joined: Ints) -> None:
         touch(s, entity)
         plan(s, DESCRIBE, entity, -1)
         plan(s, REGROUP, entity, -1)
+    elif not s.work[0].is_rebuilding:
+        s.work[0].second_look = max(slot + 1 - SECOND_LOOK_AFTER, 0)
     plan(s, PLACE, slot, -1)
     if entity >= 0:
         _tell_mates(s, entity, slot)
@@ -183,6 +187,19 @@ def _sweep(s: State) -> bool:
     return False
 
 
+@lean_loop
+def _look_twice(s: State) -> bool:
+    """Plans to place again a record that joined its entity before its relatives had come."""
+    slot, s.work[0].second_look = s.work[0].second_look - 1, 0
+    if slot < 0 or s.records[slot].margin >= MARGIN_STEPS * SECOND_LOOK_MARGIN:
+        return False
+    entity = entity_of(s, slot)
+    if entity < 0 or s.entities[entity].size == 1 or s.entities[entity].solid:
+        return False
+    _reconsider(s, slot)
+    return True
+
+
 @lean_kernel
 def apply(s: State, changes: NDArray[np.int64], joined: Ints, done: int, by_count: bool) -> int:
     """Goes on after `done` changes, and returns how many are begun, plus 1 once all are finished.
@@ -215,7 +232,7 @@ def apply(s: State, changes: NDArray[np.int64], joined: Ints, done: int, by_coun
                 return done
             continue
         work.moves = MOVES
-        if done and not work.is_rebuilding and _sweep(s):
+        if done and not work.is_rebuilding and (_look_twice(s) or _sweep(s)):
             work.cause, work.trigger = BY_LEARNING, -1
             continue
         if done == len(changes):

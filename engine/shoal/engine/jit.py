@@ -19,6 +19,7 @@ from typing import Any, cast
 
 import numba
 from numba.core import caching, event
+from numba.core.runtime.nrt import rtsys
 from numba.misc.appdirs import user_cache_dir
 
 log = logging.getLogger("shoal")
@@ -143,12 +144,13 @@ class _Cache(caching.FunctionCache):
     _impl_class = _Files
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        try:
-            return cast(Any, super()).load_overload(signature, context)
-        except EOFError, UnpicklingError:  # a file cut short, as by a power cut
-            with self._guard_against_spurious_io_errors():
+        rtsys.initialize(context)  # and not the whole compiler, which takes 0.2 s more
+        with self._guard_against_spurious_io_errors():
+            try:
+                return cast(Any, self)._load_overload(signature, context)
+            except EOFError, UnpicklingError:  # a file cut short, as by a power cut
                 cast(Any, self).flush()
-            return None
+        return None
 
     @contextmanager
     def _guard_against_spurious_io_errors(self) -> Iterator[None]:

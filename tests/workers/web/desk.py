@@ -41,7 +41,7 @@ class Desk:
     def __init__(self, rig):
         self.rig = rig
         for source in SOURCES.keys() - {"misspelt"}:
-            rig.create(source)
+            rig.create(source, **{"max.message.bytes": "5000000"})
         usual = {"type": "clusters", "window": {"points": WINDOW, "buckets": 1}}
         models = {
             name: model if "type" in model else usual | model for name, model in MODELS.items()

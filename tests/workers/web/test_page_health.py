@@ -33,6 +33,9 @@ def test_a_dead_letter_names_its_message_and_record(visit, desk):
         "shoal redrive",
     ):
         expect(line).to_contain_text(words)
+    expect(line).not_to_contain_text("cannot be redriven")
+    desk.rig.send("orders", [b"x" * 3_000_000], ["order-18"])
+    expect(line.locator("li", has_text="order-18")).to_contain_text("cannot be redriven")
 
 
 def test_a_paused_source_has_its_reason_and_cure_on_its_row(visit, desk):

@@ -127,7 +127,8 @@ class Queries:
     def records_of(self, id: str, limit: int, offset: int = 0) -> list[StoredRecord]:
         """A page of a living entity's members, of which its centre is the first."""
         center = int(self._memory.s.entities["center"][index := self._index_of(id)])
-        slots = [center, *(slot for slot in self._memory.members(index) if slot != center)]
+        members = self._memory.members(index, offset + limit)
+        slots = [center, *(slot for slot in members if slot != center)]
         return list(map(self._record_at, slots[offset : offset + limit]))
 
     def aligned_fields(self, source: str) -> dict[str, str]:

@@ -3,7 +3,7 @@
 import logging
 import time
 from collections import Counter, defaultdict, deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from functools import partial
 
 from confluent_kafka import TopicPartition
@@ -25,15 +25,15 @@ from shoal.workers.steps.budget import Budget
 from shoal.workers.steps.clock import timed_models, wall_ms
 from shoal.workers.steps.holds import Backlog, Lead, Tally
 from shoal.workers.steps.map_step import MapStep
-from shoal.workers.steps.outgoing import Outgoing, dead_letters, size_of
+from shoal.workers.steps.outgoing import Outgoing, dead_letters, is_whole, size_of
 from shoal.workers.steps.parcels import Mark
+from shoal.workers.steps.recent_letters import RECENT_LETTERS, DeadLetter, recent_letters
 from shoal.workers.tables.ledger import Ledger, position_entry
 from shoal.workers.tables.notes import read_notes
 
 log = logging.getLogger("shoal")
 _RETRY_S = {"unavailable": 2.0, "failing": 30.0, "offsets_gone": 300.0}
 _SHARE = 0.5  # of a cycle's bytes, counted as they were read. The models get the rest
-_RECENT = 20  # dead letters of each source, for the live page
 _CAUSES = (*_RETRY_S, "missing", "hidden")
 
 
@@ -52,9 +52,7 @@ class MapAgent:
         self._timed = timed_models(self._pipeline)
         self.preparations: dict[str, Preparation] = {}  # by model; see `get_ready`
         self._tallies: dict[str, Tally] = defaultdict(Tally)
-        self.refused: dict[str, deque[tuple[int, int, Refusal, bool]]] = {  # see `count_refused`
-            name: deque(maxlen=_RECENT) for name in self._inputs
-        }
+        self.refused = {name: deque[DeadLetter](maxlen=RECENT_LETTERS) for name in self._inputs}
         self.paused: dict[str, str] = {}  # why, by source
         self._forget()
 
@@ -265,23 +263,23 @@ class MapAgent:
         for model, rows in mapped.rows.items():
             if isinstance(rows, Points):
                 self._lead.add(batch.partition, model, rows, wall_ms())
-        self._letters += dead_letters(
+        letters = dead_letters(
             self._pipeline, source, index, mapped.refusals, batch.messages, self._topics.room
         )
+        self._letters += letters
+        whole = {r.offset for r, one in zip(mapped.refusals, letters, strict=True) if is_whole(one)}
         self._counts += [
             partial(metrics.MESSAGES.labels(source).inc, len(batch.messages)),
-            partial(self.count_refused, source, index, mapped.refusals, True),
+            partial(self.count_refused, source, index, mapped.refusals, whole),
         ]
 
     def count_refused(
-        self, source: str, partition: int, refusals: list[Refusal], as_received: bool = False
+        self, source: str, partition: int, refusals: list[Refusal], whole: Container[int] = ()
     ) -> None:
         for reason, count in Counter(refusal.reason for refusal in refusals).items():
             metrics.DEAD_LETTERS.labels(source, reason).inc(count)
         if source in self.refused:
-            self.refused[source] += [
-                (wall_ms(), partition, r, as_received) for r in refusals[-_RECENT:]
-            ]
+            self.refused[source] += recent_letters(partition, refusals, whole)
 
     def _mark_quiet(self) -> None:
         timed_sources = {source for sources in self._timed.values() for source in sources}

@@ -85,6 +85,11 @@ def dead_letters(
     return letters
 
 
+def is_whole(letter: Outgoing) -> bool:
+    """Whether it holds its message as that was received, so that it can be redriven."""
+    return bool(letter.headers and letter.headers[-1][0] == SHOAL + "timestamp")  # ours come last
+
+
 def _as_received(topic: str, message: Message, ours: Headers, most: int) -> Outgoing:
     key, value, theirs = message.key(), message.value(), list(headers_of(message))
     size = sum(len(part or b"") + 16 for part in (key, value, *(p for h in theirs for p in h)))

@@ -67,27 +67,32 @@ class EntityRoutes:
         while True:
             tried.add(id)
             answers = await self._partitions.ask_all(request, asking.ById(id, most, skipped), Found)
-            later = {answer.id for answer in answers} - tried
-            if (found := _together(answers)).value or not later:
+            for found in (answer for answer in answers if answer.value):
                 return found
+            if not (later := {answer.id for answer in answers} - tried):
+                return Found(None, any(answer.is_elsewhere for answer in answers))
             id = later.pop()
 
     async def entity_of(self, request: web.Request) -> web.Response:
         record = Member(request.match_info["source"], request.match_info["id"])
         question = asking.ByRecord(record, limit(request, 20), offset(request))
         return reply(
-            await _once_found(lambda: self._find(request, question), "There is no such record")
+            await _once_found(
+                lambda: self._partitions.find(request, question), "There is no such record"
+            )
         )
 
     async def explain(self, request: web.Request) -> web.Response:
         left, right = _member(request, "left"), _member(request, "right")
 
         async def explained() -> Found:
-            if (found := await self._find(request, asking.Explain(left, right))).value:
+            if (found := await self._partitions.find(request, asking.Explain(left, right))).value:
                 return found
-            if not (found := await self._find(request, asking.ByRecord(right, None))).value:
+            if not (
+                found := await self._partitions.find(request, asking.ByRecord(right, None))
+            ).value:
                 return found
-            return await self._find(
+            return await self._partitions.find(
                 request, asking.Explain(left, right, StoredRecord(**found.value))
             )
 
@@ -114,17 +119,9 @@ class EntityRoutes:
         )
         return reply(sorted(events, key=lambda event: -event["time"])[: limit(request, 20)])
 
-    async def _find(self, request: web.Request, question: asking.Question) -> Found:
-        return _together(await self._partitions.ask_all(request, question, Found))
-
 
 def _sureness(question: dict[str, float]) -> float:
     return abs(question["probability"] - 0.5)
-
-
-def _together(answers: list[Found]) -> Found:
-    value = next((answer.value for answer in answers if answer.value), None)
-    return Found(value, any(answer.is_elsewhere for answer in answers))
 
 
 async def _once_found(find: Callable[[], Awaitable[Found]], missing: str) -> object:

@@ -19,7 +19,7 @@ from shoal.workers.worker import NotHere, Worker
 
 _FORWARDED = "Shoal-Forwarded"  # holds the pipeline's name
 PATIENCE_S = 10.0
-RETRY_S = 0.02  # between two askings of one question, in which the worker can go on
+RETRY_S = 0.02  # before a question that waits for the worker is asked again
 NOT_YET = object()  # the answer of a question that did some of its work, and is to be asked again
 
 
@@ -60,18 +60,20 @@ class WorkerGroup:
             return answer
 
         name = request.match_info["model"]
-        here = self.asked(name, partition_of(self.pipeline, name, key), found)
+        here = self.asked(name, partition_of(self.pipeline, name, key), found, RETRY_S)
         body = await request.read() if request.method == "POST" else None
         return reply(msgspec.Raw(await self.here_or_there(request, request.rel_url, here, body)))
 
-    async def asked(self, model: str, index: int, question: Callable[[Any], object]) -> bytes:
+    async def asked(
+        self, model: str, index: int, question: Callable[[Any], object], pause_s: float = 0
+    ) -> bytes:
         """The answer of a partition on this worker, as JSON."""
 
         def encoded(model: Any) -> bytes | None:  # on the work thread: an answer may share state
             return None if (found := question(model)) is NOT_YET else msgspec.json.encode(found)
 
         while not (found := await self.worker.ask(model, index, encoded)):
-            await asyncio.sleep(RETRY_S)
+            await asyncio.sleep(pause_s)
         return found
 
     async def here_or_there(

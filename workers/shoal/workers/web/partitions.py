@@ -119,7 +119,7 @@ Question = ById | ByRecord | Explain | Ranks | Page | Matches | Review | Learned
 
 class Partitions:
     def __init__(self, group: WorkerGroup) -> None:
-        self._group = group
+        self._group, self._unheeded = group, set[asyncio.Future[Any]]()
         self.routes = [web.post(r"/api/models/{model}/partitions/{index:\d{1,9}}", self.answer)]
 
     def indexes(self, request: web.Request) -> list[int]:
@@ -128,6 +128,21 @@ class Partitions:
     async def ask_all[T](self, request: web.Request, question: Question, type: type[T]) -> list[T]:
         asked = (self.ask(request, index, question, type) for index in self.indexes(request))
         return await asyncio.gather(*asked)
+
+    async def find(self, request: web.Request, question: Question) -> Found:
+        """The first answer that has a value, as a record is on one partition."""
+        asked = [
+            asyncio.create_task(self.ask(request, index, question, Found))
+            for index in self.indexes(request)
+        ]
+        # The others go on: to cancel one would close its connection.
+        self._unheeded.add(everyone := asyncio.gather(*asked, return_exceptions=True))
+        everyone.add_done_callback(self._unheeded.discard)
+        async for task in asyncio.as_completed(asked):
+            if not task.exception() and task.result().value:
+                return task.result()
+        answers = [task.result() for task in asked]  # one that failed may have had it
+        return Found(None, any(answer.is_elsewhere for answer in answers))
 
     async def ask[T](
         self, request: web.Request, index: int, question: Question, type: type[T]

@@ -15,34 +15,21 @@ from aiohttp import web
 from yarl import URL
 
 from shoal.engine.kinds import kind_of
-from shoal.schemas.rows import Refusal
 from shoal.schemas.settings.pipeline import Pipeline
 from shoal.workers import metrics
 from shoal.workers.kafka.topic_settings import erase_period_ms
 from shoal.workers.steps.clock import wall_ms
+from shoal.workers.steps.recent_letters import RECENT_LETTERS, DeadLetter
 from shoal.workers.web.access import refuse_other_sites
 from shoal.workers.web.group import Unreachable, WorkerGroup
 from shoal.workers.web.replies import Problem, reply
 from shoal.workers.web.roster import Roster
 from shoal.workers.worker import Worker
 
-_RECENT = 20
 _RATE_OVER_S = 5
 _ERRORS_SHOWN_S = 20  # longer than a call to Kafka takes to fail
 _PEER_PATIENCE_S = 2.0
 _LEAVING = "/api/leaving"
-
-
-class DeadLetter(msgspec.Struct):
-    time: int
-    partition: int
-    offset: int
-    reason: str
-    cause: str
-    key: str | None = None
-    id: str | None = None
-    record: int | None = None
-    can_be_redriven: bool = False
 
 
 class SourceStatus(msgspec.Struct):
@@ -68,7 +55,9 @@ class SourceStatus(msgspec.Struct):
             known = self.mapping.setdefault(model, {})
             known |= {field: known.get(field) or path for field, path in paths.items()}
         letters = self.recent_dead_letters + other.recent_dead_letters
-        self.recent_dead_letters = sorted(letters, key=attrgetter("time"), reverse=True)[:_RECENT]
+        self.recent_dead_letters = sorted(letters, key=attrgetter("time"), reverse=True)[
+            :RECENT_LETTERS
+        ]
 
 
 class WorkerStatus(msgspec.Struct):
@@ -181,9 +170,7 @@ class StatusRoutes:
         sources, oldest_ms = {}, wall_ms() - erase_period_ms(pipeline)  # keys are erased too
         for name, source in pipeline.inputs.items():
             count, view = messages.get(name, 0), worker.map_agent.mappers[name].view()
-            recent = [
-                _letter(*one) for one in worker.map_agent.refused[name].copy() if one[0] > oldest_ms
-            ]
+            recent = [one for one in worker.map_agent.refused[name].copy() if one.time > oldest_ms]
             sources[name] = SourceStatus(
                 topic=source.topic,
                 format=source.format,
@@ -209,11 +196,6 @@ class StatusRoutes:
         if _kafka_errors() > self._errors[0]:
             return "kafka_errors", f"has trouble with Kafka: {worker.last_kafka_fault}"
         return ("ready", "") if worker.ready else ("starting", worker.doing)
-
-
-def _letter(time_ms: int, partition: int, why: Refusal, is_whole: bool) -> DeadLetter:
-    place = time_ms, partition, why.offset
-    return DeadLetter(*place, why.reason, why.cause, why.key, why.id, why.record, is_whole)
 
 
 def _messages() -> tuple[float, dict[str, int]]:

@@ -203,9 +203,9 @@ class Memory:
         slots = np.empty(self.totals["records"] - self.totals["solid_records"], np.int64)
         return slots[: _list_window(self.s, slots)]
 
-    def members(self, entity: int) -> list[int]:
+    def members(self, entity: int, most: int | None = None) -> list[int]:
         following, slot, slots = self.s.records["next"], int(self.s.entities["first"][entity]), []
-        for _ in range(self.s.entities["size"][entity]):
+        for _ in range(self.s.entities["size"][entity])[:most]:
             slots.append(slot)
             slot = int(following[slot])
         return slots

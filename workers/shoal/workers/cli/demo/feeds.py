@@ -11,10 +11,8 @@ from shoal.workers.cli.demo.customers import listings
 CITIES = ("lisbon", "oslo")
 TICK_S = 0.1
 _RIDES, _PICKUPS, _LISTINGS = 150, 30, 1  # in a tick
-_FIRST_TICKS, FIRST_LISTINGS = (
-    70,
-    900,
-)  # fill the windows, and give the entities some to learn from
+_FIRST_TICKS = 70  # fill the windows
+FIRST_LISTINGS = 900  # for the entities to learn from
 _FAIR_S = 15  # for so long a fair is open, and then for as long there is none
 _FAIRS = ((3, 7), (0.5, 3.6), (9.5, 3.6), (6, 9.6))
 _TOWN = 38.73, -9.15  # degrees
@@ -38,14 +36,18 @@ class Feeds:
         yield from islice(self._listings, _LISTINGS)
 
 
+def _open_fair(time_s: float) -> tuple[float, float] | None:
+    turn, into_s = divmod(time_s, 2 * _FAIR_S)
+    return _FAIRS[int(turn) % len(_FAIRS)] if into_s > _FAIR_S else None
+
+
 def ride(rng: random.Random, time_s: float) -> bytes:
     """On a ring road, in a crowd that circles, in one of two that meet, at a fair, or anywhere."""
     city = rng.choice(CITIES)
     phase = time_s / 15 + 2 * CITIES.index(city)
     kind, angle, spread = rng.random(), rng.uniform(0, math.tau), 0.25
-    fair, into_s = divmod(time_s, 2 * _FAIR_S)
-    if kind < 0.1 and into_s > _FAIR_S:
-        x, y = _FAIRS[int(fair) % len(_FAIRS)]
+    if kind < 0.1 and (fair := _open_fair(time_s)):
+        x, y = fair
     elif kind < 0.4:
         x, y, spread = 3 + 2 * math.cos(angle), 7 + 2 * math.sin(angle), 0.1
     elif kind < 0.58:
@@ -62,8 +64,7 @@ def _pickup(rng: random.Random, time_s: float) -> bytes:
     """Anywhere in town, or in a crowd. The last crowd gathers only while a fair is open."""
     (north, east), spread = (0.0, 0.0), 0.012
     if rng.random() < 0.25:
-        is_fair = time_s % (2 * _FAIR_S) > _FAIR_S
-        (north, east), spread = rng.choice(_CROWDS if is_fair else _CROWDS[:-1]), 0.0009
+        (north, east), spread = rng.choice(_CROWDS if _open_fair(time_s) else _CROWDS[:-1]), 0.0009
     east = rng.gauss(east, spread) / math.cos(math.radians(_TOWN[0]))
     place = {"lat": _TOWN[0] + rng.gauss(north, spread), "lon": _TOWN[1] + east}
     return json.dumps({name: round(degrees, 6) for name, degrees in place.items()}).encode()

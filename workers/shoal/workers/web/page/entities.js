@@ -20,7 +20,10 @@ export function entitiesCard(card, { fields }, ask, choices) {
       if (isNew || (best && choices.get("entity") === null)) entity.open(best?.id, best, member);
     },
   });
-  const review = reviewView(ask, fields, (id) => entity.open(id, showTab(null)));
+  const review = reviewView(ask, fields, (id) => {
+    showTab(null);
+    entity.open(id);
+  });
   const [tabs, browse] = [html("div", { class: "tabs" }), html("div", { class: "browse" }, search.node, entity.node)];
 
   function showTab(tab) {
@@ -28,7 +31,9 @@ export function entitiesCard(card, { fields }, ask, choices) {
     [browse.hidden, review.node.hidden] = [tab === "review", tab !== "review"];
     fill(tabs, button("Search", () => showTab(null), { "aria-pressed": String(!browse.hidden) }),
       button("Review", () => showTab("review"), { "aria-pressed": String(browse.hidden) }));
-    if (browse.hidden) review.refresh(review.node.focus({ preventScroll: true }));
+    if (!browse.hidden) return;
+    review.node.focus({ preventScroll: true });
+    review.refresh();
   }
   card.append(tabs, browse, review.node);
   showTab(choices.get("tab"));

@@ -17,7 +17,12 @@ export function entityView(ask, declared, choices, changed) {
   const others = searchBox("Join with", ask, declared, {
     pick: ({ center }, member) => choose({ left: choices.get("left") ?? nameOf(current.center), right: nameOf(member ?? center) }),
   });
-  const joining = html("details", { class: "joining", toggle: () => joining.open && others.refresh(others.box.focus()) },
+  function toggle() {
+    if (!joining.open) return;
+    others.box.focus();
+    others.refresh();
+  }
+  const joining = html("details", { class: "joining", toggle },
     html("summary", {}, "Join with another entity"),
     note(prose("Where `scope`, `must_agree` or `unique` keeps two entities apart, only the two records are joined.")), others.node);
   const node = html("div", { class: "entity", hidden: true }, members, joining, pair, why, outcome);
@@ -56,7 +61,10 @@ export function entityView(ask, declared, choices, changed) {
     [pair, why].forEach((part) => fill(part));
   });
   const refresh = () => update(...["entity", "page", "left", "right"].map(choices.get));
-  const choose = (values) => refresh(choices.set(values));
+  function choose(values) {
+    choices.set(values);
+    refresh();
+  }
 
   async function rule(type, { left, right }) {
     choices.set({ left: nameOf(left), right: nameOf(right) });

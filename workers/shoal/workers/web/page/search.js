@@ -36,13 +36,16 @@ export function searchBox(label, ask, declared, { pick, found = () => {}, text =
   }
   function show({ hits, member, isUnknown }, text) {
     const none = text ? "No such record, and nothing has these words." : "No records yet.";
-    const more = limit < MOST_HITS ? button("More", () => refresh((limit = Math.min(4 * limit, MOST_HITS))), { class: "link" })
-      : note("There may be more. Add a word.");
+    const more = limit < MOST_HITS ? button("More", showMore, { class: "link" }) : note("There may be more. Add a word.");
     fill(list, hits.length ? [isUnknown && note("No such record. These have it as words:"), hits.map(hit)] : note(none),
       hits.length >= limit && more);
     if (text !== searched) list.scrollTop = 0;
     found(isUnknown ? null : hits[0], member, text !== searched, text);
     searched = text;
+  }
+  function showMore() {
+    limit = Math.min(4 * limit, MOST_HITS);
+    refresh();
   }
   function hit(entity) {
     const [first, ...rest] = gist(entity.record, declared);
@@ -60,7 +63,11 @@ export function searchBox(label, ask, declared, { pick, found = () => {}, text =
       clearTimeout(typing);
       typing = setTimeout(refresh, TYPING_PAUSE_MS);
     },
-    keydown: ({ key }) => void (key === "Enter" && refresh((searched = null))),
+    keydown({ key }) {
+      if (key !== "Enter") return;
+      searched = null; // so that its best hit opens again
+      refresh();
+    },
   });
   function mark(id) {
     picked = id;

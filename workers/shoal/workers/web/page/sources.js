@@ -65,7 +65,7 @@ function deadLetters(pipeline, { topic, recent_dead_letters: letters }) {
       boxed(html("time", {}, clock(time)), html("span", { class: "tag" }, reason), " ", prose(cause)),
       boxed(record != null && `Record ${record} of the message, `, id != null && ["id ", code(id), ", "],
         key != null && ["key ", code(key), ", "], "topic ", code(topic), `, partition ${partition}, offset ${offset}`,
-        !isWhole && ". Its model refused it, so only the mapped row is kept, which cannot be redriven"),
+        !isWhole && ". It cannot be redriven: it was cut for its size, or is the mapped row that its model refused"),
       // Kafka allows nothing in a topic's name that a shell would act on.
       note(["See it: ", code(`kcat -C -b BROKER -t ${topic} -p ${partition} -o ${offset} -c 1`)]));
   const cure = ["All are kept in the topic ", code(`${pipeline}.dead-letters`), ". Mend the pipeline, and ",

@@ -275,3 +275,31 @@ def test_limits_apply_to_each_message_not_to_the_batch():
     assert points(mapped) == [[n] for n in range(2500) if n != 1200]
     assert [refused.offset for refused in mapped.refusals] == [1200]
     assert len(mapped.notices) <= limits.MAX_FIELDS
+
+
+@pytest.mark.parametrize("cell", [[1, 10**400], "1," + "[" * 200_000], ids=["huge", "deep"])
+def test_a_vector_that_cannot_be_read_is_refused(cell):
+    assert refusal(mapper({"type": "clusters", "fields": {"v": "vector"}}), {"v": cell})
+
+
+def test_a_decimal_comma_rewrites_only_numbers():
+    record = {"ip": "192.168.100.200", "version": "1.10", "price": "1.234,5"}
+    assert fields(mapper(entities(), decimal=","), record) == [record | {"price": "1234.5"}]
+
+
+@pytest.mark.parametrize(("kind", "text"), [("date", "20240131-0001"), ("duration", "221,000 ms")])
+def test_what_only_looks_like_a_time_stays_as_written(kind, text):
+    assert fields(mapper(entities({"a": kind})), {"a": text}) == [{"a": text}]
+
+
+def test_categories_keep_their_names_around_a_refused_message():
+    deep = '{"a":' * 40 + "1" + "}" * 40
+    model = {"type": "clusters", "fields": {"x": "number", "c": "category"}}
+    mapped = run(mapper(model), {"x": 1, "c": "red"}, deep, {"x": 2, "c": "blue"})
+    assert set(mapped.rows["m"].names.values()) == {"red", "blue"}
+
+
+def test_a_default_time_is_in_the_rules_zone():
+    rule = {"timezone": "Europe/Berlin", "default": "2024-01-31 12:00"}
+    mapped = run(mapper(TIMED, fields={"at": rule}), {"x": 1}, {"x": 1, "at": rule["default"]})
+    assert mapped.rows["m"].times_ms.tolist() == [1_706_698_800_000] * 2

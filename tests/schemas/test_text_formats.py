@@ -212,3 +212,19 @@ def test_a_bare_value_runs_to_the_next_key(line):
     assert fields(mapper(entities(), format="text"), line) == [
         {"title": "Oak Stool, low", "price": "3"}
     ]
+
+
+@pytest.mark.parametrize("end", ["", "\n"])
+def test_a_stray_quote_in_tsv_swallows_no_rows(end):
+    tsv = mapper(entities(), format="tsv", columns=["a", "b"])
+    assert "stray quote" in refusal(tsv, f'1\t"12 inch\n2\tfoo\n3\tbar{end}').cause
+    assert fields(tsv, '1\t"two\nlines"') == [{"a": "1", "b": "two\nlines"}]
+
+
+def test_an_element_named_depth_is_not_blamed_on_nesting():
+    assert refusal(mapper(entities(), format="xml"), "<r><depth>3</r>").reason == "decode"
+
+
+def test_xml_records_may_be_written_as_a_list():
+    items = mapper(entities(), format="xml", records="item[*]")
+    assert fields(items, "<r/>", "<r><item><a>x</a></item></r>") == [{"a": "x"}]

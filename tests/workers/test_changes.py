@@ -93,6 +93,7 @@ def test_a_renamed_model_keeps_its_entities_and_decisions_and_a_reset_no_id(rig)
     assert "no such model has run" in rig.shoal("check", "--connect").stderr
     rig.pipeline({"in": {"to": "people"}}, {"people": PEOPLE})
     assert "renamed from m" in rig.shoal("check", "--connect").stdout
+    assert "run it first" in rig.shoal("reset", "--model", "m", "--yes").stderr
     run_until(rig, lambda: homes(rig, "people") == before)
     assert rig.table("people.entities").keys() == set(before.values())
     assert rig.shoal("reset", "--model", "m", "--yes").returncode == 0

@@ -128,6 +128,20 @@ def test_redrive_sends_once_and_overwrites_nothing_newer(rig):
     assert titles == {"new name", "Oak Stool"}
 
 
+def test_redrive_gets_past_an_empty_message_and_follows_a_rename(rig):
+    rig.create("in")
+    rig.send("in", [b"", {"title": "Oak Stool"}, {"title": "Elm Chair", "x": 1}])
+    rig.pipeline({"in": {"to": ["m", "items"]}}, {"m": POINTS, "items": ITEMS})
+    worker = rig.start()
+    rig.wait(lambda: len(rig.read("dead-letters")) == 2 and rig.points_seen("m") == 1)
+    worker.end()
+    mended = {"in": {"to": ["n", "items"], "fields": {"x": {"default": 0}}}}
+    rig.pipeline(mended, {"n": POINTS | {"was": "m"}, "items": ITEMS})
+    assert rig.shoal("redrive").stdout.startswith("1 sent again; 1 still fail")
+    rig.start()
+    rig.wait(lambda: rig.points_seen("n") == 2)
+
+
 def test_offsets_that_retention_removed_are_reported_and_not_skipped(rig):
     rig.create("in")
     rig.send("in", points(3))

@@ -117,7 +117,9 @@ def test_vectors_go_by_their_direction_alone(length):
     rng = np.random.default_rng(0)
     vectors, truth = blobs(rng, rng.normal(size=(6, length)), 1200, 0.15 * length**0.3)
     vectors *= rng.lognormal(0, 2, (1200, 1))
-    model = StreamClusterer(1200, fields={"text": "vector"}).partial_fit(vectors)
+    model = StreamClusterer(1200, fields={"text": "vector"})
+    model.predict([[[1] * (length + 1)]])  # a question does not fix the length
+    model.partial_fit(vectors)
     found = model.predict([[vector.tolist()] for vector in vectors])
     assert adjusted_rand(found, truth) > 0.95
     for bad, message in (

@@ -138,6 +138,22 @@ def test_synonyms():
     assert not match(*stands)
     assert match(*stands, synonyms={"monitor": ["telly"]})
     assert match(*records, synonyms={"New York City": ["nyc"]})
+    resolver = EntityResolver(synonyms={"csharp": ["c#"]})
+    resolver.upsert_many([("s", "1", {"t": "Learning C#"}), ("s", "2", {"t": "Vitamin C tablets"})])
+    assert [entity.center.id for entity in resolver.search("csharp")] == ["1"]
+
+
+def test_a_scope_is_one_however_its_number_or_accent_is_written():
+    for lands in ((17, "17.0"), ("caf\u00e9", "cafe\u0301")):
+        assert match(*({"t": "Oak stool", "land": land} for land in lands), scope="land")
+
+
+def test_a_lone_apostrophe_is_a_value_like_any_other():
+    resolver = EntityResolver()
+    for n in range(60):
+        name = f"Stool {n * 7919} of workshop {n * 104729}"
+        resolver.upsert_many([("a", n, {"t": name, "u": "'"}), ("b", n, {"v": name, "w": "'"})])
+    assert resolver.entity_of("a", "59") == resolver.entity_of("b", "59")
 
 
 @pytest.mark.parametrize("change", ["delete", "update"])

@@ -162,9 +162,16 @@ def test_a_truth_file_gives_the_same_scores_for_a_saved_result(shoal, goods, wri
 
 def test_only_labelled_pairs_count(shoal, write):
     write("found.csv", "source,id,entity\n" + "".join(f"a,{n},e{n // 2}\n" for n in range(8)))
-    write("t.csv", "left_id,right_id,label\n0,1,yes\n2,3,no\n4,6,YES\n4,5,1\n0,7,0\n")
+    write("t.csv", "left_id,right_id,label\n0,1,yes\n2,3,-1\n4,6,YES\n4,5,1\n0,7,no\n1,7,0\n")
     scores = evaluated(shoal, "--result", "found.csv", "--pairs", "t.csv")["scores"]
     assert list(scores.values()) == pytest.approx([2 / 3, 2 / 3, 2 / 3, 2 / 3, 1 / 2])
+
+
+def test_ids_that_were_printed_as_text_are_read_back(shoal, write):
+    write("found.csv", "source,id,entity\na,'+44,e1\na,'@ann,e1\na,3,e2\n")
+    write("t.csv", "id,group\n+44,x\n@ann,x\n3,x\n")
+    scores = evaluated(shoal, "--result", "found.csv", "--truth", "t.csv")["scores"]
+    assert list(scores.values())[:2] == pytest.approx([1, 1 / 3])
 
 
 @pytest.mark.parametrize(

@@ -76,7 +76,7 @@ class StreamClusterer:
             self._settings = replace(self._settings, fields=[f"x{j}" for j in range(count)])
             self._stream, self._named = Stream(Plan(self._settings)), True
         names: dict[int, str] = {}
-        rows = self._checked(points, names)
+        rows = self._vocabulary.check(self._stream.plan, values_from(self._settings, points, names))
         self._vocabulary.learn(names)
         self.events += self._stream.count(rows)
         return self
@@ -91,13 +91,13 @@ class StreamClusterer:
         """The id of each point's cluster as of the last closed bucket, or -1 for noise."""
         if not self._named:
             return np.full(len(points), NOISE)
-        return self._stream.label(self._checked(points, {}))
+        return self._stream.label(self._asked(points))
 
     def outlier_scores(self, points: Any) -> Floats:
         """From 0 to 1, and above 0.5 for noise and rare clusters. 0 until a bucket has closed."""
         if not self._named:
             return np.zeros(len(points))
-        rows = self._checked(points, {})
+        rows = self._asked(points)
         return self._stream.scores(rows, self._stream.label(rows))
 
     @property
@@ -114,9 +114,9 @@ class StreamClusterer:
     def memory_bytes(self) -> int:
         return self._stream.memory_bytes
 
-    def _checked(self, points: Any, names: dict[int, str]) -> Floats:
-        values = values_from(self._settings, points, names)
-        return self._vocabulary.check(self._stream.plan, values)
+    def _asked(self, points: Any) -> Floats:
+        values = values_from(self._settings, points, {})
+        return self._vocabulary.check_question(self._stream.plan, values)
 
 
 def _check_choices(what: str, given: Iterable[str], choices: object) -> None:

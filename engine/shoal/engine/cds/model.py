@@ -167,7 +167,7 @@ class ClusterModel:
 
     def predict(self, key: str, point: Sequence[float]) -> Label | None:
         """The label of a row of `Points.values`, under a live key."""
-        checked = self._vocabulary.check(self._plan, np.array([point], np.float64))
+        checked = self._vocabulary.check_question(self._plan, np.array([point], np.float64))
         if not self._keys.get(key):
             return None
         clusters, scores = self._judge(key, checked)

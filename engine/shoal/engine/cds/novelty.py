@@ -15,7 +15,7 @@ from shoal.engine.jit import kernel
 class Portrait(msgspec.Struct, array_like=True, gc=False):
     points: int  # the most that it had
     moments: bytes  # each dimension's mean, then its standard deviation, then the count of cells
-    first: bytes = b""  # those at its birth, when it may have been the way to a regime and no more
+    first: bytes  # those at its birth, when it may have been the way to a regime and no more
 
 
 class Gallery:
@@ -40,9 +40,7 @@ class Gallery:
         rows = _moments(clustering.tree.cells, clustering.tree.totals, ranks, len(ids), width)
         moments = dict(zip(ids, rows, strict=True))
         if born and (ended := [id for id in portraits if id not in sizes]):
-            both = (
-                (one.moments, one.first or one.moments) for one in map(portraits.__getitem__, ended)
-            )
+            both = ((one.moments, one.first) for one in map(portraits.__getitem__, ended))
             theirs = np.frombuffer(b"".join(chain(*both))).reshape(2 * len(ended), -1)
             for id in born[: plan.portraits]:
                 if (at := _most_like(moments[id], theirs)) >= 0:

@@ -24,9 +24,9 @@ class Shape(NamedTuple):
     memory: int
     threshold: float | None
     idle_ms: int
-    freeze: bool = False
-    find: Find = "groups"
-    detail: float = 0.0
+    freeze: bool
+    find: Find
+    detail: float
 
     @classmethod
     def of(cls, settings: ClusterSettings) -> Shape:

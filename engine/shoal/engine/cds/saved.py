@@ -20,7 +20,6 @@ import numpy as np
 
 from shoal.engine.cds.arrays import ranks_among
 from shoal.engine.cds.clustering import Clustering, Verdict
-from shoal.engine.cds.constants import NODES
 from shoal.engine.cds.first_format import FirstGrid, clustering_of
 from shoal.engine.cds.novelty import Gallery, Portrait
 from shoal.engine.cds.plan import Plan
@@ -48,7 +47,7 @@ class _Grid(msgspec.Struct, array_like=True):
     sizes: list[tuple[int, int]]
     lifts: dict[int, float]
     with_categories: bool
-    nodes: int = NODES[1]
+    nodes: int
 
 
 class _Head(msgspec.Struct, array_like=True):

@@ -30,6 +30,10 @@ class Vocabulary(msgspec.Struct, array_like=True):
             raise ValueError(f"{cause} in row {row}" if len(values) > 1 else cause)
         return plan.space.points_of(values)
 
+    def check_question(self, plan: Plan, values: Floats) -> Floats:
+        """As `check`, of values that are only asked about, and so must fix no vector's length."""
+        return Vocabulary(lengths=[*self.lengths]).check(plan, values)
+
     def faults(self, plan: Plan, values: Floats) -> Iterator[tuple[int, str, str]]:
         """Rows that name no place, or whose vector's length is not that of the first batch, as
         from another embedder. Each has its field and the cause."""

@@ -190,7 +190,8 @@ class EntityModel(Queries):
             return None
         else:
             cause = "the decision contradicts earlier ones; forget one of those first"
-        return Refusal(offset, "field", cause, row=_encode(decision)[:10_000])
+        row = _encode(decision)
+        return Refusal(offset, "field", cause, row=row if len(row) < 10_000 else None)
 
     def _reserve(self, member: Member) -> int:
         slot, entry = self._catalog.find(member.source, member.id, create=True)

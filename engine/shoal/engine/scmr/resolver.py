@@ -91,6 +91,7 @@ class EntityResolver:
     def delete(self, source: str, id: str) -> list[Output]:
         if self._model.record(source, str(id)):
             self._model.take(source, Record(str(id), None))
+            self._model.apply()
         return self._flush()
 
     def decide(

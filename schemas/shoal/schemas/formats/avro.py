@@ -113,6 +113,7 @@ class AvroReader:
             self._defined.add(node["name"])
             inside = (*inside, node["name"])
         logical = str(node.get("logicalType") or node.get("connect.name"))
+        logical = "shortest" if node["type"] == "float" else logical
         node["logicalType"] = self._ours + _STANDARD.get(logical, logical)  # others stay plain
         if "items" in node and self._takes_no_bytes(node["items"]):
             raise Refused("it has an array of empty items, whose length nothing would bound")

@@ -9,7 +9,7 @@ from typing import Any
 
 from shoal.schemas.formats.decoder import Deletion, Refused, too_deep
 from shoal.schemas.formats.placeholders import is_unavailable
-from shoal.schemas.values.dates import format_time, parse_time_ms
+from shoal.schemas.values.dates import DAY_MS, format_time, parse_time_ms
 
 _CONNECT, _DEBEZIUM = "org.apache.kafka.connect.data.", "io.debezium."
 DECIMAL = _CONNECT + "Decimal"
@@ -74,10 +74,10 @@ def _clock(per_second: int) -> Callable[[Any], object]:
 
 VALUE_TYPES: Readers = {
     DECIMAL: read_decimal,
-    _CONNECT + "Date": lambda days: instant(int(days) * 86_400_000),
+    _CONNECT + "Date": lambda days: instant(int(days) * DAY_MS),
     _CONNECT + "Timestamp": lambda millis: instant(int(millis)),
     _CONNECT + "Time": _clock(10**3),
-    _DEBEZIUM + "time.Date": lambda days: instant(int(days) * 86_400_000),
+    _DEBEZIUM + "time.Date": lambda days: instant(int(days) * DAY_MS),
     _DEBEZIUM + "time.Timestamp": lambda millis: instant(int(millis)),
     _DEBEZIUM + "time.MicroTimestamp": lambda micros: instant(micros // 10**3),
     _DEBEZIUM + "time.NanoTimestamp": lambda nanos: instant(nanos // 10**6),

@@ -197,8 +197,13 @@ def from_pairs(pairs: list[tuple[str, str]]) -> Document:
     return document
 
 
+def steps_of(records: str | None) -> list[str]:
+    """The names along a source's `records`."""
+    return records.replace("[*]", "").replace("[]", "").split(".") if records else []
+
+
 def _descend(items: list[Any], path: str) -> list[Any]:
-    for name in path.replace("[*]", "").replace("[]", "").split("."):
+    for name in steps_of(path):
         found = [item[name] for item in items if isinstance(item, dict) and name in item]
         if len(found) < len(items):
             raise Refused(f"the message has no records at {path}", "field", path)

@@ -23,13 +23,19 @@ from shoal.schemas.values.names import fold_name, fold_names
 from shoal.schemas.values.numbers import parse_number
 
 
+def holds_rows(cells: list[str]) -> bool:
+    """Whether a stray quote has taken whole tab-separated rows into a cell."""
+    tabs_a_row = len(cells) - 1
+    return any(0 < cell.rstrip("\n").count("\n") * tabs_a_row == cell.count("\t") for cell in cells)
+
+
 class DelimitedDecoder(Decoder):
     def __init__(self, source: Source, registry: SchemaRegistry | None) -> None:
         super().__init__(source, registry)
         delimiter = source.delimiter or ("\t" if source.format == "tsv" else ",")
-        # Quotes are ordinary characters in TSV unless they enclose a cell.
+        self._is_tsv = source.format == "tsv"  # which is often written without quoting
         self._dialect = csv.reader(
-            (), delimiter=delimiter, strict=source.format == "csv", skipinitialspace=True
+            (), delimiter=delimiter, strict=not self._is_tsv, skipinitialspace=True
         ).dialect
         self._columns = source.columns or []
         self._folded = sorted(map(fold_name, self._columns))
@@ -44,6 +50,8 @@ class DelimitedDecoder(Decoder):
             return None
         # An open quote swallows the next message, which leaves fewer rows than messages.
         if len(rows) < len(values) or set(map(len, rows)) != {len(self._columns)}:
+            return None
+        if self._is_tsv and b'"' in b"".join(values) and any(map(holds_rows, rows)):
             return None
         if not all(map(any, rows)) or self._has_header(rows):
             return None
@@ -64,6 +72,8 @@ class DelimitedDecoder(Decoder):
             raise Refused(f"the message is not {self.source.format}: {error}", reason) from None
         if not rows:
             raise Refused("the message is empty")
+        if self._is_tsv and '"' in text and any(map(holds_rows, rows)):
+            raise Refused("a stray quote joins rows")
         columns = self._columns
         if not columns or self._has_header(rows[:1]):
             columns = self._read_header(rows.pop(0), rows)

@@ -4,6 +4,7 @@ A `$ref` leads to the registry's references or to files beside the local one, ne
 """
 
 import json
+from os.path import normpath
 from pathlib import Path
 from typing import Any
 
@@ -79,7 +80,7 @@ def _read_with_references(path: Path) -> SchemaText:
         def follow(node: dict[str, Any]) -> None:
             target = node.get("$ref")
             if isinstance(target, str) and "://" not in target and target.partition("#")[0]:
-                other = name.parent / target.partition("#")[0]
+                other = Path(normpath(name.parent / target.partition("#")[0]))
                 if other.as_posix() not in texts:
                     read(other)
 

@@ -52,7 +52,8 @@ def converter(descriptor: Any) -> Convert:
     if descriptor.full_name in _WELL_KNOWN:
         return _WELL_KNOWN[descriptor.full_name]
     if descriptor.file.name == "google/protobuf/wrappers.proto":
-        return attrgetter("value")
+        each = _for_value(descriptor.fields[0])
+        return (lambda wrapper: each(wrapper.value)) if each else attrgetter("value")
     plan = [(field.name, field.has_presence, _for_field(field)) for field in descriptor.fields]
     plain = [name for name, optional, convert in plan if not optional and not convert]
     others = [step for step in plan if step[0] not in plain]

@@ -8,7 +8,7 @@ from typing import Any
 from lxml import etree
 
 from shoal.schemas import limits
-from shoal.schemas.formats.decoder import Decoder, Document, Refused, add_value, too_deep
+from shoal.schemas.formats.decoder import Decoder, Document, Refused, add_value, steps_of, too_deep
 from shoal.schemas.rows import Message
 from shoal.schemas.settings.pipeline import SchemaRegistry
 from shoal.schemas.settings.source import Source
@@ -29,13 +29,13 @@ class XmlDecoder(Decoder):
     def __init__(self, source: Source, registry: SchemaRegistry | None) -> None:
         super().__init__(source, registry)
         self._parser = etree.XMLParser(**SAFE_PARSING)
-        self._first_step = (source.records or "").partition(".")[0]
+        self._steps = steps_of(source.records)
 
     def parse(self, value: bytes, message: Message) -> object:
         try:
             root: Any = etree.fromstring(value.lstrip(), self._parser)
         except etree.XMLSyntaxError as error:
-            if "depth" in str(error):
+            if "Excessive depth" in str(error):
                 raise too_deep() from None
             # The library's own words quote the message.
             raise Refused(f"the message is not well-formed XML (line {error.lineno})") from None
@@ -45,10 +45,10 @@ class XmlDecoder(Decoder):
         name = str(root.tag).rpartition("}")[2]
         if not isinstance(document, dict):
             document = {name: document} if document else {}
-        if name == self._first_step and name not in document:  # `records` may name the root too
+        if self._steps[:1] == [name] and name not in document:  # `records` may name the root too
             document = {name: document}
-        if self._first_step:
-            _add_empty_list(document, (self.source.records or "").split("."))
+        if self._steps:
+            _add_empty_list(document, self._steps)
         return document
 
 

@@ -34,7 +34,7 @@ class _Loader(yaml.SafeLoader):
 for _name, _pattern in {
     "null": r"~|null|Null|NULL|",
     "bool": r"true|True|TRUE|false|False|FALSE",
-    "int": r"0|-?[1-9][0-9_]{0,30}",
+    "int": r"0|-?[1-9](?:[0-9]{0,30}|[0-9]{0,2}(?:_[0-9]{3}){1,9})",
     "float": r"-?(?:(?:0|[1-9][0-9]*)?\.[0-9]+(?:[eE][-+]?[0-9]+)?|[1-9][eE][-+]?[0-9]{1,2})",
     "merge": r"<<",
 }.items():

@@ -34,7 +34,7 @@ class Field:
         self.counts_days = source.format == "debezium"  # in a date that is a small number
         self.has_decimal_comma = source.decimal == ","
         self._source = source
-        self._zone = ZoneInfo(self.rule.timezone) if self.rule.timezone else UTC
+        self.zone = ZoneInfo(self.rule.timezone) if self.rule.timezone else UTC
 
     def paths(self, batch: Batch) -> list[str]:
         return list(dict.fromkeys(path for wanted in self.wanted for path in batch.find(wanted)))
@@ -84,9 +84,9 @@ class Field:
             times_ms = columns.epoch_ms(self._plain_numbers(cells), 1 / units.factor(unit, None))
             for row in np.flatnonzero(np.isnan(times_ms)):  # ISO 8601 needs no unit
                 if isinstance(cells[row], str) and parse_number(cells[row]) is None:
-                    times_ms[row] = parse_time_ms(cells[row], self._zone)
+                    times_ms[row] = parse_time_ms(cells[row], self.zone)
             return times_ms
-        return columns.times_ms(cells, self._zone)
+        return columns.times_ms(cells, self.zone)
 
     def settle(
         self,
@@ -148,7 +148,7 @@ class Field:
             moment = datetime.strptime(as_text(cell).strip(), self.rule.format or "")
         except ValueError:
             return None
-        return parse_time_ms(moment, self._zone)
+        return parse_time_ms(moment, self.zone)
 
 
 def unavailable_rows(cells: Cells) -> list[int]:

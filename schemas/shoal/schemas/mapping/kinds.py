@@ -15,9 +15,10 @@ from shoal.schemas.mapping.fields import Field
 from shoal.schemas.mapping.frame import Cells, coalesce
 from shoal.schemas.settings.entities import FieldKind
 from shoal.schemas.values import hints
-from shoal.schemas.values.dates import EARLIEST_MS, LATEST_MS, format_time
+from shoal.schemas.values.dates import DAY_MS, EARLIEST_MS, LATEST_MS, format_time
 from shoal.schemas.values.durations import parse_duration_s
 from shoal.schemas.values.numbers import parse_number
+from shoal.schemas.values.spelling import with_decimal_point
 from shoal.schemas.values.text import as_text, is_placeholder
 
 _SMALLEST_EPOCH = 1e8  # below it, a date's number is a year, or YYYYMMDD, or Debezium's days
@@ -72,8 +73,8 @@ def _dates(field: Field, cells: Cells, faults: Faults) -> Cells:
     if not declared:
         for row in np.flatnonzero(np.abs(times_ms) < _SMALLEST_EPOCH * 1000).tolist():
             if (number := parse_number(cells[row])) is not None:
-                in_days = field.counts_days and EARLIEST_MS <= number * 86_400_000 <= LATEST_MS
-                times_ms[row] = number * 86_400_000 if in_days else math.nan
+                in_days = field.counts_days and EARLIEST_MS <= number * DAY_MS <= LATEST_MS
+                times_ms[row] = number * DAY_MS if in_days else math.nan
     distinct, places = np.unique(times_ms, return_inverse=True)
     texts = [None if ms != ms else format_time(int(ms)) for ms in distinct.tolist()]
     spelled: Cells = [texts[place] for place in places.tolist()]
@@ -125,9 +126,8 @@ def _split(cell: object, separator: str) -> object:
 
 def _with_decimal_point(cell: object) -> object:
     """The model infers the kind, and cannot know the source's decimal mark."""
-    if isinstance(cell, str) and ("," in cell or "." in cell):
-        number = parse_number(cell, ",")
-        return cell if number is None else as_text(number)
+    if isinstance(cell, str) and ("," in cell or cell.count(".") == 1):  # no IP address
+        return with_decimal_point(cell)
     return cell
 
 

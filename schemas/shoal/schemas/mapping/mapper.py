@@ -180,4 +180,6 @@ def _join(parts: list[Rows]) -> Rows:
             joined[name] = np.concatenate(pieces)
         elif isinstance(pieces[0], list):
             joined[name] = list(chain.from_iterable(pieces))
+        elif isinstance(pieces[0], dict):
+            joined[name] = {key: value for piece in pieces for key, value in piece.items()}
     return msgspec.structs.replace(parts[0], **joined)

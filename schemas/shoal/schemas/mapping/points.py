@@ -7,6 +7,7 @@ from shoal.schemas import limits
 from shoal.schemas.formats.decoder import Refused
 from shoal.schemas.mapping.batch import Batch, Faults, take
 from shoal.schemas.mapping.fields import Field, unavailable_rows
+from shoal.schemas.mapping.frame import Cells
 from shoal.schemas.rows import Points
 from shoal.schemas.settings.clusters import ClusterSettings
 from shoal.schemas.settings.source import Source
@@ -71,7 +72,7 @@ class PointMapping:
     def _times_ms(self, batch: Batch, faults: Faults) -> NDArray[np.float64]:
         time = self._time
         if time:
-            default = parse_time_ms(time.rule.default)
+            default = parse_time_ms(time.rule.default, time.zone)
             times_ms = time.settle(time.cells(batch), time.times_ms, default, "a time", faults)
         else:
             times_ms = np.fromiter(batch.timestamps_ms, np.float64, batch.size)
@@ -87,7 +88,7 @@ class PointMapping:
 
     def _message_keys(self, batch: Batch, faults: Faults) -> list[bytes | None]:
         keys = [message.key() for message in batch.messages]
-        if None in keys:  # a label must still say which point it is of
+        if not all(keys):  # a label must still say which point it is of
             place = b"%d:%%d" % (batch.partition or 0)
             keys = [key or place % at for key, at in zip(keys, batch.offsets, strict=True)]
         for row, key in enumerate(keys):
@@ -109,12 +110,18 @@ def _weights(field: Field, batch: Batch, faults: Faults) -> NDArray[np.float64]:
     return weights
 
 
+def _available(field: Field, batch: Batch, faults: Faults, wanted: str) -> Cells:
+    """Any text would do for these, but not Debezium's for a value that it left out."""
+    cells = field.cells(batch)
+    for row in unavailable_rows(cells) if batch.is_table else ():
+        faults.setdefault(row, field.fault(cells[row], wanted))
+    return cells
+
+
 def _codes(
     field: Field, batch: Batch, names: dict[int, str], faults: Faults
 ) -> NDArray[np.float64]:
-    cells = field.cells(batch)
-    for row in unavailable_rows(cells) if batch.is_table else ():
-        faults.setdefault(row, field.fault(cells[row], "a category"))
+    cells = _available(field, batch, faults, "a category")
     return category_codes([field.rule.default if c in (None, "") else c for c in cells], names)
 
 
@@ -126,8 +133,7 @@ def _vectors(field: Field, batch: Batch, faults: Faults) -> NDArray[np.float64]:
 
 
 def _keys(field: Field, batch: Batch, faults: Faults) -> list[str]:
-    cells = field.cells(batch)
-    keys = cells
+    keys = cells = _available(field, batch, faults, "a single value")
     if set(map(type, cells)) != {str}:
         keys = ["" if cell is None or type(cell) is list else as_text(cell) for cell in cells]
     distinct = set(keys)

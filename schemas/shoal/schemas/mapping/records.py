@@ -89,7 +89,9 @@ class RecordMapping:
     ) -> tuple[dict[str, Cells], list[tuple[str, ...]]]:
         kinds, columns = self._model.fields, {}
         written = [(field, field.cells(batch)) for field in self._fields]
-        if not self._takes_all:  # which takes an object's parts as fields
+        if self._takes_all:  # an object's parts too, as fields
+            written += self._other_fields(batch)
+        else:
             written = [
                 (
                     field,
@@ -99,8 +101,6 @@ class RecordMapping:
                 )
                 for field, cells in written
             ]
-        if self._takes_all:
-            written += self._other_fields(batch)
         unchanged: list[tuple[str, ...]] = [()] * batch.size
         for field, cells in written:
             rows = unavailable_rows(cells) if batch.is_table else []

@@ -32,7 +32,11 @@ class Survey:
     def observe(self, frame: Frame) -> list[str]:
         """Notices of fields and types that the first record lacked, each given once."""
         if not self._types:
-            rows = (row for row in zip(*frame.columns.values(), strict=True) if any(row))
+            rows = (
+                row
+                for row in zip(*frame.columns.values(), strict=True)
+                if any(cell not in (None, "") for cell in row)
+            )
             for path, cell in zip(frame.types, next(rows, ()), strict=False):
                 if cell is not None:
                     self._types[path] = self._names({type(cell)}, [cell])

@@ -19,6 +19,8 @@ EPOCH_UNITS_PER_S = (1.0, 1e3, 1e6, 1e9)
 
 _LONGEST_SPELLING = 64
 YEAR_FIRST = re.compile(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)(?!\d)(.*)")
+# `fromisoformat` takes any character between a day and its time, so also `20240131-0001`.
+_NO_CLOCK = re.compile(r"\d{4}-?\d\d-?\d\d[-+](?!\d\d:\d\d:)").match
 _YEAR_LAST = re.compile(
     r"(\d\d?|[a-z]{3,})(?:st|nd|rd|th)?([-/. ]) ?(\d\d?|[a-z]{3,})(?:st|nd|rd|th)?[-/., ]{1,2}"
     r"(\d{4})(?:[ T,]+(\d\d?)(:\d\d(?::\d\d(?:\.\d+)?)?) ?([ap]m)? ?(Z|UTC|GMT|[-+]\d\d:?\d\d)?)?",
@@ -80,6 +82,8 @@ def parse_iso(text: str) -> datetime | None:
     if found := YEAR_FIRST.fullmatch(text):
         rest = found[4].upper().replace(" UTC", "Z")
         text = f"{found[1]}-{found[2]:0>2}-{found[3]:0>2}{rest}"
+    if _NO_CLOCK(text):
+        return None
     try:
         return datetime.fromisoformat(text)
     except ValueError:

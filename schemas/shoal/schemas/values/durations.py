@@ -7,7 +7,7 @@ from shoal.schemas.values.numbers import parse_number
 _LONGEST_SPELLING = 64
 _CLOCK = re.compile(r"(?:(\d+):(?=\d\d?:))?(\d+):([0-5]?\d(?:\.\d+)?)")
 _ISO = re.compile(r"p(\d+d)?(?:t(.+))?")
-_AMOUNT = re.compile(r"(\d+(?:[.,]\d+)?) *([a-zµ]+)\.?[ ,]*")
+_AMOUNT = re.compile(r"(\d+(?:\.\d+|,\d\d?)?) *([a-zµ]+)\.?[ ,]*")  # `221,000` is ambiguous
 _SECONDS = {
     name: seconds
     for seconds, names in {

@@ -45,7 +45,7 @@ def vector_columns(cells: Sequence[object] | Floats) -> Floats:
 
 
 def _numbers(cell: object) -> Floats:
-    with suppress(TypeError, ValueError):
+    with suppress(TypeError, ValueError, OverflowError, RecursionError):
         if isinstance(cell, str):  # as CSV and pgvector write one
             cell = msgspec.json.decode(f"[{cell.strip().strip('[]{}()')}]")
         if (numbers := np.asarray(cell, np.float64)).ndim == 1:

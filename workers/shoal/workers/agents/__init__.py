@@ -1,1 +1,1 @@
-"""The Faust app and its two agents."""
+"""The Faust app and its agents."""

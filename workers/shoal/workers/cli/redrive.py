@@ -38,7 +38,9 @@ def run(args: argparse.Namespace) -> None:
     if counts["timed"]:
         print(f"{counts['timed']} went to time windows, and are late if their buckets have closed")
     if counts["skipped"]:
-        print(f"{counts['skipped']} cannot be sent again: late, cut, too old or of no source")
+        print(
+            f"{counts['skipped']} cannot be sent again: late, cut, too old or of no source or model"
+        )
 
 
 def _redrive(broker: Broker) -> Counter[str]:
@@ -48,19 +50,23 @@ def _redrive(broker: Broker) -> Counter[str]:
     # One id for every run, so that of two at once only the later commits.
     transactions = Transactions(broker, f"{pipeline.name}.redrive")
     ledger, topic_id = Ledger(pipeline, topics), topics.identity(topic)
-    ledger.plan()
+    plan = ledger.plan()
+    names = plan.manifest.names
+    models = {old: now for now, home in plan.homes.items() for old in names.get(home, [home])}
     starts = {p[1]: max(first, ledger.position(p, topic_id)) for p, (first, _) in spans.items()}
     mappers = {name: Mapper(pipeline, name) for name in pipeline.inputs}
     counts: Counter[str] = Counter()
     for batch in topics.read_to_end(topic, starts):
         position = position_entry(pipeline, batch.partition, topic_id, batch.next_offset)
-        transactions.commit([*_map_again(pipeline, mappers, batch, counts, topics.room), position])
+        again = _map_again(pipeline, mappers, models, batch, counts, topics.room)
+        transactions.commit([*again, position])
     return counts
 
 
 def _map_again(
     pipeline: Pipeline,
     mappers: Mapping[str, Mapper],
+    models: Mapping[str, str],  # by every name that each has had
     batch: Fetched,
     counts: Counter[str],
     room: Room,
@@ -69,8 +75,12 @@ def _map_again(
     for letter in map(Letter, batch.messages):
         # A model remembers a delete for only so long, and an older letter could undo it.
         recent = letter.first_failed_ms > wall_ms() - pipeline.erase_after_ms
-        if letter.as_received and recent and letter.source in mappers:
-            groups[letter.source, letter.partition, letter.model].append(letter)
+        model = models.get(letter.model or "")
+        is_wanted = letter.source in mappers and (
+            not letter.model or model in pipeline.inputs[letter.source].models
+        )
+        if letter.as_received and recent and is_wanted:
+            groups[letter.source, letter.partition, model].append(letter)
         else:
             counts["skipped"] += 1
     step = MapStep(pipeline)

@@ -93,6 +93,8 @@ class _Reset:
         if model != self._manifest.name_of(home):  # it lives on under another name
             yield from self._topics(*self._topics_of(model, with_inputs=True))
             return
+        if home in self._ledger.plan().homes.values():
+            raise UsageError(f"--model: another model takes over from {model}, so run it first")
         for name in self._manifest.names.get(home, [home]):
             if name not in self._pipeline.models:  # else another model has taken it
                 yield from self._topics(*self._topics_of(name, with_inputs=True))

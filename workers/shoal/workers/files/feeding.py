@@ -14,7 +14,7 @@ from shoal.schemas.settings.pipeline import Pipeline
 from shoal.workers.files.source_file import Chunk, SourceFile
 
 log = logging.getLogger("shoal")
-FilesBySource = Mapping[str, Sequence[SourceFile]]  # by source
+FilesBySource = Mapping[str, Sequence[SourceFile]]
 
 
 class Feed:
@@ -81,14 +81,13 @@ class Delivery(msgspec.Struct):
 def deliveries(pipeline: Pipeline, files: FilesBySource, now_ms: int) -> Iterator[Delivery]:
     """Files without event time take turns. Of the others, the one furthest behind goes next."""
     feeds = [Feed(pipeline, name, at, files) for name in files for at in range(len(files[name]))]
-    # Rulings name records, so they wait until the records are in.
     waiting = list(feeds)
     with _progress([feed.file for feed in feeds]) as show:
         while waiting:
             feed = min(
                 waiting,
                 key=lambda f: (
-                    f.source not in pipeline.sources,
+                    f.source not in pipeline.sources,  # rulings wait for the records that they name
                     f.latest_ms is not None,
                     f.rows if f.latest_ms is None else f.latest_ms,
                 ),

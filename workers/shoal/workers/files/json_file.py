@@ -12,6 +12,7 @@ import msgspec
 
 from shoal.schemas.errors import UsageError
 from shoal.schemas.formats import Refused
+from shoal.schemas.formats.decoder import steps_of
 from shoal.schemas.limits import MAX_MESSAGE_BYTES
 from shoal.workers.files.opening import HEAD_BYTES, Input
 
@@ -52,7 +53,7 @@ class JsonItems:
 
     def __init__(self, file: Input, records: str | None, wrapped: bool) -> None:
         self._blocks, self._wrapped = codecs.iterdecode(file.utf8_blocks(), "utf-8"), wrapped
-        self._steps = records.replace("[*]", "").replace("[]", "").split(".") if records else []
+        self._steps = steps_of(records)
         self._buffer, self._at, self._lines_before = "", 0, 0
         self._has_surrogates = False
 

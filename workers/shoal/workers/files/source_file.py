@@ -137,7 +137,7 @@ class SourceFile:
         for record in records(self.peek(ROWS_LOOKED_AT)):
             for path, holder, name in text_cells(record):
                 columns.setdefault(path, []).append(holder[name])
-        if not self._is_exact:  # a pipeline's `decimal` says how its numbers are written
+        if not self._is_exact:  # under a pipeline, numbers are left to the mapping
             columns = {
                 path: cells for path, cells in columns.items() if not mostly(cells, is_number)
             }
@@ -194,6 +194,7 @@ class SourceFile:
                 return _documents(xml_items(file, source.records))
         elif source.format in ("csv", "tsv"):
             self.table = TableFile(file, source)
+            self.source = replace(self.source, records=None)  # each row is one
             if self.table.decimal == ".":
                 self.source = replace(self.source, decimal=".")
             return _pairs(iter(self.table))

@@ -9,6 +9,7 @@ from itertools import chain, islice
 
 from shoal.schemas.errors import UsageError
 from shoal.schemas.formats import Refused
+from shoal.schemas.formats.delimited import holds_rows
 from shoal.schemas.limits import MAX_MESSAGE_BYTES
 from shoal.schemas.settings.source import Source
 from shoal.schemas.values.numbers import is_number
@@ -75,7 +76,7 @@ class TableFile:
         while True:
             try:
                 for cells in reader:
-                    if delimiter == "\t" and reader.line_num > end + 1 and _holds_rows(cells):
+                    if delimiter == "\t" and reader.line_num > end + 1 and holds_rows(cells):
                         raise UsageError(f"line {skipped + end + 1}: a stray quote joins rows")
                     end = reader.line_num
                     row = list(map(strip, cells))
@@ -90,7 +91,8 @@ class TableFile:
                     ) from None
             # A cell such as `"Heroes" (live)`, which spreadsheets read without complaint.
             end = reader.line_num
-            yield list(map(strip, next(split_rows([line], delimiter))))
+            if any(row := list(map(strip, next(split_rows([line], delimiter))))):
+                yield row
 
 
 def _lines(block: bytes) -> list[bytes]:
@@ -98,12 +100,6 @@ def _lines(block: bytes) -> list[bytes]:
     if max(map(len, lines), default=0) > MAX_MESSAGE_BYTES:
         raise UsageError(f"a line is over {MAX_MESSAGE_BYTES} bytes")
     return lines
-
-
-def _holds_rows(cells: list[str]) -> bool:
-    """Tab-separated files are often written unquoted, so two `"` can enclose whole rows."""
-    tabs_a_row = len(cells) - 1
-    return any(0 < cell.count("\n") * tabs_a_row == cell.count("\t") for cell in cells)
 
 
 def _repeats(header: list[str], row: list[str]) -> bool:

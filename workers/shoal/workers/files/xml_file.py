@@ -10,6 +10,7 @@ from lxml import etree
 
 from shoal.schemas.errors import UsageError
 from shoal.schemas.formats import Refused
+from shoal.schemas.formats.decoder import steps_of
 from shoal.schemas.formats.xml import SAFE_PARSING, read_element
 from shoal.schemas.limits import MAX_MESSAGE_BYTES
 from shoal.workers.files.opening import Input
@@ -48,7 +49,7 @@ def xml_items(file: Input, records: str | None) -> Iterator[object]:
         if file.head.strip():
             raise UsageError("it is not XML")
         return
-    steps = records.split(".") if records else []
+    steps = steps_of(records)
     inside = steps[steps[:1] == [_name(outline)] :]
     path = "/".join(f"{{*}}{step}" for step in inside) or ("." if steps else "*")
     if not steps and not _is_list(outline):

@@ -1,1 +1,1 @@
-"""Moves the bytes with confluent-kafka: fetching, transactions, recovery and admin."""
+"""Moves the bytes with confluent-kafka: fetching, transactions and admin."""

@@ -98,12 +98,10 @@ class Broker:
         self._awaited = "", -math.inf  # and when
         self.admin = AdminClient(self._settings | {"allow.auto.create.topics": False})
 
-    def consumer(
-        self, group: str | None = None, prefetch_mb: int = 16, isolation: str = "read_committed"
-    ) -> Consumer:
+    def consumer(self, prefetch_mb: int = 16, isolation: str = "read_committed") -> Consumer:
         """Reads the partitions that it is assigned, and joins no group."""
         fetching: dict[str, Any] = {
-            "group.id": group or self.pipeline.name,
+            "group.id": self.pipeline.name,
             "isolation.level": isolation,
             "enable.auto.commit": False,
             "enable.auto.offset.store": False,

@@ -88,7 +88,13 @@ class Topics:
         return room_under(self.setting(topic, "max.message.bytes"))
 
     def wait_for_own(self) -> None:
-        self._wait_for(set(own_topics(self._pipeline)))
+        topics = set(own_topics(self._pipeline))
+        quiet_until = time.monotonic() + 2  # a new topic takes a moment to appear
+        while missing := sorted(topics - {t for t, n in self.partition_counts().items() if n}):
+            if time.monotonic() < quiet_until:
+                time.sleep(0.05)
+                continue
+            self._broker.wait(f"topics that are missing, or hidden by ACLs: {', '.join(missing)}")
 
     def identity(self, topic: str) -> str:
         """Tells a topic from an earlier one of the same name, unless it is `NO_ID`."""
@@ -199,14 +205,6 @@ class Topics:
                     f"name: {topic} has messages, but there is no {self._names.ledger} to show "
                     "that Shoal wrote them. Choose another name, or delete that topic."
                 )
-
-    def _wait_for(self, topics: set[str]) -> None:
-        quiet_until = time.monotonic() + 2  # a new topic takes a moment to appear
-        while missing := sorted(topics - {t for t, n in self.partition_counts().items() if n}):
-            if time.monotonic() < quiet_until:
-                time.sleep(0.05)
-                continue
-            self._broker.wait(f"topics that are missing, or hidden by ACLs: {', '.join(missing)}")
 
     def _describe_config(self, topic: str) -> Config:
         return describe_config(self._broker, topic)

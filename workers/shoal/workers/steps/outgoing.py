@@ -75,7 +75,7 @@ def dead_letters(
             SHOAL + "source": source,
             SHOAL + "model": refusal.model,
             SHOAL + "field": refusal.field and refusal.field[:2000],
-            SHOAL + "timestamp": message and message.timestamp()[1],
+            SHOAL + "timestamp": None if message is None else message.timestamp()[1],
         }
         ours: Headers = [(k, str(v).encode()) for k, v in context.items() if v is not None]
         if message is None:
@@ -116,9 +116,9 @@ class Letter:
         self.first_failed_ms = int(self._ours.get(FIRST_FAILED, letter.timestamp()[1]))
         self.model = self._ours.get(SHOAL + "model")
         self.partition = int(self._ours.get(CONNECT + "partition", 0))
-        self.as_received = (
-            SHOAL + "timestamp" in self._ours and SHOAL + "truncated" not in self._ours
-        )
+        # Release 0.1.0 wrote other text there for a message with no value.
+        has_time = self._ours.get(SHOAL + "timestamp", "").lstrip("-").isdecimal()
+        self.as_received = has_time and SHOAL + "truncated" not in self._ours
 
     def key(self) -> bytes | None:
         return self._letter.key()

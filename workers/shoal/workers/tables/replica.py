@@ -19,7 +19,7 @@ from shoal.workers.steps.outgoing import Outgoing
 from shoal.workers.steps.parcels import check_format
 
 log = logging.getLogger("shoal")
-_FORMAT = 2  # which added `ahead`. A worker that knows only 1 would count those rows twice
+_FORMAT = 2  # 1 has no `ahead`, and a worker that knows only 1 would count those rows twice
 _HEAD = b"\0head"
 _LOCAL = b"\0local"  # never in the changelog
 

@@ -31,6 +31,7 @@ from shoal.schemas.values.text import flat_text
 Reading = tuple[str, tuple[int, ...]]  # the numbers are the bits of float32 values
 HINT = "\x01"  # starts a token that finds candidates but is not compared
 _FIRST_IDEOGRAPH = 0x2E80
+_MARKS = "[+#]++(?![a-z0-9])"  # that end a word, as in `C++`
 _EXPONENT = re.compile(r"\de[-+]?\d")  # `12e4` is more often a code
 _WORD = re.compile(rb"[a-z]+|\d+")
 _LINK = re.compile(r"(?:https?://(?:www\.)?|www\.)(\S+)", re.IGNORECASE)
@@ -133,7 +134,7 @@ def read_short(text: str) -> Reading | None:
         date = _read_date(text) if len(text) == 8 else None
         return date or (text.lstrip("0") or "0", bits(float(text[:30])))
     lower = text.strip().lower()
-    is_dialled = lower[0] == "+" and "." not in lower and grouped_digits(lower)
+    is_dialled = lower.startswith("+") and "." not in lower and grouped_digits(lower)
     if (
         not is_dialled
         and not _EXPONENT.search(lower)
@@ -158,15 +159,17 @@ class Synonyms:
             for phrase in (meaning, *others)
         }
         longest_first = sorted(self._meanings, key=len, reverse=True)
-        phrases = "|".join("[^a-z0-9]+".join(phrase) for phrase in longest_first if phrase)
-        self._pattern = re.compile(rf"(?<![a-z0-9])(?:{phrases})(?![a-z0-9])", re.IGNORECASE)
+        phrases = "|".join("[^a-z0-9]+".join(map(re.escape, p)) for p in longest_first if p)
+        self._pattern = re.compile(rf"(?i)(?<![a-z0-9])(?:{phrases})(?![a-z0-9]|{_MARKS})")
 
     @staticmethod
     def _words(phrase: str) -> tuple[str, ...]:
-        return tuple(re.findall("[a-z0-9]+", to_ascii(phrase).lower()))
+        return tuple(re.findall(f"[a-z0-9]+(?:{_MARKS})?", to_ascii(phrase).lower()))
 
     def occur_in(self, text: str) -> bool:
         return bool(self._pattern.search(text))
 
     def apply(self, text: str) -> str:
-        return self._pattern.sub(lambda found: self._meanings.get(self._words(found[0]), ""), text)
+        return self._pattern.sub(
+            lambda found: self._meanings.get(self._words(found[0]), found[0]), text
+        )

@@ -35,7 +35,7 @@ _PLAIN = re.compile(
     rf"(?=[A-Za-z]++(?: |$))[ -%'-?A-~]{{8,{_READ_CHARACTERS}}}+(?<=[A-Za-z.)])"
 ).fullmatch
 _NOTHING = re.compile("(?!)").fullmatch
-_WHOLE_NUMBER = re.compile(r"^(-?\d+)\.0$")  # as a CSV file holds what JSON gives as 17
+_WHOLE_NUMBER = re.compile(r"-?\d+\.0").fullmatch  # as a CSV file holds what JSON gives as 17
 
 
 def _digest(text: str) -> int:
@@ -44,7 +44,8 @@ def _digest(text: str) -> int:
 
 def _exactly(value: object) -> str:
     """Empty if it is missing."""
-    return "" if is_placeholder(value) else flat_text(value).strip().casefold()
+    text = "" if is_placeholder(value) else flat_text(value).strip().casefold()
+    return text[:-2] if _WHOLE_NUMBER(text) else unicodedata.normalize("NFC", text)
 
 
 def scope_of(settings: EntitySettings, fields: dict[str, Any]) -> int:
@@ -78,8 +79,7 @@ class Speller:
         """A row of `State.agreed`."""
         row = [scope_of(self._settings, fields)] if self._settings.scope else []
         for name in self._settings.must_agree:
-            text = unicodedata.normalize("NFC", _exactly(fields.get(name)))
-            row.append(_digest(_WHOLE_NUMBER.sub(r"\1", text)) if text else 0)
+            row.append(_digest(text) if (text := _exactly(fields.get(name))) else 0)
         return row
 
     def _read(self, text: str) -> Reading:

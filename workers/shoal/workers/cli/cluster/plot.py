@@ -7,15 +7,13 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import hsv_to_rgb, to_rgb
 from matplotlib.figure import Figure
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
+from shoal.engine.cds.arrays import Floats, Ints
 from shoal.engine.cds.space import Space
 from shoal.schemas.outputs.clusters import NOISE, Cluster
 from shoal.schemas.settings.clusters import VECTOR_WIDTH, ClusterSettings
 from shoal.workers.cli.cluster.chart import FAINT, INK, Chart, Colours, write_id
-
-Floats = NDArray[np.float64]
-Ints = NDArray[np.int64]
 
 _PALETTE = (
     *("#2f6fde", "#f08c1a", "#1fa67a", "#e0445b", "#8a5cd6"),
@@ -53,16 +51,15 @@ def draw_model(
 
 
 def draw(
-    points: ArrayLike,
-    labels: ArrayLike,
+    values: Floats,
+    found: Ints,
     field_names: Sequence[str],
-    path: Path | str,
+    path: Path,
     noun: str = "cluster",
     caption: str = "",
     chart: Chart | None = None,
 ) -> None:
     """Saves a histogram of one field, a scatter of two, or a projection and profiles of more."""
-    values, found = np.asarray(points, np.float64), np.asarray(labels, np.int64)
     ids, sizes = np.unique(found[found != NOISE], return_counts=True)
     ids = ids[np.argsort(-sizes, stable=True)]
     title = f"{len(ids):,} {noun}{'s' * (len(ids) != 1)} in {len(values):,} points"

@@ -22,7 +22,7 @@ class Results:
             names.of_model("traffic", "clusters"): self.snapshots,
             names.of_model("customers", "entities"): self.entities,
         }
-        self._broker, self._consumer = broker, broker.consumer("demo-reader")
+        self._broker, self._consumer = broker, broker.consumer()
         indexes = range(broker.pipeline.partitions)
         self._consumer.assign(
             [TopicPartition(t, i, OFFSET_BEGINNING) for t in self._latest for i in indexes]

@@ -18,6 +18,7 @@ from shoal.workers.cli.evaluate.scoring import (
     closure,
 )
 from shoal.workers.cli.support import inputs
+from shoal.workers.cli.support.printing import as_before_printing
 from shoal.workers.files.guessing import flat_records
 from shoal.workers.files.source_file import naming
 
@@ -101,9 +102,9 @@ def result(path: str) -> Groups:
             source, _, id = row.get("key", "").partition("/")
             found[Member(source, id)] = row.get("valueentity", "")
     elif all(map(table.column, ("source", "id", "entity"))):
-        found = {
-            Member(r.get("source", ""), r.get("id", "")): r.get("entity", "") for r in table.rows
-        }
+        for row in table.rows:
+            source, id = (as_before_printing(row.get(name, "")) for name in ("source", "id"))
+            found[Member(source, id)] = row.get("entity", "")
     else:
         raise table.lacks("the columns source, id and entity")
     return {record: entity for record, entity in found.items() if entity}
@@ -138,7 +139,8 @@ def true_pairs(path: str, found: Groups) -> Truth:
             records.find(row.get(f"{side}source"), row.get(id, ""), source)
             for side, id, source in zip(("left", "right"), ids, likely, strict=True)
         )
-        if (answer := fold_name(row.get(label, "") if label else "yes")) not in _ANSWERS:
+        written = row.get(label, "") if label else "yes"
+        if (answer := "no" if written in ("-1", "-1.0") else fold_name(written)) not in _ANSWERS:
             raise UsageError(f"{path}: row {number}: `{label}` must be yes or no, or 1 or 0")
         if left and right and left != right:
             labels[min(left, right), max(left, right)] = _ANSWERS[answer]

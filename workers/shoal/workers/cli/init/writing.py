@@ -53,9 +53,7 @@ def _source(member: ModelSource, model: ProposedModel) -> Iterator[str]:
     if not member.is_numeric:
         yield _line(f"  id: {_text(source.id)}" if source.id else "  # id: FIELD", sampled.id_note)
         if member.is_unique:
-            yield _line(
-                "  unique: true", "the sample has copies in other sources, and hardly any here"
-            )
+            yield _line("  unique: true", "it holds no duplicates of its own")
         else:
             yield _line("  # unique: true", "if this source holds no duplicates of its own")
     rules = list(_rules(member))

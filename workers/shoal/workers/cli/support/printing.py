@@ -11,7 +11,8 @@ from unicodedata import east_asian_width
 import msgspec
 
 # Spreadsheets run a cell that starts so, and some first cut the line at semicolons or tabs.
-_FORMULA = re.compile(r"(^|[;\t\r\n])(?=[\s\"]*[=+\-@＝＋－＠])")
+_CUT, _SIGN = r"(^|[;\t\r\n])", r"(?=[\s\"]*[=+\-@＝＋－＠])"
+_FORMULA, _APOSTROPHE = re.compile(_CUT + _SIGN), re.compile(f"{_CUT}'{_SIGN}")
 _NEGATIVE = re.compile(r"-\d+(\.\d+)?")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
@@ -45,6 +46,10 @@ def csv_cell(text: str) -> str:
 def _as_text(text: str) -> str:
     """Puts an apostrophe before what a spreadsheet would take for a formula."""
     return text if text.isalnum() or _NEGATIVE.fullmatch(text) else _FORMULA.sub(r"\1'", text)
+
+
+def as_before_printing(cell: str) -> str:
+    return _APOSTROPHE.sub(r"\1", cell)
 
 
 def printable(text: str) -> str:

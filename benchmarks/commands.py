@@ -3,9 +3,11 @@
 import argparse
 import csv
 import json
+import os
 import random
 import subprocess
 import sys
+import time
 from collections import Counter
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -159,6 +161,17 @@ def score_musicbrainz(data, folder, named):
     return replayed_f1(folder, {record["TID"]: record["CID"] for record in records})
 
 
+def time_demo(folder):
+    command = [sys.executable, "-m", "shoal.workers", "demo", "--seconds=0", "--http=127.0.0.1:0"]
+    rows, environment = [], os.environ | {"NUMBA_CACHE_DIR": str(folder / "kernels")}
+    for run in ("The first, which compiles", "A later one"):
+        started = time.monotonic()
+        subprocess.run(command, env=environment, capture_output=True, check=True)
+        rows.append([run, f"{time.monotonic() - started:.0f}"])
+    method = "By the wall clock, until it has shown its first results and has stopped."
+    table("`shoal demo`", method, ["Run", "Seconds"], rows)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, help="a folder with the public sets")
@@ -169,6 +182,7 @@ def main():
         folder = Path(temporary)
         scores = {"Generated songs, six files": time_commands(folder)}
         time_formats(folder)
+        time_demo(folder)
         if data:
             score_mapping(data)
             for named, how in ((True, "renamed"), (False, "named c0 to c6")):

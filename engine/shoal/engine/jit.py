@@ -15,26 +15,52 @@ from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from pickle import UnpicklingError
+from types import SimpleNamespace
 from typing import Any, cast
 
 import numba
-from numba.core import caching, event
+from numba.core import caching, codegen, compiler, event
 from numba.core.runtime.nrt import rtsys
 from numba.misc.appdirs import user_cache_dir
 
 log = logging.getLogger("shoal")
 
-_PLAIN: dict[str, Any] = {"error_model": "numpy"}
+_PLAIN: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
 # Lean loops allocate nothing, so they count no references. They pass dozens of arrays to each
 # other, and two atomic operations for each would cost more than the work of a call.
 _LEAN = _PLAIN | {
     "nogil": True,
     "_nrt": False,
-    "no_cfunc_wrapper": True,
     "fastmath": {"reassoc", "contract", "arcp", "nsz"},
 }
 _SCALARS: dict[object, Any] = {int: numba.int64, float: numba.float64, bool: numba.boolean}
+_kernels: list[Any] = []
 _IMPORT = re.compile(r"^(?:from|import) ([\w.]+)(?: import (\([^)]*\)|.*))?", re.MULTILINE)
+
+
+class _Unfinished(codegen.JITCodeLibrary):
+    """numba would optimise each loop with all that it calls, and make machine code of it. A kernel
+    does both again for the whole, so that work would be repeated at every level of calls."""
+
+    codegen: Any = SimpleNamespace(set_env=lambda *_: None)  # it has no code to tell
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+    def get_pointer_to_function(self, name: str) -> int:
+        return 0
+
+
+class _PartCompiler(compiler.Compiler):
+    def __init__(self, typing: Any, target: Any, _: object, *rest: Any) -> None:
+        library = cast(Any, _Unfinished)(target.codegen(), "part")
+        cast(Any, super()).__init__(typing, target, library, *rest)
+
+
+_PART: dict[str, Any] = {"no_cpython_wrapper": True, "pipeline_class": _PartCompiler}
 
 
 def kernel[F: Callable[..., Any]](function: F) -> F:
@@ -49,7 +75,7 @@ def loose_kernel[F: Callable[..., Any]](function: F) -> F:
 
 def inline[F: Callable[..., Any]](function: F) -> F:
     """A part of a kernel that is too short to be worth a call."""
-    return cast(F, numba.njit(**_PLAIN, forceinline=True)(function))
+    return cast(F, numba.njit(**_PLAIN, **_PART, forceinline=True)(function))
 
 
 def lean_kernel[F: Callable[..., Any]](function: F) -> F:
@@ -63,7 +89,7 @@ def lean_loop[F: Callable[..., Any]](function: F, forceinline: bool = False) -> 
     Scalars take their annotated types, so it compiles once whatever width it is given.
     """
     wanted = [_SCALARS.get(hint) for hint in function.__annotations__.values()]
-    options: Any = _LEAN | {"no_cpython_wrapper": True, "forceinline": forceinline}
+    options: Any = _LEAN | _PART | {"forceinline": forceinline}
     loop: Any = numba.njit(**options)(function)
     template = loop.get_call_template
     loop.get_call_template = lambda given, named: template(
@@ -80,7 +106,14 @@ def lean_inline[F: Callable[..., Any]](function: F) -> F:
 def _cached[F: Callable[..., Any]](function: F, options: dict[str, Any]) -> F:
     compiled: Any = numba.njit(**options)(function)
     compiled._cache = cast(Any, _Cache)(function)  # where `cache=True` would put numba's own
+    _kernels.append(compiled)
     return cast(F, compiled)
+
+
+def compiled_share() -> float:
+    """Of the kernels that have been imported: compiled here, or by any process into the cache."""
+    done = (one.overloads or Path(one._cache._cache_file._index_path).exists() for one in _kernels)
+    return sum(map(bool, done)) / len(_kernels)
 
 
 @cache

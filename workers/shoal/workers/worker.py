@@ -214,7 +214,8 @@ class Worker:
             partial(self._recovery.save, True),
         )
         with self.watchdog.suspended():  # on a busy machine, one kernel can take minutes
-            for kind in {type(kind_of(self.pipeline, name)) for name in self.pipeline.models}:
+            kinds = (type(kind_of(self.pipeline, name)) for name in self.pipeline.models)
+            for kind in dict.fromkeys(kinds):
                 kind.rehearse()
             self.map_agent.get_ready()
 

@@ -17,6 +17,7 @@ from msgspec.structs import replace
 from rich.live import Live
 
 from shoal.schemas.loading import load_pipeline
+from shoal.workers.cli.demo.compiling import wait_for_kernels
 from shoal.workers.cli.demo.embedded import EmbeddedTopics, start_broker
 from shoal.workers.cli.demo.feeds import FIRST_LISTINGS, TICK_S, Feeds, Messages
 from shoal.workers.cli.demo.results import Results
@@ -56,8 +57,7 @@ def _feed_and_show(worker: Worker, producer: Producer, seconds: float) -> None:
     try:
         with closing(Results(Broker(worker.pipeline))) as results:
             # The broker keeps little, so the feeds wait until the kernels have compiled.
-            while not (worker.watchdog.stopping or worker.ready):
-                time.sleep(TICK_S)
+            wait_for_kernels(lambda: not (worker.watchdog.stopping or worker.ready))
             send(feeds.past(time.time()))
             stop_at = math.inf
             with Live(results, auto_refresh=False, transient=True) as live:

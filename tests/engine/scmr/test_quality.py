@@ -82,6 +82,12 @@ def test_a_source_with_no_duplicates_stays_unmerged(make):
     assert len(set(found)) > 0.99 * len(found)
 
 
+def test_the_first_tracks_of_an_album_part_once_the_others_have_come():
+    records = list(songs(20_000))
+    precision, _ = pair_scores(resolve(records, True)[0], [r.truth for r in records])
+    assert precision > 0.987  # with no second look, 0.981
+
+
 def test_solidifying_costs_little_quality():
     records = list(songs(5000, seed=13))
     truth = [r.truth for r in records]

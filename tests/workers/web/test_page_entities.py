@@ -1,6 +1,7 @@
 """Entities on the live page: reading them, and deciding on them."""
 
 import re
+from urllib.parse import quote_plus
 
 import pytest
 from playwright.sync_api import expect
@@ -20,7 +21,9 @@ def person(name, number):
 
 
 def search(region, text):
+    """The address takes the text once its hits have replaced the earlier ones."""
     region.get_by_role("searchbox", name="Search").fill(text)
+    expect(region.page).to_have_url(re.compile(rf"\.q={re.escape(quote_plus(text))}(&|$)"))
 
 
 def test_an_open_entity_follows_its_records(customers, desk):
@@ -173,8 +176,9 @@ def test_pairs_are_reviewed_from_the_keyboard(customers, desk):
     ]
     assert press("y", 4) == pairs[2]
     customers.locator(".answers li").last.get_by_role("button").click()
-    joined = desk.ask("customers/records/{source}/{id}".format_map(sent[0]["left"])).json
-    expect(customers.locator(".members h3")).to_contain_text(joined["id"])
+    for side in ("left", "right"):
+        joined = desk.ask("customers/records/{source}/{id}".format_map(sent[0][side])).json
+        expect(customers.locator(".members h3")).to_contain_text(joined["id"])
 
 
 def test_review_drops_a_pair_whose_record_is_deleted(customers, desk):
